@@ -1,0 +1,199 @@
+"""Find the columns that say nothing about populations: empty, constant, IDs, dates and copies.
+
+Every rule counts individuals and ignores the order of the rows, so a table of counts and its
+expanded rows are screened alike. A small probe of the rows clears ordinary columns, so a long
+table is not read in full.
+"""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from histmix_bayes.data.cautions import caution
+from histmix_bayes.data.table import Column
+
+Counts = NDArray[np.int64] | None
+
+DATE = "it holds dates or times"
+IDENTIFIER = "it looks like an identifier"
+
+_PROBE_ROWS = 2048
+_FEWEST_IDENTIFIERS = 8
+_SURPRISE_OF_IDENTIFIER = 9.0  # minus the log chance that measured integers show no tie
+_SURPRISE_OF_COPY = 25.0  # minus the log chance that an unrelated column agrees in every row
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(?:.*[\W_])?(?:id|uid|uuid|identifier)|id[\W_].*|unnamed: \d+|\.\.\.1|#|"
+    r"index|idx|level_0|rownames?|no\.?|nr\.?|mrn|seqn|barcode|"
+    r"(?:row|subject|patient|participant|respondent|record|sample|case|serial|person|cell|event)"
+    r"[\W_]?(?:id|no\.?|nr\.?|num|number)|row|subject|patient|participant|respondent|record|case)"
+    r"|.*[a-z](?:Id|ID)|"
+)
+_DATE_NAME = re.compile(r"date|datetime|timestamp", re.IGNORECASE)
+
+
+def named_as_identifier(name: Hashable) -> bool:
+    return isinstance(name, str) and _IDENTIFIER_NAME.fullmatch(name.strip()) is not None
+
+
+def screen(
+    columns: Sequence[Column], counts: Counts, chosen: Collection[Hashable] = ()
+) -> dict[Hashable, str]:
+    """The useless columns, each with the reason. `counts` are positive.
+
+    A column that the user has `chosen` is not dropped for its name alone, nor for holding
+    consecutive integers. Three columns of such integers in different orders are ranks.
+    """
+    useless: dict[Hashable, str] = {}
+    for column in columns:
+        if reason := _why_useless(column, columns, counts, column.name in chosen):
+            useless[column.name] = reason
+    serial = [c for c in columns if c.name not in useless and _is_serial_number(c, columns)]
+    if len({_fingerprint(column.values, None) for column in serial}) < 3:
+        for column in serial:
+            if column.name not in chosen and "rank" not in str(column.name).lower():
+                useless[column.name] = f"{IDENTIFIER}; choose it by name if it is a measurement"
+    return useless | _copies([c for c in columns if c.name not in useless], counts)
+
+
+def _probe[T: np.generic](values: NDArray[T]) -> NDArray[T]:
+    return values[:: max(1, len(values) // _PROBE_ROWS)]
+
+
+def _observed(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return values[~np.isnan(values)]
+
+
+def _are_whole(values: NDArray[np.float64]) -> bool:
+    return all(
+        np.array_equal(part, np.trunc(part), equal_nan=True) and not np.isinf(part).any()
+        for part in (_probe(values), values)
+    )
+
+
+def _why_useless(
+    column: Column, columns: Sequence[Column], counts: Counts, chosen: bool
+) -> str | None:
+    values = column.values
+    n_seen = len(np.unique(_observed(_probe(values))))
+    if n_seen < 2:
+        observed = _observed(values)
+        if len(observed) == 0:
+            return "it is empty"
+        if (observed == observed[0]).all():
+            return "it is constant"
+    if n_seen >= _FEWEST_IDENTIFIERS and named_as_identifier(column.name) and _are_whole(values):
+        if not chosen or _is_key(column, columns):
+            return IDENTIFIER
+    elif _DATE_NAME.fullmatch(str(column.name)) and not chosen:
+        return DATE
+    if column.categories is not None:
+        return IDENTIFIER if _is_text_identifier(column, columns, counts) else None
+    return DATE if all(map(_are_yyyymmdd, (_probe(values), values))) else None
+
+
+def _are_yyyymmdd(values: NDArray[np.float64]) -> bool:
+    values = _observed(values)
+    if not ((values > 1900_00_00) & (values < 2100_00_00)).all():
+        return False
+    return bool(np.isin(values // 100 % 100, range(1, 13)).all()) and bool(
+        np.isin(values % 100, range(1, 32)).all()
+    )
+
+
+def _is_text_identifier(column: Column, columns: Sequence[Column], counts: Counts) -> bool:
+    n_levels = len(column.categories or ())
+    if n_levels < _FEWEST_IDENTIFIERS:
+        return False
+    present = ~np.isnan(column.values)
+    n_individuals = present.sum() if counts is None else counts[present].sum()
+    hardly_repeats = n_levels > 20 and n_individuals <= 3 * n_levels
+    return bool(hardly_repeats) or _is_key(column, columns)
+
+
+def _is_serial_number(column: Column, columns: Sequence[Column]) -> bool:
+    """Integers that name the rows, packed too closely to have avoided ties by chance."""
+    probe = _probe(column.values)
+    if column.categories is not None or not _are_whole(probe):
+        return False
+    if len(np.unique(probe)) < _FEWEST_IDENTIFIERS or not _is_key(column, columns):
+        return False
+    if not _are_whole(column.values):
+        return False
+    distinct = pd.unique(_observed(column.values))
+    span = distinct.max() - distinct.min() + 1
+    return bool(-np.log1p(-np.arange(len(distinct)) / span).sum() > _SURPRISE_OF_IDENTIFIER)
+
+
+def _is_key(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether rows that share a value of this column are the same in every column."""
+    for view in (_probe, np.asarray):
+        codes, distinct = pd.factorize(view(column.values))
+        rows = np.flatnonzero(codes >= 0)
+        if len(rows) == len(distinct):
+            continue
+        example = np.empty(len(distinct), dtype=np.intp)
+        example[codes[rows]] = rows
+        twins = example[codes[rows]]
+        for other in columns:
+            values = view(other.values)
+            if not np.array_equal(values[rows], values[twins], equal_nan=True):
+                return False
+    return True
+
+
+def _copies(columns: Sequence[Column], counts: Counts) -> dict[Hashable, str]:
+    suspects = defaultdict(list)
+    for column in columns:
+        probe_counts = None if counts is None else _probe(counts)
+        suspects[_fingerprint(_probe(column.values), probe_counts)].append(column)
+    copies: dict[Hashable, str] = {}
+    originals: dict[bytes, Column] = {}
+    undecided = []
+    for column in (column for group in suspects.values() if len(group) > 1 for column in group):
+        original = originals.setdefault(_fingerprint(column.values, counts), column)
+        if original is column:
+            continue
+        exact = column.categories == original.categories and np.array_equal(
+            column.values, original.values, equal_nan=True
+        )
+        sizes = _level_sizes(column.values, counts)[1]
+        surprise = sizes.sum() * entr(sizes / sizes.sum()).sum()
+        if surprise > _SURPRISE_OF_COPY or (exact and len(sizes) > 5):
+            kind = "a copy" if exact else "a recoded copy"
+            copies[column.name] = f"it is {kind} of {original.name!r}"
+        else:
+            undecided.append((original.name, column.name))
+    if undecided:
+        caution(
+            f"Columns {undecided[0][0]!r} and {undecided[0][1]!r} agree in every row. In so "
+            "small a table that may be chance, so both are used. Leave one out if it is a copy."
+        )
+    return copies
+
+
+def _level_sizes(
+    values: NDArray[np.float64], counts: Counts
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Each row's dense rank, -1 where missing, and the individuals at each rank."""
+    ranks = pd.factorize(values, sort=True)[0]
+    return ranks, np.bincount(ranks + 1, weights=counts)[1:].astype(float)
+
+
+def _fingerprint(values: NDArray[np.float64], counts: Counts) -> bytes:
+    """The same for two columns where one is a recoding of the other.
+
+    Codes may be renamed in any way. Measurements, whose values seldom repeat, must keep or
+    reverse their order: any two columns without ties are renamings of each other.
+    """
+    ranks, sizes = _level_sizes(values, counts)
+    if len(sizes) and np.median(sizes) >= 3:
+        forms = [pd.factorize(values)[0]]
+    else:
+        forms = [ranks, np.where(ranks < 0, -1, len(sizes) - 1 - ranks)]
+    return min(hashlib.blake2b(form.tobytes()).digest() for form in forms)

@@ -1,0 +1,118 @@
+"""What the text in a column stands for: numbers, dates, missing values or plain categories."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISSING = frozenset(
+    {"", ".", "?", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "<na>", "missing", "\\n"}
+    | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+)
+# Among words these can be real answers: "none" beside "mild", or "-" beside "+".
+MISSING_AMONG_NUMBERS = frozenset(
+    {"-", "--", "---", "–", "—", "..", "...", "none", "nil", "unknown", "not available"}
+)
+
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_PLAIN = re.compile(rf"[+-]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|inf|infinity)", re.IGNORECASE)
+_THOUSANDS = " \u00a0\u202f\u2009'’"
+# A decimal mark, and the numbers that can be written with it.
+_GROUPED = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_THOUSANDS}]\d{{3}})+)(?:[{mark}]\d*)?"
+        rf"|[{mark}]\d+){_EXPONENT}|inf|infinity)",
+        re.IGNORECASE,
+    )
+    for mark, other in ((".", ","), (",", "."))
+}
+_DECORATED = re.compile(
+    r"(?P<before>[<>≤≥~=$€£¥]*)\s*(?P<number>[+-]?[.,]?\d(?:[\d.,]*\d)?)"
+    r"\s*(?P<after>[%‰°$€£¥*+]\D{0,3}|[^\W\d_]\D{0,11})?"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d{2}:?(?:\d{2})?)?"
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d{1,2}\1\d{1,2}|\d{1,2}([-/.])\d{1,2}\2(?:\d{4}|\d{2})|(?:19|20)\d\d-[01]\d"
+    rf"|(?:\d{{1,2}}[- ]?)?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})(?:[t, ]+{_CLOCK})?"
+    rf"|{_CLOCK}",
+    re.IGNORECASE,
+)
+_FEW_NUMBERS = 12  # up to this many whole numbers among words are answers, as in 0, 1, "2 or more"
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
+def is_number(text: str) -> bool:
+    """Whether this is a number under either decimal mark."""
+    return any(form.fullmatch(text.replace("−", "-")) for form in _GROUPED.values())
+
+
+def parse_numbers(name: Hashable, texts: Sequence[str]) -> NDArray[np.float64] | None:
+    """The numbers that a column's distinct texts stand for, or None where they are categories.
+
+    Raises ValueError where they are measurements that cannot be read without guessing.
+    """
+    present = np.array([text.lower() not in MISSING_AMONG_NUMBERS for text in texts], dtype=bool)
+    typed = [text.replace("−", "-") for text, keep in zip(texts, present, strict=True) if keep]
+    bare = _without_common_unit(typed)
+    numbers = np.full(len(texts), np.nan)
+    if all(map(_PLAIN.fullmatch, bare)):
+        numbers[present] = [float(text) for text in bare]
+    elif all(map(is_number, bare)):
+        mark = _decimal_mark(name, bare)
+        separators = _THOUSANDS + ("," if mark == "." else ".")
+        to_plain = str.maketrans(mark, ".", separators)
+        numbers[present] = [float(text.translate(to_plain)) for text in bare]
+    else:
+        _refuse_spoilt_measurements(name, typed)
+        return None
+    return numbers
+
+
+def _without_common_unit(texts: list[str]) -> list[str]:
+    """Strip a currency, a percent sign or a unit that every value shares."""
+    first = _DECORATED.fullmatch(texts[0]) if texts else None
+    if first is None or first["before"] not in ("", "$", "€", "£", "¥"):
+        return texts
+    before, after = texts[0][: first.start("number")], texts[0][first.end("number") :]
+    if not (before or after) or not all(t.startswith(before) and t.endswith(after) for t in texts):
+        return texts
+    return [text.removeprefix(before).removesuffix(after) for text in texts]
+
+
+def _decimal_mark(name: Hashable, texts: list[str]) -> str:
+    misfit = {
+        mark: next((text for text in texts if not form.fullmatch(text)), None)
+        for mark, form in _GROUPED.items()
+    }
+    marks = [mark for mark, text in misfit.items() if text is None]
+    if not marks:
+        raise ValueError(
+            f"Column {name!r} mixes decimal commas and points, as in {misfit['.']!r} and "
+            f"{misfit[',']!r}. Write its numbers in one way."
+        )
+    doubtful = next((text for text in texts if "," in text or "." in text), None)
+    if len(marks) == 2 and doubtful is not None:
+        raise ValueError(
+            f"Column {name!r} holds {doubtful!r}, whose separator could mark decimals or "
+            "thousands. Write its numbers with a decimal point and no thousands separator."
+        )
+    return marks[0]
+
+
+def _refuse_spoilt_measurements(name: Hashable, texts: list[str]) -> None:
+    """Measurements with a stray such as "<0.1" must not turn into hundreds of categories."""
+    strays = [text for text in texts if not is_number(text)]
+    numbers = len(texts) - len(strays)
+    number_like = numbers + sum(_DECORATED.fullmatch(text) is not None for text in strays)
+    fractions = any(is_number(text) and re.search(r"[.,]\d*[1-9]", text) for text in texts)
+    if 2 * number_like > len(texts) and (number_like > _FEW_NUMBERS or fractions):
+        raise ValueError(
+            f"Column {name!r} holds numbers, but {strays[0]!r} is not one. Replace such values "
+            "by a number (any number below the limit will do for a value under a detection "
+            "limit) or by a missing value, or leave the column out."
+        )
