@@ -1,6 +1,8 @@
 """One column of any type, as numbers or as codes of categories."""
 
 import datetime
+import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -38,6 +40,8 @@ def read_column(raw: RawColumn) -> Column | None:
         return None
     if raw.values.dtype.kind in "fium" and not raw.categorical:
         return Column(raw.name, _as_floats(raw.values))
+    if not raw.categorical and (numbers := _plain_numbers(raw.values)) is not None:
+        return Column(raw.name, numbers)
     codes, levels = factorize(raw)
     if _are_dates(levels):
         return None
@@ -53,6 +57,8 @@ def read_numbers(raw: RawColumn) -> NDArray[np.float64]:
     """A column that has to hold numbers."""
     if raw.values.dtype.kind in "fiumb":
         return _as_floats(raw.values)
+    if (numbers := _plain_numbers(raw.values)) is not None:
+        return numbers
     codes, levels = factorize(raw)
     levels = [int(level) if isinstance(level, bool) else level for level in levels]
     numbers = _level_numbers(raw.name, levels)
@@ -116,6 +122,21 @@ def _as_floats(values: NDArray[Any]) -> NDArray[np.float64]:
     return values.astype(np.float64, copy=False)
 
 
+def _plain_numbers(values: NDArray[Any]) -> NDArray[np.float64] | None:
+    """The quick way through a long column of ordinary numbers held as text or objects."""
+    try:
+        present = ~(pd.isna(values) | pd.Series(values, dtype=object).isin(["", "NA"]).to_numpy())
+        cells = values[present]
+        # float() would also take True and "1_2".
+        if not all(text.is_number(str(cell)) for cell in cells[:100]):
+            return None
+        numbers = np.full(len(values), np.nan)
+        numbers[present] = cells.astype(np.float64)
+    except (TypeError, ValueError):
+        return None
+    return numbers
+
+
 def _look_up(by_level: NDArray[np.float64], codes: NDArray[np.intp]) -> NDArray[np.float64]:
     return np.append(by_level, np.nan)[codes]
 
@@ -136,7 +157,8 @@ def _tidy(name: Hashable, value: Any) -> Any:
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
     if value is np.ma.masked:
         return None
-    trimmed = (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    typed = value.decode() if isinstance(value, bytes) else str(value)
+    trimmed = unicodedata.normalize("NFC", typed).strip("\0").strip()
     return None if trimmed.lower() in text.MISSING else trimmed
 
 
@@ -176,5 +198,14 @@ def _caution_on_doubtful_levels(name: Hashable, levels: list[Any]) -> None:
     if doubtful:
         caution(
             f"In column {name!r}, {abridged(doubtful)} is read as a category. "
-            "If it stands for a missing value, leave those cells empty."
+            "If it stands for a missing value, mark those cells as missing."
         )
+    first_spelling: dict[str, str] = {}
+    for word in words:
+        plain = re.sub(r"[\s.]", "", unicodedata.normalize("NFKC", word).casefold())
+        if first_spelling.setdefault(plain, word) != word:
+            caution(
+                f"In column {name!r}, {first_spelling[plain]!r} and {word!r} are read as "
+                "different categories. If they mean the same, spell them alike."
+            )
+            break

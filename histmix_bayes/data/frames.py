@@ -152,6 +152,7 @@ def _usable_columns(
             )
     if dropped:
         caution(reasons)
+    screening.caution_on_missing_codes(usable)
     return usable, dropped
 
 

@@ -8,7 +8,8 @@ table is not read in full.
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ DATE = "it holds dates or times"
 IDENTIFIER = "it looks like an identifier"
 
 _PROBE_ROWS = 2048
+_MISSING_CODES = (99, 999, 9999, 99999)
 _FEWEST_IDENTIFIERS = 8
 _SURPRISE_OF_IDENTIFIER = 9.0  # minus the log chance that measured integers show no tie
 _SURPRISE_OF_COPY = 25.0  # minus the log chance that an unrelated column agrees in every row
@@ -54,11 +56,24 @@ def screen(
         if reason := _why_useless(column, columns, counts, column.name in chosen):
             useless[column.name] = reason
     serial = [c for c in columns if c.name not in useless and _is_serial_number(c, columns)]
-    if len({_fingerprint(column.values, None) for column in serial}) < 3:
+    if len(_alike(serial, columns, np.asarray)) < 3:
         for column in serial:
             if column.name not in chosen and "rank" not in str(column.name).lower():
                 useless[column.name] = f"{IDENTIFIER}; choose it by name if it is a measurement"
     return useless | _copies([c for c in columns if c.name not in useless], counts)
+
+
+def caution_on_missing_codes(columns: Sequence[Column]) -> None:
+    """Point out a number such as -999 that stands far from the rest of its column."""
+    for column in columns:
+        distinct = np.unique(_observed(_probe(column.values)))
+        for code, rest in ((distinct[:1], distinct[1:]), (distinct[-1:], distinct[:-1])):
+            looks_like_code = len(rest) > 1 and abs(code[0]) in _MISSING_CODES
+            if looks_like_code and np.abs(rest - code).min() > rest[-1] - rest[0]:
+                caution(
+                    f"In column {column.name!r}, {code[0]:g} is read as a measurement. "
+                    "If it stands for a missing value, mark those cells as missing."
+                )
 
 
 def _probe[T: np.generic](values: NDArray[T]) -> NDArray[T]:
@@ -148,51 +163,54 @@ def _is_key(column: Column, columns: Sequence[Column]) -> bool:
 
 
 def _copies(columns: Sequence[Column], counts: Counts) -> dict[Hashable, str]:
-    suspects = defaultdict(list)
-    for column in columns:
-        probe_counts = None if counts is None else _probe(counts)
-        suspects[_fingerprint(_probe(column.values), probe_counts)].append(column)
+    suspects = [c for group in _alike(columns, columns, _probe) if len(group) > 1 for c in group]
     copies: dict[Hashable, str] = {}
-    originals: dict[bytes, Column] = {}
     undecided = []
-    for column in (column for group in suspects.values() if len(group) > 1 for column in group):
-        original = originals.setdefault(_fingerprint(column.values, counts), column)
-        if original is column:
-            continue
-        exact = column.categories == original.categories and np.array_equal(
-            column.values, original.values, equal_nan=True
-        )
-        sizes = _level_sizes(column.values, counts)[1]
+    for original, *others in _alike(suspects, columns, np.asarray):
+        sizes = np.bincount(pd.factorize(original.values)[0] + 1, weights=counts)[1:]
         surprise = sizes.sum() * entr(sizes / sizes.sum()).sum()
-        if surprise > _SURPRISE_OF_COPY or (exact and len(sizes) > 5):
-            kind = "a copy" if exact else "a recoded copy"
-            copies[column.name] = f"it is {kind} of {original.name!r}"
-        else:
-            undecided.append((original.name, column.name))
+        for column in others:
+            exact = column.categories == original.categories and np.array_equal(
+                column.values, original.values, equal_nan=True
+            )
+            if surprise > _SURPRISE_OF_COPY or (exact and len(sizes) > 5):
+                kind = "a copy" if exact else "a recoded copy"
+                copies[column.name] = f"it is {kind} of {original.name!r}"
+            else:
+                undecided.append((original.name, column.name))
     if undecided:
         caution(
-            f"Columns {undecided[0][0]!r} and {undecided[0][1]!r} agree in every row. In so "
-            "small a table that may be chance, so both are used. Leave one out if it is a copy."
+            f"Columns {undecided[0][0]!r} and {undecided[0][1]!r} agree in every row. With so "
+            "few rows that may be chance, so both are used. Leave one out if it is a copy."
         )
     return copies
 
 
-def _level_sizes(
-    values: NDArray[np.float64], counts: Counts
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Each row's dense rank, -1 where missing, and the individuals at each rank."""
-    ranks = pd.factorize(values, sort=True)[0]
-    return ranks, np.bincount(ranks + 1, weights=counts)[1:].astype(float)
+def _alike(
+    columns: Sequence[Column], table: Sequence[Column], view: Callable[[Any], NDArray[Any]]
+) -> list[list[Column]]:
+    """Group the columns that are recodings of each other on the rows in `view`."""
+    if not columns:
+        return []
+    pattern = np.uint64(0)
+    for column in table:
+        pattern = pattern * np.uint64(1_000_003) + pd.util.hash_array(view(column.values))
+    distinct_rows = ~pd.Index(pattern).duplicated()
+    groups = defaultdict(list)
+    for column in columns:
+        groups[_fingerprint(view(column.values)[distinct_rows])].append(column)
+    return list(groups.values())
 
 
-def _fingerprint(values: NDArray[np.float64], counts: Counts) -> bytes:
+def _fingerprint(values: NDArray[np.float64]) -> bytes:
     """The same for two columns where one is a recoding of the other.
 
     Codes may be renamed in any way. Measurements, whose values seldom repeat, must keep or
     reverse their order: any two columns without ties are renamings of each other.
     """
-    ranks, sizes = _level_sizes(values, counts)
-    if len(sizes) and np.median(sizes) >= 3:
+    ranks = pd.factorize(values, sort=True)[0]
+    sizes = np.bincount(ranks + 1)[1:]
+    if len(sizes) and np.median(sizes) >= 2:
         forms = [pd.factorize(values)[0]]
     else:
         forms = [ranks, np.where(ranks < 0, -1, len(sizes) - 1 - ranks)]

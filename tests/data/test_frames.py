@@ -139,6 +139,13 @@ def test_none_among_words_is_an_answer_and_the_user_is_told():
         assert read_extra(cycled(["none", "mild"])).categories == ("mild", "none")
 
 
+def test_doubtful_spellings_and_codes_are_pointed_out():
+    with pytest.warns(TableWarning, match="'(Yes|yes)' and '(Yes|yes)'"):
+        read_extra(cycled(["yes", "no", "Yes"]))
+    with pytest.warns(TableWarning, match="-999 is read as a measurement"):
+        read_extra(np.where(PICKS < 5, -999, PICKS))
+
+
 DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(PICKS, "D")
 
 
@@ -201,6 +208,11 @@ def test_ranks_and_shared_zeros_are_measurements():
     assert not read_table(BASE.rank()).dropped
     assert not read_table(BASE.where(pd.Series(PICKS < 12), 0.0, axis=0)).dropped
     assert not read_table(BASE.assign(x=np.arange(N)), columns=["a", "b", "x"]).dropped
+
+
+def test_repeated_rows_do_not_make_measurements_copies():
+    assert not read_table(BASE, counts=PICKS + 3).dropped
+    assert not read_table(BASE.loc[BASE.index.repeat(PICKS + 3)]).dropped
 
 
 def test_two_tests_may_agree_in_a_tiny_table():
