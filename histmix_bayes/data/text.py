@@ -1,7 +1,7 @@
 """What the text in a column stands for: numbers, dates, missing values or plain categories."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,16 @@ def is_number(text: str) -> bool:
     return any(form.fullmatch(text.replace("−", "-")) for form in _GROUPED.values())
 
 
+def possible_marks(texts: Collection[str]) -> set[str]:
+    """The decimal marks under which every one of these is a number."""
+    return {mark for mark, form in _GROUPED.items() if all(map(form.fullmatch, texts))}
+
+
+def to_numbers(texts: Iterable[str], mark: str) -> list[float]:
+    to_plain = str.maketrans(mark, ".", _THOUSANDS + ("," if mark == "." else "."))
+    return [float(text.translate(to_plain)) for text in texts]
+
+
 def parse_numbers(name: Hashable, texts: Sequence[str]) -> NDArray[np.float64] | None:
     """The numbers that a column's distinct texts stand for, or None where they are categories.
 
@@ -63,10 +73,7 @@ def parse_numbers(name: Hashable, texts: Sequence[str]) -> NDArray[np.float64] |
     if all(map(_PLAIN.fullmatch, bare)):
         numbers[present] = [float(text) for text in bare]
     elif all(map(is_number, bare)):
-        mark = _decimal_mark(name, bare)
-        separators = _THOUSANDS + ("," if mark == "." else ".")
-        to_plain = str.maketrans(mark, ".", separators)
-        numbers[present] = [float(text.translate(to_plain)) for text in bare]
+        numbers[present] = to_numbers(bare, _decimal_mark(name, bare))
     else:
         _refuse_spoilt_measurements(name, typed)
         return None
@@ -85,15 +92,12 @@ def _without_common_unit(texts: list[str]) -> list[str]:
 
 
 def _decimal_mark(name: Hashable, texts: list[str]) -> str:
-    misfit = {
-        mark: next((text for text in texts if not form.fullmatch(text)), None)
-        for mark, form in _GROUPED.items()
-    }
-    marks = [mark for mark, text in misfit.items() if text is None]
+    marks = possible_marks(texts)
     if not marks:
+        misfits = [next(t for t in texts if mark not in possible_marks([t])) for mark in ".,"]
         raise ValueError(
-            f"Column {name!r} mixes decimal commas and points, as in {misfit['.']!r} and "
-            f"{misfit[',']!r}. Write its numbers in one way."
+            f"Column {name!r} mixes decimal commas and points, as in {misfits[0]!r} and "
+            f"{misfits[1]!r}. Write its numbers in one way."
         )
     doubtful = next((text for text in texts if "," in text or "." in text), None)
     if len(marks) == 2 and doubtful is not None:
@@ -101,7 +105,7 @@ def _decimal_mark(name: Hashable, texts: list[str]) -> str:
             f"Column {name!r} holds {doubtful!r}, whose separator could mark decimals or "
             "thousands. Write its numbers with a decimal point and no thousands separator."
         )
-    return marks[0]
+    return marks.pop()
 
 
 def _refuse_spoilt_measurements(name: Hashable, texts: list[str]) -> None:

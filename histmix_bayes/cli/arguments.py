@@ -1,0 +1,69 @@
+"""The options of the `histmix` command."""
+
+import argparse
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"histmix: error: {message} (see `{self.prog} --help`)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="histmix", description="The shares of k populations among unlabelled rows."
+    )
+    parser.add_argument("--version", action="version", version=version("histmix_bayes"))
+    fit = parser.add_subparsers(required=True, dest="command").add_parser(
+        "fit", help="fit a table and print the shares", description="Fit a table; print the shares."
+    )
+    fit.add_argument("file", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    fit.add_argument("-k", type=int, required=True, help="the number of populations")
+
+    model = fit.add_argument_group("model").add_argument
+    model("--columns", nargs="+", metavar="NAME", help="use only these columns")
+    model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
+    model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
+    model("--labels", metavar="NAME", help="the column of known populations, empty elsewhere")
+    model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
+    model("--tied", action="store_true", help="all columns share a distribution in a population")
+    model("--no-repair", action="store_true", help="keep the first fit if columns are dependent")
+    model("--seed", type=int, default=0, help="the random seed (default: 0)")
+
+    output = fit.add_argument_group("output").add_argument
+    output("--prob", type=probability, default=0.95, help="the intervals' level (default: 0.95)")
+    output("--json", action="store_true", help="print the summary as JSON")
+    output("--save", type=Path, metavar="FILE.nc", help="save the fit, with its binned rows")
+    output("--memberships", type=Path, metavar="FILE.csv", help="save each row's probabilities")
+    output("--plots", type=Path, metavar="FOLDER", help="save the plots there, as PNG")
+
+    reading = fit.add_argument_group("reading the file").add_argument
+    reading("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+    reading("--encoding", default="utf-8-sig", help="a text file's encoding (default: UTF-8)")
+    reading("--separator", type=separator, help="a character, or 'tab' (default: detected)")
+    reading("--missing", nargs="+", metavar="TEXT", default=[], help="more spellings of missing")
+    reading(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the table starts with names; without them, columns are 1, 2, ...",
+    )
+    return parser
+
+
+# argparse names these functions in its messages: "invalid probability value".
+def bins(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
+def probability(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def separator(text: str) -> str:
+    if len(character := {"tab": "\t", "\\t": "\t"}.get(text, text)) != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character")
+    return character

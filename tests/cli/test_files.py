@@ -1,0 +1,135 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from histmix_bayes.cli.files import read_file
+from histmix_bayes.data.frames import read_table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "length": RNG.normal(size=60).round(2),
+        "mass": RNG.normal(5, size=60),
+        "eggs": RNG.poisson(1000, 60),
+        "colour": RNG.choice(["rosé, pale", "blue"], 60),
+    }
+)
+TABLE.loc[[2, 30], "length"] = np.nan
+CLEAN = TABLE.to_csv(index=False)
+HEADER, *ROWS = CLEAN.splitlines(keepends=True)
+
+
+def as_csv(table=TABLE, **options):
+    return table.to_csv(index=False, **options)
+
+
+def read(tmp_path, text, **options):
+    path = tmp_path / "rows [1].csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_table(read_file(path, **options).dropna(how="all"))
+
+
+def assert_clean(table):
+    for found, expected in zip(table.columns, read_table(TABLE).columns, strict=True):
+        assert_array_equal(found.values, expected.values)
+        assert found.categories == expected.categories
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": as_csv(sep="\t"),
+    "decimal commas": as_csv(sep=";", decimal=","),
+    "quoted decimal commas": as_csv(decimal=","),
+    "thousands points": as_csv(
+        TABLE.assign(eggs=[f"{n:,}".replace(",", ".") for n in TABLE.eggs]), sep=";", decimal=","
+    ),
+    "thousands commas": as_csv(TABLE.assign(eggs=[f"{n:,}" for n in TABLE.eggs])),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows lines": CLEAN.replace("\n", "\r\n"),
+    "old Mac lines": CLEAN.replace("\n", "\r"),
+    "titles": "Nests, 2024\n# exported\n\n" + as_csv(sep=";", decimal=","),
+    "padded title": "Nests,,,\n,,,\n" + CLEAN,
+    "blank rows": HEADER + "\n".join(ROWS) + "  \n,,,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "spaces": as_csv(sep=";").replace(";", " ; "),
+    **{word: as_csv(na_rep=word) for word in ["NA", "n/a", "NaN", "NULL", ".", "-", "?", "#N/A"]},
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_forms_of_one_file(tmp_path, text):
+    table = read(tmp_path, text)
+    assert table.names == list(TABLE)
+    assert_clean(table)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (as_csv(sep=" ", na_rep="NA"), {"separator": " "}),
+        (as_csv(na_rep="-999.0"), {"missing": ["-999"]}),
+        ("".join(ROWS), {"header": False}),
+        ("1,2,3,4\n" + "".join(ROWS), {"header": True}),
+    ],
+    ids=["cp1252", "utf-16", "spaces", "missing code", "no header", "numbers as names"],
+)
+def test_options(tmp_path, text, options):
+    assert_clean(read(tmp_path, text, **options))
+
+
+REFUSED = {
+    "is empty": "",
+    "0 rows": HEADER,
+    "--encoding": CLEAN.encode("cp1252"),
+    "--no-header": "".join(ROWS),
+    "holds totals": CLEAN + "9,99,999,Total\n",
+    "units or a second header": HEADER + "mm,g,n,-\n" + "".join(ROWS),
+    "header row is repeated": CLEAN + CLEAN,
+    "'1', '2' has fewer fields": CLEAN + "1,2\n",
+    "Column 5 has no name": CLEAN + "1,5,2,3,blue\n",
+    "more than once": CLEAN.replace("mass", "length"),
+    "quotes": CLEAN + '1,2,3,"blue\n',
+    "three columns": as_csv(TABLE[["length", "mass"]]),
+}
+
+
+@pytest.mark.parametrize(("cause", "text"), REFUSED.items(), ids=REFUSED)
+def test_refusals_name_the_cause(tmp_path, cause, text):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, text)
+
+
+def test_row_names_from_r_are_left_out(tmp_path):
+    with pytest.warns(UserWarning, match="identifier"):
+        assert_clean(read(tmp_path, TABLE.to_csv(na_rep="NA")))
+
+
+def test_parquet(tmp_path):
+    TABLE.to_parquet(tmp_path / "rows.parquet")
+    assert_clean(read_table(read_file(tmp_path / "rows.parquet")))
+
+
+def test_a_workbook_with_a_title_on_its_second_sheet(tmp_path):
+    path = tmp_path / "rows.xlsx"
+    with pd.ExcelWriter(path) as workbook:
+        pd.DataFrame({"Notes": ["none"]}).to_excel(workbook, sheet_name="notes", index=False)
+        TABLE.to_excel(workbook, sheet_name="nests", index=False, startrow=2, startcol=1)
+        workbook.sheets["nests"]["A1"] = "Nests of 2024"
+    found = read_table(read_file(path, sheet="nests"))
+    assert found.names == list(TABLE)
+    np.testing.assert_allclose(found["mass"].values, TABLE.mass, rtol=1e-14)
+    assert_array_equal(found["length"].values, TABLE.length)
+    with pytest.raises(ValueError, match="--sheet"):
+        read_file(path)
+
+
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.parquet"])
+def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(ValueError, match="Cannot read"):
+        read_file(tmp_path / name)
