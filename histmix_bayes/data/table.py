@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_MOST_SORTED_VALUES = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,11 @@ class Table:
         return self.n_rows if self.counts is None else int(self.counts.sum())
 
     def __getitem__(self, name: Hashable) -> Column:
-        return self.columns[self.names.index(name)]
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[Hashable, Column]:
+        return {column.name: column for column in self.columns}
 
     def take(self, rows: NDArray[Any]) -> "Table":
         """The rows at these positions, or under this mask."""
@@ -50,3 +57,18 @@ class Table:
             counts=None if self.counts is None else self.counts[rows],
             labels=None if self.labels is None else self.labels[rows],
         )
+
+    def individuals(self, most: int, rng: np.random.Generator) -> "Table":
+        """A row for each individual, in random order; a random `most` of them if there are more.
+
+        Unless the table is huge, neither the order of its rows nor their merging into counts
+        changes the result.
+        """
+        order = np.arange(self.n_rows)
+        if self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
+            keys = [column.values for column in self.columns]
+            order = np.lexsort(keys if self.labels is None else [*keys, self.labels])
+        chosen = rng.choice(self.n_individuals, min(most, self.n_individuals), replace=False)
+        if self.counts is not None:
+            chosen = np.searchsorted(np.cumsum(self.counts[order]), chosen, side="right")
+        return replace(self.take(order[chosen]), counts=None)

@@ -1,0 +1,32 @@
+"""The fit of one given partition."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from histmix_bayes.data.binned import Binned
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.search import chain_starts, find_modes
+from histmix_bayes.model.histogram_model import model_of
+from histmix_bayes.model.sampling import SamplerOptions, sample_states
+from histmix_bayes.results.fit import Fit
+
+
+def fit_binned(
+    binned: Binned,
+    prior: Prior,
+    options: SamplerOptions,
+    rng: np.random.Generator,
+    starts: Sequence[Floats] | None = None,
+) -> Fit:
+    """Samples, relabels and corrects. Chains start near `starts`, or else near the best optima."""
+    cells, k = binned.cells, binned.k
+    options.require_room(cells.layout, k)
+    if starts is None:
+        starts = chain_starts(
+            find_modes(cells, k, rng, prior.concentrations(cells, k), tolerance=1e-3)
+        )
+    model = model_of(binned, prior, starts[0])
+    trace, states = sample_states(model, starts, options, rng, binned.labelled)
+    return Fit.from_states(model, trace, states, rng, options.progressbar)

@@ -1,0 +1,106 @@
+"""The table of occupied cells: all that the likelihood knows about the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .layout import Floats, Ints, Layout
+from .patterns import Patterns, find_patterns, rank_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Rows of bin numbers, with how many unlabelled individuals fall in each.
+
+    Kernels are quickest on distinct, sorted rows, which `Cells.count` gives.
+    """
+
+    layout: Layout
+    codes: Ints  # (cells, columns), -1 where missing
+    counts: Floats
+    samples: Ints  # which sample's weights apply to each cell
+    known: Floats | None = None  # (rows, labels): what individuals of known population add
+
+    @classmethod
+    def count(
+        cls,
+        layout: Layout,
+        codes: Ints,
+        counts: Ints | Floats | None = None,
+        samples: Ints | None = None,
+        known: Floats | None = None,
+    ) -> "Cells":
+        """Merges equal rows. The result does not depend on their order."""
+        if samples is None:
+            samples = np.zeros(len(codes), np.int16)
+        sizes = [layout.n_samples, *layout.column_levels]
+        cell, example = rank_rows([samples, *codes.T], sizes)
+        totals = np.bincount(cell, counts, len(example)).astype(np.float64)
+        example = example[totals > 0]
+        return cls(layout, codes[example], totals[totals > 0], samples[example], known)
+
+    @property
+    def n(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def has_missing(self) -> bool:
+        return bool((self.codes < 0).any())
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        """Each bin's overall share of its histogram, by state row. An empty bin has half a row."""
+        counts = np.zeros(self.layout.n_rows)
+        for first, n, codes in zip(
+            self.layout.column_rows, self.layout.column_levels, self.codes.T, strict=True
+        ):
+            counts[first : first + n] += np.bincount(codes + 1, self.counts, n + 1)[1:]
+        return self.layout.normalise(np.maximum(counts, 0.5)[:, None])[:, 0]
+
+    @cached_property
+    def slots(self) -> Ints:
+        """(cells, 1 + columns): the state rows that each cell multiplies; -1 where missing."""
+        slots = np.empty((len(self.codes), 1 + self.codes.shape[1]), np.int32)
+        slots[:, 0] = self.samples
+        np.add(self.codes, self.layout.column_rows.astype(np.int32), out=slots[:, 1:])
+        slots[:, 1:][self.codes < 0] = -1
+        return slots
+
+    @cached_property
+    def indicators(self) -> sparse.csr_array:
+        """(cells, state rows): how many times each cell multiplies each row."""
+        present = self.slots >= 0
+        bounds = np.concatenate([[0], np.cumsum(present.sum(axis=1))], dtype=np.int32)
+        return sparse.csr_array(
+            (np.ones(bounds[-1]), self.slots[present], bounds),
+            shape=(len(self.codes), self.layout.n_rows),
+        )
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return find_patterns(self.layout, self.samples, self.codes)
+
+    def known_counts(self, k: int) -> Floats:
+        """(rows, k) label counts of the individuals whose population is known."""
+        counts = np.zeros((self.layout.n_rows, k))
+        if self.known is not None:
+            counts[:, : self.known.shape[1]] = self.known
+        return counts
+
+    def with_counts(self, counts: Ints | Floats) -> "Cells":
+        """The same cells with other counts, less those that are now empty."""
+        keep = counts > 0
+        return replace(
+            self,
+            codes=self.codes[keep],
+            counts=counts[keep].astype(np.float64),
+            samples=self.samples[keep],
+        )
+
+    def thinned(self, size: int, rng: np.random.Generator) -> "Cells":
+        """About `size` random individuals, or all if they fill no more cells than that."""
+        if len(self.counts) <= size:
+            return self
+        return self.with_counts(rng.binomial(self.counts.astype(np.int64), size / self.n))

@@ -1,0 +1,68 @@
+"""The one-step correction of posterior draws (Yiu, Fong, Holmes and Rousseau, arXiv 2306.06059).
+
+The prior's mass in every bin biases the weights. Adding to a draw the Bayesian-bootstrap mean of
+the efficient influence function, computed at that draw, removes the bias to first order.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .cells import Cells
+from .em import climb
+from .fisher import Influence, influence
+from .layout import Floats
+
+_BASE_DRAWS = 50
+_REPEATS = 80
+_MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
+_MOST_ENTRIES = 800
+
+
+def corrected_draws(
+    cells: Cells,
+    states: Floats,
+    rng: np.random.Generator,
+    advance: Callable[[float], object] = lambda fraction: None,
+) -> Floats:
+    """Corrected weights (draws, samples, k), in random order, from relabelled (m, rows, k) states.
+
+    `advance` is told each fraction of the work as it is done.
+    """
+    n_samples, k = cells.layout.n_samples, states.shape[2]
+    size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
+    draws = []
+    for state in states[np.linspace(0, len(states) - 1, _BASE_DRAWS).astype(int)]:
+        psi = influence(cells, state, rng, size, _MOST_ENTRIES)
+        draws.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
+        advance(1 / _BASE_DRAWS)
+    return project_to_simplex(rng.permutation(np.vstack(draws)).reshape(-1, n_samples, k))
+
+
+def project_to_simplex(points: Floats) -> Floats:
+    """The nearest probability vectors, along the last axis."""
+    points = points - points.max(axis=-1, keepdims=True)
+    excess = np.sort(points)[..., ::-1].cumsum(axis=-1) - 1
+    shift = (excess / np.arange(1, points.shape[-1] + 1)).max(axis=-1, keepdims=True)
+    return np.maximum(points - shift, 0)
+
+
+def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Floats:
+    if len(cells.counts) > _MOST_BOOTSTRAP_CELLS:
+        return _gaussian(psi.step(climb(cells, psi.state, max_cycles=0).counts), psi.cov, rng)
+
+    single = cells.counts == 1
+    weights = rng.standard_exponential((len(single), _REPEATS))
+    weights[~single] = rng.standard_gamma(cells.counts[~single, None], weights[~single].shape)
+    in_sample = (cells.samples == np.arange(cells.layout.n_samples)[:, None]).astype(float)
+    weights *= ((in_sample @ cells.counts)[:, None] / (in_sample @ weights))[cells.samples]
+    steps = weights.T @ psi.of(cells)
+    if cells.known is None:
+        return steps
+    known = cells.known_counts(psi.state.shape[1])
+    cov = (psi.coefficients.T * known.ravel()) @ psi.coefficients
+    return steps + _gaussian(psi.step(known), cov, rng)
+
+
+def _gaussian(mean: Floats, cov: Floats, rng: np.random.Generator) -> Floats:
+    return rng.multivariate_normal(mean, cov, _REPEATS, check_valid="ignore", method="eigh")

@@ -1,0 +1,88 @@
+"""Weighted cells that stand for the model's distribution, without a table of all M^d cells."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .cells import Cells
+from .layout import Floats, Ints, Layout
+from .likelihood import responsibilities
+
+
+class Design(NamedTuple):
+    """A sum over `cells` with these `weights` stands for an expected sum over the individuals."""
+
+    cells: Cells
+    weights: Floats
+    members: Floats  # (cells, k) membership probabilities
+    resolution: float  # individuals for each simulated row; 0 where the sum is exact
+
+
+def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> Design:
+    """Every possible cell if there are at most `size`, or else `size` simulated ones.
+
+    `data` gives the sample sizes and the patterns of missing values.
+    """
+    layout, k = data.layout, state.shape[1]
+    sample_sizes = np.bincount(data.samples, data.counts, layout.n_samples)
+    possible = layout.n_samples * math.prod(layout.column_levels.tolist())
+    if possible <= size and not data.has_missing:
+        cells = _all_cells(layout) if possible <= 2**15 else _all_cells.__wrapped__(layout)
+        members, log_density = responsibilities(cells, state)
+        return Design(cells, sample_sizes[cells.samples] * np.exp(log_density), members, 0.0)
+
+    # As many rows from each population, however rare, reweighted to the mixture.
+    each = max(size // (k * layout.n_samples), 128)
+    codes = _stratified_codes(layout, state, each * layout.n_samples, rng)
+    samples = np.tile(np.arange(layout.n_samples, dtype=np.int16), k * each)
+    if data.has_missing:
+        codes[data.codes[_donors(data, samples, sample_sizes, rng)] < 0] = -1
+    cells = Cells(layout, codes, np.ones(len(codes)), samples)
+    members, _ = responsibilities(cells, state)
+    weights = sample_sizes[samples] / (each * (members / state[samples]).sum(axis=1))
+    return Design(cells, weights, members, data.n / len(codes))
+
+
+def simulate(
+    layout: Layout, state: Floats, samples: Ints, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Independent rows of bin numbers (rows, columns) from the model, and their populations."""
+    below = state[: layout.n_samples].cumsum(axis=1)[samples, :-1]
+    labels = (rng.random(len(samples))[:, None] >= below).sum(axis=1)
+    omega = layout.omega(state)
+    codes = np.empty((len(samples), omega.shape[1]), np.int16)
+    for j, histograms in enumerate(omega):
+        counts = rng.multinomial(np.count_nonzero(labels == j), histograms[:, ::-1])[:, ::-1]
+        codes[labels == j] = _shuffled_columns(counts, rng)
+    return codes, labels
+
+
+@lru_cache(maxsize=8)
+def _all_cells(layout: Layout) -> Cells:
+    shape = (layout.n_samples, *layout.column_levels)
+    grid = np.indices(shape, np.int16).reshape(len(shape), -1)
+    return Cells(layout, grid[1:].T, np.ones(grid.shape[1]), grid[0])
+
+
+def _stratified_codes(layout: Layout, state: Floats, each: int, rng: np.random.Generator) -> Ints:
+    """A Latin hypercube of `each` rows for every population."""
+    below = layout.omega(state).cumsum(axis=2)
+    bounds = np.floor(each * (below / below[..., -1:]) + rng.random((*below.shape[:2], 1)))
+    counts = np.diff(bounds, prepend=0).astype(np.intp)
+    return np.vstack([_shuffled_columns(population, rng) for population in counts])
+
+
+def _shuffled_columns(counts: Ints, rng: np.random.Generator) -> Ints:
+    """Rows whose columns are independent, given each column's (columns, bins) counts."""
+    n_columns, n_bins = counts.shape
+    ordered = np.repeat(np.tile(np.arange(n_bins), n_columns), counts.ravel())
+    return rng.permuted(ordered.reshape(n_columns, -1), axis=1).T.astype(np.int16)
+
+
+def _donors(data: Cells, samples: Ints, sample_sizes: Floats, rng: np.random.Generator) -> Ints:
+    """The cell of one random individual from each of these samples."""
+    before = np.cumsum(sample_sizes) - sample_sizes
+    position = before[samples] + rng.random(len(samples)) * sample_sizes[samples]
+    return np.searchsorted(np.cumsum(data.counts)[:-1], position, side="right")

@@ -1,0 +1,51 @@
+"""The Gibbs sweep: label counts for each occupied cell, then the conjugate Dirichlet draws."""
+
+import numpy as np
+
+from .lanes import load, store, subkernel
+from .layout import Floats
+from .likelihood import Workspace, collect_patterns, multiply_cell, multiply_patterns, normalise
+
+_FEW = 12  # up to this many individuals, single draws are quicker than binomial ones
+
+
+@subkernel
+def sweep(
+    work: Workspace, prior: Floats, state: Floats, scratch: Floats, rng: np.random.Generator
+) -> None:
+    """Replaces the flattened `state` by the next draw. `scratch` is as long as `state`."""
+    lanes, shares, index = work.lanes, work.shares, work.index
+    multiply_patterns(work, state)
+    k = len(state) // len(work.rows)
+    joint, cumulative, drawn = work.rows[0], work.rows[1], work.rows[2]  # free until collected
+    for run in range(len(work.runs) - 1):
+        first = load(work.products, run, lanes)
+        for cell in range(work.runs[run], work.runs[run + 1]):
+            store(work.rows, 0, multiply_cell(work.products, index, cell, first, lanes)[0])
+            total = 0.0
+            for j in range(k):
+                total += joint[j]
+                cumulative[j] = total
+            left = np.int64(work.counts[cell])
+            if left <= _FEW:
+                for _ in range(left):
+                    u, label = rng.random() * total, 0
+                    for j in range(k - 1):
+                        label += u >= cumulative[j]
+                    shares[run, label] += 1.0
+                    for g in range(index.shape[1]):
+                        shares[index[cell, g], label] += 1.0
+                continue
+            for j in range(k - 1, 0, -1):
+                chance = joint[j] / cumulative[j]
+                drawn[j] = rng.binomial(left, chance) if left > 0 and chance > 0.0 else 0
+                left -= np.int64(drawn[j])
+            drawn[0] = left
+            for j in range(k):
+                shares[run, j] += drawn[j]
+                for g in range(index.shape[1]):
+                    shares[index[cell, g], j] += drawn[j]
+    collect_patterns(work, prior, scratch)
+    for p in range(len(state)):
+        scratch[p] = rng.standard_gamma(scratch[p])
+    normalise(work.simplex, work.sums, scratch, state)

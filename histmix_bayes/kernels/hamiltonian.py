@@ -1,0 +1,161 @@
+"""An exact Hamiltonian move on the label-free posterior, for where Gibbs sweeps mix slowly.
+
+Each Dirichlet vector is written s² / Σs² with s > 0, and Σs² gets an independent Gamma(a, a)
+law, where a is the vector's expected count. In these coordinates a posterior with known labels is
+nearly spherical, even beside an empty bin. The metric is the curvature at the nearest mode, and
+paths bounce off s = 0.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .cells import Cells
+from .em import Mode
+from .lanes import subkernel
+from .layout import Floats
+from .likelihood import Workspace, expect_labels, normalise, responsibilities
+from .moments import centre, second_moment
+
+_PATH_LENGTH = 2.0  # in posterior standard deviations: a little past a quarter of an orbit
+_MOST_STEPS = 24
+_LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
+
+
+class Metric(NamedTuple):
+    sizes: Floats  # a, for each Dirichlet vector
+    root: Floats  # the symmetric square root of the curvature
+    inverse: Floats  # the inverse of the curvature
+
+
+def curvature(cells: Cells, mode: Mode) -> tuple[Metric, float]:
+    """The metric at a mode, and the autocorrelation time that Gibbs has there for the weights.
+
+    By Louis's identity, the curvature is that with known labels less the labels' covariance.
+    """
+    layout, k = cells.layout, mode.state.shape[1]
+    sizes = layout.totals(mode.counts).ravel()
+    root = np.sqrt(mode.state.ravel())
+    members, _ = responsibilities(cells, mode.state)
+    lost = centre(layout, mode.state, second_moment(cells, cells.counts, members, covariance=True))
+    values, vectors = np.linalg.eigh(4 * (np.diag(sizes) - lost / np.outer(root, root)))
+    values = np.maximum(values, _LEAST_CURVATURE)
+    inverse = (vectors / values) @ vectors.T
+
+    weights = np.arange(layout.n_samples * k)
+    slowness = 8 * (inverse[weights] ** 2 @ sizes) / inverse[weights, weights] - 1
+    by_vector = np.bincount(layout.simplexes(k).ravel(), mode.counts.ravel())
+    return Metric(by_vector, (vectors * np.sqrt(values)) @ vectors.T, inverse), slowness.max()
+
+
+@subkernel
+def trajectory(
+    work: Workspace,
+    prior: Floats,
+    metric: Metric,
+    step_size: float,
+    state: Floats,
+    loglik: float,
+    vectors: Floats,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """Moves `state` in place. Returns the acceptance probability and the new log-likelihood.
+
+    `loglik` is that of `state`, or NaN if it is not known.
+    """
+    s, momentum, velocity, force = vectors[0], vectors[1], vectors[2], vectors[3]
+    proposal, counts, pull = vectors[4], vectors[5], vectors[6]
+    simplex, radii, sizes = work.simplex, work.sums, metric.sizes
+    for g in range(len(sizes)):
+        radii[g] = rng.standard_gamma(sizes[g]) / sizes[g]
+    for p in range(len(s)):
+        s[p] = math.sqrt(state[p] * radii[simplex[p]])
+        force[p] = rng.standard_normal()
+        momentum[p] = velocity[p] = 0.0
+    _add_product(momentum, metric.root, force)
+    _add_product(velocity, metric.inverse, momentum)
+    step_size *= 0.8 + 0.4 * rng.random()
+    n_steps = int(_PATH_LENGTH / step_size + rng.random())
+    n_steps = 1 if n_steps < 1 else _MOST_STEPS if n_steps > _MOST_STEPS else n_steps
+
+    # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
+    softening = 0.25 * step_size * step_size
+    log_ratio = new_loglik = 0.0
+    for step in range(n_steps + 1):
+        first, last = step == 0, step == n_steps
+        for p in range(len(s)):
+            force[p] = s[p] * s[p]
+        normalise(simplex, radii, force, proposal)
+        score = last or (first and loglik != loglik)
+        new_loglik = expect_labels(work, proposal, prior, counts, score)
+        if first:
+            loglik = new_loglik if score else loglik
+            log_ratio -= loglik + _log_density(work, prior, sizes, s, momentum, velocity)
+
+        for g in range(len(sizes)):
+            pull[g] = -sizes[g]
+        for p in range(len(s)):
+            pull[simplex[p]] += counts[p]
+        for g in range(len(sizes)):
+            pull[g] = pull[g] / radii[g] + sizes[g]
+        kick = step_size if first or last else 2.0 * step_size  # the gradient is twice the bracket
+        for p in range(len(s)):
+            barrier = (prior[p] - 0.5) * s[p] / (force[p] + softening / sizes[simplex[p]])
+            force[p] = kick * ((counts[p] - prior[p]) / s[p] + barrier - s[p] * pull[simplex[p]])
+            momentum[p] += force[p]
+        _add_product(velocity, metric.inverse, force)
+        if not last and not _drift(s, momentum, velocity, metric.inverse, step_size):
+            return 0.0, loglik
+
+    log_ratio += new_loglik + _log_density(work, prior, sizes, s, momentum, velocity)
+    acceptance = 1.0 if log_ratio >= 0.0 else math.exp(log_ratio) if log_ratio < 0.0 else 0.0
+    if rng.random() >= acceptance:
+        return acceptance, loglik
+    for p in range(len(s)):
+        state[p] = proposal[p]
+    return acceptance, new_loglik
+
+
+@subkernel
+def _log_density(
+    work: Workspace, prior: Floats, sizes: Floats, s: Floats, momentum: Floats, velocity: Floats
+) -> float:
+    """All of the joint log density but the likelihood. `work.sums` must hold Σs²."""
+    total = 0.0
+    for p in range(len(s)):
+        square = s[p] * s[p]
+        total += prior[p] * math.log(square / work.sums[work.simplex[p]]) - math.log(s[p])
+        total -= 0.5 * momentum[p] * velocity[p]
+    for g in range(len(sizes)):
+        total += sizes[g] * (math.log(work.sums[g]) - work.sums[g] + 1.0)
+    return total
+
+
+@subkernel
+def _add_product(out: Floats, matrix: Floats, vector: Floats) -> None:
+    for p in range(len(out)):
+        total = 0.0
+        for q in range(len(out)):
+            total += matrix[p, q] * vector[q]
+        out[p] += total
+
+
+@subkernel
+def _drift(s: Floats, momentum: Floats, velocity: Floats, inverse: Floats, time: float) -> bool:
+    """Moves in straight lines, reflected at s = 0. False if the path bounces without end."""
+    for _ in range(2 * len(s)):
+        wall, span = -1, time
+        for p in range(len(s)):
+            if s[p] + span * velocity[p] < 0.0 and velocity[p] < 0.0:
+                wall, span = p, -s[p] / velocity[p]
+        for p in range(len(s)):
+            s[p] += span * velocity[p]
+        if wall < 0:
+            return True
+        time -= span
+        impulse = -2.0 * velocity[wall] / inverse[wall, wall]
+        momentum[wall] += impulse
+        for p in range(len(s)):
+            velocity[p] += impulse * inverse[wall, p]
+    return False

@@ -1,0 +1,98 @@
+"""Vector instructions for Numba: one lane a population.
+
+Loops over two to eight populations are too short for the compiler to vectorise, so the kernels
+hold a row of populations in one LLVM vector. A tuple carries the width, because Numba knows a
+tuple's length when it compiles.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+# Kernels allocate nothing, so they need no reference counts: they compile and run faster.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_FAST = {"contract", "reassoc", "nsz"}  # NaN and infinity keep their meaning
+kernel = njit(cache=True, nogil=True, fastmath=_FAST, **_OPTIONS)
+subkernel = njit(no_cpython_wrapper=True, fastmath=_FAST, **_OPTIONS)  # called by kernels alone
+
+
+def lanes_for(k: int) -> tuple[int, ...]:
+    """The width for k populations: 4, 8, 16 and so on. Each width is compiled once."""
+    return (0,) * max(4, 1 << (k - 1).bit_length())
+
+
+class _Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Lanes{width}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
+
+
+def _row_pointer(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    row = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [row])
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """One row of a contiguous (rows, width) array."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_row_pointer(context, builder, signature, args, vector), align=8)
+
+    return _Lanes(len(lanes))(array, row, lanes), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _row_pointer(context, builder, signature, args, args[2].type)
+        builder.store(args[2], pointer, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, row, vector), build
+
+
+@intrinsic
+def fill(typing: Any, value: Any, lanes: Any) -> Any:
+    """The same float in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)(ir.Undefined)
+        for lane in range(len(lanes)):
+            vector = builder.insert_element(vector, args[0], cgutils.int32_t(lane))
+        return vector
+
+    return _Lanes(len(lanes))(types.float64, lanes), build
+
+
+@intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    return a(a, b), lambda context, builder, _, args: builder.fmul(*args, flags=["contract"])
+
+
+@intrinsic
+def plus(typing: Any, a: Any, b: Any) -> Any:
+    return a(a, b), lambda context, builder, _, args: builder.fadd(*args, flags=["contract"])
+
+
+@intrinsic
+def lane_sum(typing: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        while (half := total.type.count // 2) > 0:
+            masks = (ir.VectorType(cgutils.int32_t, half)([*range(h, h + half)]) for h in (0, half))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, m) for m in masks))
+        return builder.extract_element(total, cgutils.int32_t(0))
+
+    return types.float64(vector), build

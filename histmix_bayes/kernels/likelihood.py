@@ -1,0 +1,158 @@
+"""One pass over the cells, with the labels summed out: the inner loop of EM and of gradients."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .cells import Cells
+from .lanes import fill, lane_sum, lanes_for, load, plus, store, subkernel, times
+from .layout import TINY, Floats, Ints
+
+_RESCALE = 1e150  # lifts the product over a very wide row before it can underflow
+_LEAST = 1e-280
+
+
+class Workspace(NamedTuple):
+    """The patterns of a table and the scratch arrays of one thread. Compiled code sees this."""
+
+    lanes: tuple[int, ...]
+    members: Ints
+    bounds: Ints
+    runs: Ints
+    index: Ints
+    counts: Floats
+    simplex: Ints  # the Dirichlet vector of each entry of a flattened state
+    sums: Floats  # one for each Dirichlet vector
+    rows: Floats  # (state rows, width)
+    products: Floats  # (patterns, width)
+    shares: Floats  # (patterns, width): label counts
+    densities: Floats  # each cell's probability, as of the last pass
+
+
+def workspace(cells: Cells, k: int) -> Workspace:
+    lanes = lanes_for(k)
+    simplex = cells.layout.simplexes(k).ravel()
+    n_patterns = len(cells.patterns.bounds) - 1
+    return Workspace(
+        lanes,
+        *cells.patterns,
+        cells.counts,
+        simplex.astype(np.uint32),
+        np.zeros(simplex.max() + 1),
+        _aligned_zeros(cells.layout.n_rows, len(lanes)),
+        _aligned_zeros(n_patterns, len(lanes)),
+        _aligned_zeros(n_patterns, len(lanes)),
+        np.zeros(len(cells.counts)),
+    )
+
+
+def _aligned_zeros(rows: int, width: int) -> Floats:
+    """No row straddles a cache line."""
+    buffer = np.zeros(rows * width + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + rows * width].reshape(rows, width)
+
+
+@subkernel
+def normalise(simplex: Ints, sums: Floats, values: Floats, state: Floats) -> None:
+    """Scales each Dirichlet vector of `values` into `state`, and leaves the divisors in `sums`."""
+    for g in range(len(sums)):
+        sums[g] = 0.0
+    for p in range(len(values)):
+        sums[simplex[p]] += values[p] + TINY
+    for p in range(len(values)):
+        state[p] = values[p] / sums[simplex[p]] + TINY
+
+
+@subkernel
+def multiply_patterns(work: Workspace, state: Floats) -> None:
+    """Fills `work.products` from a flattened state, and clears `work.shares`."""
+    lanes, rows, members, bounds = work.lanes, work.rows, work.members, work.bounds
+    k = len(state) // len(rows)
+    for row in range(len(rows)):
+        for j in range(k):
+            rows[row, j] = state[np.uint64(row * k + j)]
+    for pattern in range(len(bounds) - 1):
+        product = fill(1.0, lanes)
+        for m in range(bounds[pattern], bounds[pattern + 1]):
+            product = times(product, load(rows, members[m], lanes))
+        store(work.products, pattern, product)
+        store(work.shares, pattern, fill(0.0, lanes))
+
+
+@subkernel
+def multiply_cell(products: Floats, index: Ints, cell: int, joint: Any, lanes: Any) -> Any:
+    """`joint` times the cell's later patterns, and how often it was lifted by `_RESCALE`."""
+    lifts = 0
+    for g in range(index.shape[1]):
+        joint = times(joint, load(products, index[cell, g], lanes))
+        if g & 7 == 7 and lane_sum(joint) * _RESCALE < 1.0:
+            joint = times(joint, fill(_RESCALE, lanes))
+            lifts += 1
+    return joint, lifts
+
+
+@subkernel
+def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
+    """Sets `out` to `fixed` plus the label counts in `work.shares`, by state entry."""
+    lanes, rows, members, bounds = work.lanes, work.rows, work.members, work.bounds
+    for row in range(len(rows)):
+        store(rows, row, fill(0.0, lanes))
+    for pattern in range(len(bounds) - 1):
+        share = load(work.shares, pattern, lanes)
+        for m in range(bounds[pattern], bounds[pattern + 1]):
+            store(rows, members[m], plus(load(rows, members[m], lanes), share))
+    k = len(out) // len(rows)
+    for row in range(len(rows)):
+        for j in range(k):
+            p = np.uint64(row * k + j)
+            out[p] = fixed[p] + rows[row, j]
+
+
+@subkernel
+def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
+    """Sets `out` to `fixed` plus the expected label counts.
+
+    Returns the log-likelihood if `score` is set; logarithms cost more than the rest of the pass.
+    """
+    lanes, products, shares, index = work.lanes, work.products, work.shares, work.index
+    counts, densities = work.counts, work.densities
+    multiply_patterns(work, state)
+    lifted = 0.0
+    for run in range(len(work.runs) - 1):
+        first, total = load(products, run, lanes), fill(0.0, lanes)
+        if index.shape[1] == 1:  # most tables: without the loops over groups it is twice as fast
+            for cell in range(work.runs[run], work.runs[run + 1]):
+                other = index[cell, 0]
+                joint = times(first, load(products, other, lanes))
+                densities[cell] = density = lane_sum(joint) + _LEAST
+                share = times(joint, fill(counts[cell] / density, lanes))
+                store(shares, other, plus(load(shares, other, lanes), share))
+                total = plus(total, share)
+        else:
+            for cell in range(work.runs[run], work.runs[run + 1]):
+                joint, lifts = multiply_cell(products, index, cell, first, lanes)
+                lifted += lifts * counts[cell]
+                densities[cell] = density = lane_sum(joint) + _LEAST
+                share = times(joint, fill(counts[cell] / density, lanes))
+                for g in range(index.shape[1]):
+                    store(shares, index[cell, g], plus(load(shares, index[cell, g], lanes), share))
+                total = plus(total, share)
+        store(shares, run, total)
+    collect_patterns(work, fixed, out)
+
+    loglik = -lifted * math.log(_RESCALE)
+    if score:
+        for cell in range(len(counts)):
+            loglik += counts[cell] * math.log(densities[cell])
+    return loglik
+
+
+def responsibilities(cells: Cells, state: Floats) -> tuple[Floats, Floats]:
+    """Each cell's membership probabilities (cells, k) and log probability (cells,)."""
+    log_joint = np.ascontiguousarray((cells.indicators @ np.log(np.maximum(state, TINY))).T)
+    largest = log_joint.max(axis=0)
+    joint = np.exp(log_joint - largest)
+    density = joint.sum(axis=0)
+    return np.ascontiguousarray((joint / density).T), np.log(density) + largest

@@ -1,0 +1,56 @@
+"""Second moments of the label counts, from which information and curvature both come."""
+
+import numpy as np
+
+from .cells import Cells
+from .lanes import kernel
+from .layout import Floats, Ints, Layout
+
+
+def second_moment(
+    cells: Cells, weights: Floats, members: Floats, covariance: bool = False
+) -> Floats:
+    """Σ weight · φφ′ over cells, where φ holds one individual's expected label counts.
+
+    `members` is (cells, k), and φ is laid out as a flattened state. With `covariance`, φφ′ is
+    replaced by the covariance of that individual's label counts.
+    """
+    rows, k = cells.layout.n_rows, members.shape[1]
+    blocks = np.zeros((rows, rows, k * k))
+    _add_pairs(cells.slots, weights, members, covariance, np.empty(k * k), blocks)
+    half = blocks.reshape(rows, rows, k, k).transpose(0, 2, 1, 3).reshape(rows * k, rows * k)
+    return half + half.T
+
+
+@kernel
+def _add_pairs(
+    slots: Ints, counts: Floats, members: Floats, covariance: bool, block: Floats, blocks: Floats
+) -> None:
+    k = members.shape[1]
+    for cell in range(len(counts)):
+        for j in range(k):
+            weight = counts[cell] * members[cell, j]
+            for i in range(k):
+                other = (i == j) - members[cell, i] if covariance else members[cell, i]
+                block[j * k + i] = weight * other
+        for a in range(slots.shape[1]):
+            for b in range(a + 1):
+                if slots[cell, a] >= 0 and slots[cell, b] >= 0:
+                    target = blocks[np.uint32(slots[cell, a]), np.uint32(slots[cell, b])]
+                    part = 0.5 if a == b else 1.0
+                    for q in range(len(block)):
+                        target[q] += part * block[q]
+
+
+def to_scores(layout: Layout, state: Floats, counts: Floats) -> Floats:
+    """Turns label counts (rows · k, m) into scores for the log-probabilities.
+
+    Each entry loses its expected part of its Dirichlet vector's total.
+    """
+    counts = counts.reshape(*state.shape, -1)
+    return (counts - state[:, :, None] * layout.totals(counts)).reshape(state.size, -1)
+
+
+def centre(layout: Layout, state: Floats, moment: Floats) -> Floats:
+    """Turns a second moment of label counts into that of the scores."""
+    return to_scores(layout, state, to_scores(layout, state, moment).T)

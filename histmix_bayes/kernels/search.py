@@ -1,0 +1,70 @@
+"""The search for the best optimum: EM from many starts, then from splits of the best so far."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .cells import Cells
+from .em import Mode, climb
+from .layout import Floats
+from .starts import split_start, starts
+
+_SCREENING_CELLS = 8000  # starts are tried on about this many individuals
+_FINALISTS = 4
+
+
+def find_modes(
+    cells: Cells,
+    k: int,
+    rng: np.random.Generator,
+    pseudo_counts: Floats | float = 0.0,
+    n_starts: int = 20,
+    tolerance: float = 1e-9,
+) -> list[Mode]:
+    """One mode for each start, best first. The leading few are climbed to `tolerance`.
+
+    On a large table starts are screened on a subsample, and only the finalists are returned.
+    """
+    few = cells.thinned(_SCREENING_CELLS, rng)
+
+    def screen(start: Floats) -> Mode:
+        mode = climb(few, start, pseudo_counts, max(tolerance, 1e-3), 100)
+        if cells.known is None:
+            return mode
+        return climb(few, _agree_with_labels(cells, mode.state), pseudo_counts, 1e-3, 100)
+
+    n_splits = n_starts // 3 if k > 2 else 0
+    modes = _best_first(screen(start) for start in starts(few, k, n_starts - n_splits, rng))
+    for _ in range(n_splits):
+        modes = _best_first([*modes, screen(split_start(few, modes[0].state, rng))])
+
+    finalists = _distinct(modes)[:_FINALISTS]
+    if few is cells:
+        return _best_first(
+            climb(cells, m.state, pseudo_counts, tolerance) if m in finalists else m for m in modes
+        )
+    rough = _best_first(climb(cells, m.state, pseudo_counts, 1e-2, 10) for m in finalists)
+    return [climb(cells, rough[0].state, pseudo_counts, tolerance, 500), *rough[1:]]
+
+
+def chain_starts(modes: list[Mode]) -> list[Floats]:
+    """The distinct optima that could hold real posterior mass, best first."""
+    return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
+
+
+def _best_first(modes: Iterable[Mode]) -> list[Mode]:
+    return sorted(modes, key=lambda mode: -mode.objective)
+
+
+def _distinct(modes: list[Mode]) -> list[Mode]:
+    kept = modes[:1]
+    for mode in modes[1:]:
+        if mode.objective < kept[-1].objective - 0.05:
+            kept.append(mode)
+    return kept
+
+
+def _agree_with_labels(cells: Cells, state: Floats) -> Floats:
+    fit = cells.known_counts(state.shape[1]).T @ np.log(state)
+    return state[:, linear_sum_assignment(fit, maximize=True)[1]]

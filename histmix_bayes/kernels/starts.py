@@ -1,0 +1,89 @@
+"""Starting states for EM. They use bin numbers only, so no scale or unit can change them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from .cells import Cells
+from .layout import Floats
+from .spectral import SpectralError, spectral_estimate
+
+_KMEANS_CELLS = 2000
+_LLOYD_STEPS = 6
+
+
+def starts(cells: Cells, k: int, n: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """n starts: the spectral one where it exists, then k-means and random ones in turn."""
+    first = []
+    if cells.known is not None:
+        first.append(cells.layout.normalise(cells.known_counts(k) + 0.1 * pooled(cells, k)))
+    if k > 1 and n > 2:
+        with suppress(SpectralError):
+            first.append(spectral_start(cells, k, rng))
+    yield from first[:n]
+    few = cells.thinned(_KMEANS_CELLS, rng)
+    points = _bin_scores(few)
+    for i in range(n - len(first)):
+        yield random_start(cells, k, rng) if i % 2 else _kmeans_start(few, points, k, rng)
+
+
+def pooled(cells: Cells, k: int) -> Floats:
+    """The state with equal weights in which every population has the overall bin frequencies."""
+    state = np.repeat(cells.frequencies[:, None], k, axis=1)
+    state[: cells.layout.n_samples] = 1 / k
+    return state
+
+
+def random_start(cells: Cells, k: int, rng: np.random.Generator) -> Floats:
+    state = pooled(cells, k)
+    state[cells.layout.n_samples :] *= rng.standard_exponential((sum(cells.layout.levels), k))
+    return cells.layout.normalise(state)
+
+
+def spectral_start(cells: Cells, k: int, rng: np.random.Generator) -> Floats:
+    """The spectral estimate, moved off the boundary, where EM would stay."""
+    layout = cells.layout
+    theta, omega = spectral_estimate(cells.codes, cells.counts, layout.column_levels, k, rng)
+    return 0.95 * layout.join(theta, omega) + 0.05 * pooled(cells, k)
+
+
+def start_from_members(cells: Cells, members: Floats) -> Floats:
+    """The state that (cells, k) membership probabilities imply, moved off the boundary."""
+    counts = cells.indicators.T @ (members * cells.counts[:, None])
+    return 0.95 * cells.layout.normalise(counts) + 0.05 * pooled(cells, members.shape[1])
+
+
+def split_start(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:
+    """Drops one population and splits another: the way out of most local optima."""
+    n_samples, k = cells.layout.n_samples, state.shape[1]
+    dropped, split = rng.choice(k, 2, replace=False)
+    state = 0.98 * state + 0.02 * pooled(cells, k)
+    tilt = rng.uniform(0.1, 0.9, len(state))
+    tilt[:n_samples] = 0.5
+    state[:, dropped], state[:, split] = tilt * state[:, split], (1 - tilt) * state[:, split]
+    return cells.layout.normalise(state)
+
+
+def _bin_scores(cells: Cells) -> Floats:
+    """Bin numbers, standardised; a missing value is put at the mean."""
+    weights = (cells.codes >= 0) * cells.counts[:, None]
+    weights /= np.maximum(weights.sum(axis=0), 1e-12)
+    centred = np.where(cells.codes >= 0, cells.codes - (weights * cells.codes).sum(axis=0), 0)
+    return centred / np.sqrt((weights * centred**2).sum(axis=0) + 1e-12)
+
+
+def _kmeans_start(cells: Cells, points: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """k-means++ and a few of Lloyd's steps, at a small part of a library call's overhead."""
+    centres = np.empty((k, points.shape[1]))
+    distance = np.full(len(points), 1e12)
+    for j in range(k):
+        chance = np.cumsum(cells.counts * (distance + 1e-12))
+        centres[j] = points[np.searchsorted(chance, rng.random() * chance[-1])]
+        distance = np.minimum(distance, ((points - centres[j]) ** 2).sum(axis=1))
+    for _ in range(_LLOYD_STEPS):
+        nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
+        members = nearest == np.arange(k)[:, None]
+        weights = members * cells.counts
+        centres = weights @ points / (weights.sum(axis=1, keepdims=True) + 1e-12)
+    return start_from_members(cells, members.T.astype(float))

@@ -1,0 +1,129 @@
+"""The PyMC model: Dirichlet weights, Dirichlet histograms and the binned rows."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+
+from histmix_bayes.data.binned import Binned
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.distribution import HistogramMixture
+from histmix_bayes.model.started import StartedDirichlet
+from histmix_bayes.model.variables import to_variables, variable_entries
+
+type Sampler = Literal["gibbs", "nuts"]
+
+# Up to here the observed variable has a row for each individual, as LOO needs. Beyond, no
+# pointwise log-likelihood would fit in memory, and it has a row for each occupied cell.
+MOST_POINTWISE_ROWS = 100_000
+_NO_COMPILATION = pytensor.compile.Mode(linker="py", optimizer=None)
+
+
+class HistogramModel(pm.Model):
+    """A `pm.Model` that keeps its counts of cells, so that `LabelGibbs` can find them."""
+
+    cells: Cells
+    concentrations: Floats  # the prior, laid out as a state
+    start: Floats
+    sampler: Sampler
+    own: list[Any]  # the variables that `cells` and `concentrations` account for
+    binned: Binned
+    prior: Prior
+
+    @property
+    def additions(self) -> list[str]:
+        """What the user has added that changes the posterior."""
+        return [v.name for v in self.basic_RVs + self.potentials if v not in self.own]
+
+    def compile_fn(self, outs: Any, *, mode: Any = None, **kwargs: Any) -> Any:
+        # PyMC would spend seconds compiling the trace's function, which only copies values.
+        for_trace = isinstance(outs, list) and all(isinstance(o, pytensor.Out) for o in outs)
+        if for_trace and mode is None and self.sampler == "gibbs":
+            mode = _NO_COMPILATION
+        return super().compile_fn(outs, mode=mode, **kwargs)
+
+
+def model_of(
+    binned: Binned, prior: Prior, start: Floats, sampler: Sampler = "gibbs"
+) -> HistogramModel:
+    """The model of one table, started at the state `start`."""
+    cells, k = binned.cells, binned.k
+    coords = {"population": binned.populations, "column": binned.partition.names}
+    with HistogramModel() as model:
+        model.binned, model.prior = binned, prior
+        theta, omega = add_parameters(
+            model, cells, prior.concentrations(cells, k), start, coords, sampler
+        )
+        known = np.zeros(len(binned.codes), bool) if binned.labels is None else binned.labels >= 0
+        if cells.n > MOST_POINTWISE_ROWS:
+            observe("bins", theta, omega, cells.codes, cells.counts, "cell")
+        elif cells.n > 0:
+            repeats = ~known * (1 if binned.counts is None else binned.counts)
+            observe("bins", theta, omega, binned.codes.repeat(repeats, axis=0), 1.0, "row")
+        if binned.labels is not None:
+            weights = np.eye(k)[binned.labels[known]]
+            counts = 1.0 if binned.counts is None else binned.counts[known].astype(float)
+            observe("labelled_bins", weights, omega, binned.codes[known], counts, "labelled_row")
+            if binned.labels_in_shares:
+                totals = cells.known_counts(k)[0].astype(np.int64)
+                pm.Multinomial("labels", totals.sum(), theta, observed=totals, dims="population")
+        model.own = list(model.basic_RVs)
+    return model
+
+
+def add_parameters(
+    model: HistogramModel,
+    cells: Cells,
+    concentrations: Floats,
+    start: Floats,
+    coords: dict[str, Sequence[Hashable]],
+    sampler: Sampler,
+) -> tuple[Any, Any]:
+    """Adds `theta` and the padded `omega`. `coords` names populations, columns and any samples."""
+    if sampler not in ("gibbs", "nuts"):
+        raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
+    model.cells, model.concentrations, model.start = cells, concentrations, start
+    model.sampler = sampler
+    layout, k = cells.layout, start.shape[1]
+    model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
+    model.add_coord("bin", range(max(layout.levels)))
+
+    entries = variable_entries(layout, k)
+    priors, starts = to_variables(entries, concentrations), to_variables(entries, start)
+    dims = {
+        "theta": ("population",) if layout.n_samples == 1 else ("sample", "population"),
+        "omega": ("population", "column", "bin"),
+    }
+    # The simplex transform takes long to compile, and the step does not need it.
+    transform = {"default_transform": None} if sampler == "gibbs" else {}
+    for name, a in priors.items():
+        if name not in dims:
+            dims[name] = ("population", f"histogram_{a.shape[2]}", f"bin_{a.shape[2]}")
+            model.add_coords({dims[name][1]: range(a.shape[1]), dims[name][2]: range(a.shape[2])})
+        variable = StartedDirichlet(name, a, dims=dims[name], **transform)
+        variable.tag.start, variable.tag.label_gibbs = starts[name], sampler == "gibbs"
+
+    if "omega" not in entries:
+        order = np.concatenate([[-1], *(positions.ravel() for positions in entries.values())])
+        place = np.argsort(order)[1:].reshape(-1, k)
+        values = pt.concatenate([np.zeros(1), *(model[name].ravel() for name in entries)])
+        pm.Deterministic("omega", values[layout.omega(place)], dims=dims["omega"])
+    return model["theta"], model["omega"]
+
+
+def observe(name: str, weights: Any, omega: Any, codes: Any, counts: Any, dim: str) -> None:
+    """Adds binned rows, along a new dimension `dim`, to the model in context."""
+    pm.modelcontext(None).add_coord(dim, length=len(codes))
+    HistogramMixture(name, weights, omega, counts, observed=codes, dims=(dim, "column"))
+
+
+def _one_type(names: Sequence[Hashable]) -> Sequence[Hashable]:
+    """Coordinates that netCDF can hold: all whole numbers, or all text."""
+    if all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in names):
+        return names
+    return [str(name) for name in names]

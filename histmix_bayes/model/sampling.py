@@ -1,0 +1,148 @@
+"""Runs `pm.sample` until the weights have converged, and relabels the draws."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from histmix_bayes.data.limits import MAX_TRACE_BYTES
+from histmix_bayes.kernels.chain import sweep_cost
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.model.histogram_model import HistogramModel
+from histmix_bayes.model.step import LabelGibbs
+from histmix_bayes.model.variables import to_states, to_variables, variable_entries
+from histmix_bayes.progress import is_long
+
+LEAST_ESS = 1000
+MOST_R_HAT = 1.01
+
+_MOST_THINNING = 64
+_RETRY_NANOSECONDS = 2e10  # for the sweeps of one more attempt
+_HEAVY_NANOSECONDS = 2e5  # a draw that costs more than this halves the default number
+
+
+@dataclass(frozen=True)
+class SamplerOptions:
+    """As in `pm.sample`. With `draws=None`, chains are thinned until they have converged."""
+
+    draws: int | None = None
+    tune: int | None = None
+    chains: int | None = None
+    cores: int | None = None
+    progressbar: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least in (("draws", 4), ("tune", 0), ("chains", 1), ("cores", 1)):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, Integral) or int(value) < least):
+                raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+    @property
+    def n_chains(self) -> int:
+        return self.chains or 4
+
+    def n_draws(self, heavy: bool) -> int:
+        return self.draws or math.ceil((2000 if heavy else 4000) / min(self.n_chains, 4))
+
+    def require_room(self, layout: Layout, k: int) -> None:
+        padded = len(layout.histogram_of) * max(layout.levels)
+        size = 8 * k * max(padded, layout.n_rows) * self.n_chains
+        size *= self.n_draws(heavy=True) + (self.tune or 0)
+        if size > MAX_TRACE_BYTES:
+            raise ValueError(
+                f"The trace would take {size / 2**30:,.1f} GiB, past the limit of "
+                f"{MAX_TRACE_BYTES / 2**30:g} GiB. Use fewer draws, chains, bins or columns."
+            )
+
+
+def sample_states(
+    model: HistogramModel,
+    starts: Sequence[Floats],
+    options: SamplerOptions,
+    rng: np.random.Generator,
+    fixed: Any = (),
+) -> tuple[xr.DataTree, Floats]:
+    """PyMC's result, and its (chain, draw, rows, k) states, relabelled except for `fixed`."""
+    cells, k = model.cells, model.start.shape[1]
+    entries = variable_entries(cells.layout, k)
+    cost = sweep_cost(cells, k)
+    draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
+    tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
+    points = [_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains)]
+    n_sweeps = options.n_chains * (draws + tune)
+    most_thin = min(_MOST_THINNING, int(_RETRY_NANOSECONDS / (n_sweeps * cost)))
+    thin = 1
+    while True:
+        long = is_long(n_sweeps * thin * cost)
+        idata = pm.sample(
+            draws,
+            tune=tune,
+            chains=options.n_chains,
+            cores=options.cores or (None if long and cost > _HEAVY_NANOSECONDS else 1),
+            step=LabelGibbs(model=model, thin=thin),
+            initvals=[to_variables(entries, point) for point in points],
+            model=model,
+            var_names=list(entries),
+            random_seed=int(rng.integers(2**62)),
+            quiet=not (options.progressbar and long),
+            compute_convergence_checks=False,
+        )
+        states = states_of(model, idata, starts[0], fixed)
+        ess, r_hat = convergence(states[:, :, : cells.layout.n_samples])
+        if options.draws or has_converged(ess, r_hat) or thin >= most_thin:
+            return idata, states
+        thin = min(most_thin, math.ceil(thin * max(2, 2 * LEAST_ESS / ess.min())))
+
+
+def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ()) -> Floats:
+    """The relabelled (chain, draw, rows, k) states in a trace of this model."""
+    layout, k = model.cells.layout, pivot.shape[1]
+    entries = variable_entries(layout, k)
+    posterior = idata["posterior"] if "posterior" in idata else {}
+    for name, positions in entries.items():
+        if name not in posterior or posterior[name].shape[2:] != positions.shape:
+            raise ValueError(
+                f"The trace is not from this model: its posterior lacks {name!r} of shape "
+                f"{positions.shape}."
+            )
+    states = to_states(entries, {name: posterior[name].values for name in entries})
+    relabel(layout, states.reshape(-1, *pivot.shape), pivot, fixed)
+    return states
+
+
+def posterior_of(model: HistogramModel, states: Floats, attrs: Any) -> xr.Dataset:
+    """The posterior group that holds these (chain, draw, rows, k) states."""
+    layout = model.cells.layout
+    values = to_variables(variable_entries(layout, states.shape[-1]), states)
+    if "omega" not in values:
+        values["omega"] = layout.omega(states)
+    dims = {name: ("chain", "draw", *model.named_vars_to_dims[name]) for name in values}
+    coords = {"chain": np.arange(states.shape[0]), "draw": np.arange(states.shape[1])}
+    coords |= {dim: np.array(model.coords[dim]) for own in dims.values() for dim in own[2:]}
+    return xr.Dataset({name: (dims[name], values[name]) for name in values}, coords, attrs)
+
+
+def convergence(theta: Floats) -> tuple[Floats, Floats]:
+    """The bulk effective size and R-hat of each weight in (chain, draw, ...) draws."""
+    from arviz_stats.base import array_stats  # slow to import
+
+    halves = theta if len(theta) > 1 else np.stack(np.split(theta[0, theta.shape[1] % 2 :], 2))
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    return array_stats.ess(theta, **axes), array_stats.rhat(halves, **axes)
+
+
+def has_converged(ess: Floats, r_hat: Floats) -> bool:
+    return bool(ess.min() >= LEAST_ESS and r_hat.max() <= MOST_R_HAT)
+
+
+def _scatter(model: HistogramModel, start: Floats, rng: np.random.Generator) -> Floats:
+    """A point near `start`, about twice as far out as a posterior draw with known labels."""
+    counts = climb(model.cells, start, max_cycles=0).counts
+    return model.cells.layout.normalise(rng.standard_gamma(counts / 4 + model.concentrations))

@@ -1,0 +1,1 @@
+"""Matplotlib figures of plain arrays. Imported only when something is drawn."""

@@ -1,0 +1,156 @@
+"""Credible regions of the weights: an interval, ellipses on the simplex, or ellipses in pairs."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from histmix_bayes.kernels.layout import Floats
+
+_STYLES = [("#0072B2", "-"), ("#D55E00", "-"), ("#222222", "--")]
+_CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
+_TRUTH = {"marker": "*", "color": "black", "markersize": 13, "linestyle": "", "label": "truth"}
+_MOST_DOTS = 600
+
+
+class Region(NamedTuple):
+    label: str
+    center: Floats
+    cov: Floats
+    radius: float
+    draws: Floats | None  # None for a Gaussian
+
+
+def plot_regions(
+    regions: Sequence[Region],
+    populations: Sequence[Hashable],
+    truth: ArrayLike | None = None,
+    ax: Any = None,
+    title: str = "Credible region of the shares",
+) -> Any:
+    k = len(populations)
+    names = [f"population {p}" if isinstance(p, int) else str(p) for p in populations]
+    point = None if truth is None else np.asarray(truth, float)
+    with plt.rc_context({"text.parse_math": False}):
+        if k > 3:
+            return _pairs(regions, names, point, ax, title)
+        if ax is None:
+            ax = plt.subplots(figsize=(6.4, 4.2 if k == 2 else 5.6), layout="constrained")[1]
+        (_interval if k == 2 else _simplex)(ax, regions, names, point)
+        ax.set_title(title, fontsize="medium")
+        ax.legend(loc="upper right", fontsize="small", framealpha=0.9)
+    return ax
+
+
+def _interval(ax: Any, regions: Sequence[Region], names: list[str], truth: Floats | None) -> None:
+    spans = [r.center[0] + np.array([-1, 1]) * r.radius * np.sqrt(r.cov[0, 0]) for r in regions]
+    low, high = np.min(spans), np.max(spans)
+    grid = np.linspace(max(0, low - (high - low) / 2), min(1, high + (high - low) / 2), 400)
+    for i, (region, span) in enumerate(zip(regions, spans, strict=True)):
+        color, line = _STYLES[i]
+        if region.draws is None:
+            ax.plot(
+                grid,
+                stats.norm.pdf(grid, region.center[0], np.sqrt(region.cov[0, 0])),
+                line,
+                color=color,
+            )
+        else:
+            ax.hist(region.draws[:, 0], grid[::7], density=True, color=color, alpha=0.3)
+        height = [0.04 * (len(regions) - i)] * 2
+        ax.plot(
+            span.clip(0, 1),
+            height,
+            line,
+            color=color,
+            lw=2.5,
+            marker="|",
+            ms=9,
+            label=region.label,
+            transform=ax.get_xaxis_transform(),
+        )
+    if truth is not None:
+        ax.axvline(truth[0], color="black", linestyle=":", label="truth")
+    ax.set(xlabel=f"share of {names[0]}", ylabel="density")
+    ax.margins(y=0.25)
+
+
+def _simplex(ax: Any, regions: Sequence[Region], names: list[str], truth: Floats | None) -> None:
+    """The smallest upright triangle of the simplex that shows all regions."""
+    reach = [r.center - 1.3 * r.radius * np.sqrt(np.diag(r.cov)) for r in regions]
+    least = np.min(reach if truth is None else [*reach, truth - 0.01], axis=0).clip(0, 1)
+    side = 1 - least.sum()
+    corners = (least + side * np.eye(3)) @ _CORNERS
+    frame = plt.Polygon(corners, fill=False, edgecolor="0.3")
+    ax.add_patch(frame)
+    for j, name in enumerate(names):
+        _simplex_axis(ax, j, name, least, side)
+    for artist in _ellipses(ax, regions, _CORNERS, truth):
+        artist.set_clip_path(frame)
+    low, high = corners.min(axis=0) - 0.12 * side, corners.max(axis=0) + [0.12 * side, 0.02 * side]
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+    ax.set_axis_off()
+
+
+def _simplex_axis(ax: Any, j: int, name: str, least: Floats, side: float) -> None:
+    """Grid lines for weight j, labelled along the edge that runs from the corner before its own."""
+    own, before, after = np.eye(3)[j], np.eye(3)[j - 1], np.eye(3)[j - 2]
+    outward = ((own + before) / 2 - after) @ _CORNERS / (np.sqrt(3) / 2)
+    for tick in plt.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least[j], least[j] + side):
+        part = tick - least[j]
+        if 0.02 * side < part < 0.98 * side:
+            ends = (least + part * own + (side - part) * np.array([before, after])) @ _CORNERS
+            ax.plot(*ends.T, color="0.88", lw=0.7, zorder=0)
+            along = (before - after) @ _CORNERS
+            tip = ends[0] + 0.015 * side * along
+            ax.plot(*np.array([ends[0], tip]).T, color="0.3", lw=0.8)
+            ax.text(
+                *(tip + 0.035 * side * along), f"{tick:.6g}", ha="center", va="center", size="small"
+            )
+    middle = (least + side * (own + before) / 2) @ _CORNERS + 0.12 * side * outward
+    ax.text(*middle, f"share of {name}", rotation=(60, 0, -60)[j], ha="center", va="center")
+
+
+def _pairs(
+    regions: Sequence[Region], names: list[str], truth: Floats | None, axes: Any, title: str
+) -> Any:
+    k = len(names)
+    if axes is None:
+        size = (2.3 * (k - 1), 2.1 * (k - 1))
+        axes = plt.subplots(
+            k - 1, k - 1, figsize=size, sharex="col", sharey="row", layout="constrained"
+        )[1]
+    elif np.shape(axes) != (k - 1, k - 1):
+        raise ValueError(f"With {k} populations, ax must be a {k - 1} × {k - 1} grid of axes.")
+    for (row, column), ax in np.ndenumerate(axes):
+        if column > row:
+            ax.set_axis_off()
+            continue
+        _ellipses(ax, regions, np.eye(k)[:, [column, row + 1]], truth)
+        ax.set(
+            xlim=np.clip(ax.get_xlim(), 0, 1), ylim=np.clip(ax.get_ylim(), 0, 1), autoscale_on=True
+        )
+        ax.set(xlabel=names[column] * (row == k - 2), ylabel=names[row + 1] * (column == 0))
+    axes[0, -1].legend(*axes[0, 0].get_legend_handles_labels(), fontsize="small")
+    axes[0, 0].figure.suptitle(title, fontsize="medium")
+    return axes
+
+
+def _ellipses(ax: Any, regions: Sequence[Region], view: Floats, truth: Floats | None) -> list[Any]:
+    """Draws each region's shadow under the (k, 2) projection `view`."""
+    angle = np.linspace(0, 2 * np.pi, 200)
+    artists = []
+    for region, (color, line) in zip(regions, _STYLES, strict=False):
+        variances, axes = np.linalg.eigh(view.T @ region.cov @ view)
+        circle = np.column_stack([np.cos(angle), np.sin(angle)]) * np.sqrt(variances.clip(0))
+        outline = region.center @ view + region.radius * circle @ axes.T
+        artists += ax.plot(*outline.T, line, color=color, lw=1.8, label=region.label)
+        if region.draws is not None:
+            dots = region.draws[:: 1 + len(region.draws) // _MOST_DOTS] @ view
+            artists += ax.plot(*dots.T, ".", color=color, ms=2.5, alpha=0.3, zorder=1)
+    if truth is not None:
+        artists += ax.plot(*(truth @ view), **_TRUTH)
+    return artists

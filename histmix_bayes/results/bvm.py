@@ -1,0 +1,108 @@
+"""The Bernstein–von Mises Gaussian N(θ̂, J̃⁻¹/n), and its distance from the posterior."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.fisher import influence
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.relabel import match
+from histmix_bayes.results.ellipsoid import Ellipsoid
+
+_REFERENCE_DRAWS = 20_000
+_FLOOR_REPEATS = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BernsteinVonMises:
+    """The Gaussian that the posterior of the weights approaches as n grows.
+
+    Attributes
+    ----------
+    mean : (k,) ndarray
+        The maximum likelihood estimate θ̂.
+    cov : (k, k) ndarray
+        J̃⁻¹ / n at that estimate.
+    tv_distance : float
+        The estimated total variation distance from the exact posterior.
+    tv_noise_floor : float
+        What the estimate is on average for as many effective draws of the Gaussian itself.
+    partition : str
+        The bins that all of this is about.
+    """
+
+    mean: Floats
+    cov: Floats
+    tv_distance: float
+    tv_noise_floor: float
+    partition: str
+    posterior: Ellipsoid
+    corrected: Ellipsoid
+
+    def __repr__(self) -> str:
+        return (
+            f"Bernstein–von Mises Gaussian, on {self.partition}\n"
+            f"  mean {self.mean.round(4).tolist()}\n"
+            f"  sd   {np.sqrt(np.diag(self.cov)).round(4).tolist()}\n"
+            f"  total variation distance from the exact posterior {self.tv_distance:.3f} "
+            f"(noise floor {self.tv_noise_floor:.3f})"
+        )
+
+    def plot(self, truth: ArrayLike | None = None, ax: Any = None) -> Any:
+        """Draws the 95% regions of the corrected draws, the exact posterior and the Gaussian."""
+        from histmix_bayes.plots.regions import Region, plot_regions
+
+        drawn = (("corrected", self.corrected), ("exact posterior", self.posterior))
+        regions = [Region(f"95% {name}", e.center, e.cov, e.radius, e.draws) for name, e in drawn]
+        radius = stats.chi(len(self.mean) - 1).ppf(0.95)
+        regions.append(Region("95% Gaussian N(θ̂, J̃⁻¹/n)", self.mean, self.cov, radius, None))
+        title = f"Distance from posterior to Gaussian: {self.tv_distance:.2f}"
+        title += f" (noise floor {self.tv_noise_floor:.2f})\n{self.partition}"
+        return plot_regions(regions, self.posterior.populations, truth, ax, title)
+
+
+def limiting_gaussian(
+    cells: Cells, states: Floats, fixed: Ints, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """θ̂ and J̃⁻¹/n, at the highest optimum that EM reaches from (m, rows, k) posterior draws."""
+    pivot = states.mean(axis=0)
+    starts = [pivot, *states[:: 1 + len(states) // 4]] if len(cells.counts) < 10**5 else [pivot]
+    best = max((climb(cells, start) for start in starts), key=lambda mode: mode.objective).state
+    best = best[:, match(cells.layout, best[None], pivot, fixed)[0]]
+    return best[0], influence(cells, best, rng).cov
+
+
+def total_variation(
+    draws: Floats, mean: Floats, cov: Floats, ess: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The distance from (m, k) draws to a Gaussian, and that estimate's noise floor.
+
+    The distance is the largest gap between the probabilities of one set, which is attained on a
+    level set of the density ratio. Searching those of an approximate ratio can only fall short.
+    """
+    variances, axes = np.linalg.eigh(cov[:-1, :-1])
+    white = (draws - mean)[:, :-1] @ axes / np.sqrt(np.maximum(variances, 1e-24))
+    reference = rng.standard_normal((_REFERENCE_DRAWS, white.shape[1]))
+    shape = (int(np.clip(np.nan_to_num(ess), len(mean) + 2, len(draws))), white.shape[1])
+    floor = [_largest_gap(rng.standard_normal(shape), reference) for _ in range(_FLOOR_REPEATS)]
+    return _largest_gap(white, reference), float(np.mean(floor))
+
+
+def _largest_gap(draws: Floats, reference: Floats) -> float:
+    """The draws' density is taken as a Gaussian with an Edgeworth term for skew on each axis."""
+    centre = draws.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
+    whiten = axes / np.sqrt(np.maximum(variances, 1e-100))
+    skew = (((draws - centre) @ whiten) ** 3).mean(axis=0)
+
+    def log_ratio(points: Floats) -> Floats:
+        z = (points - centre) @ whiten
+        near = np.clip(z, -3, 3)
+        return ((points**2 - z**2) / 2 + skew * near * (near**2 - 3) / 6).sum(axis=1)
+
+    return float(stats.ks_2samp(log_ratio(draws), log_ratio(reference), method="asymp").statistic)

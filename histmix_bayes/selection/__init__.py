@@ -1,0 +1,1 @@
+"""Choosing the bins and the number of populations."""
