@@ -13,6 +13,12 @@ from histmix_bayes.model.sampling import SamplerOptions, sample_states
 from histmix_bayes.results.fit import Fit
 
 
+def best_starts(binned: Binned, prior: Prior, rng: np.random.Generator) -> list[Floats]:
+    """The optima that could hold real posterior mass, best first."""
+    cells, k = binned.cells, binned.k
+    return chain_starts(find_modes(cells, k, rng, prior.concentrations(cells, k), tolerance=1e-3))
+
+
 def fit_binned(
     binned: Binned,
     prior: Prior,
@@ -21,12 +27,9 @@ def fit_binned(
     starts: Sequence[Floats] | None = None,
 ) -> Fit:
     """Samples, relabels and corrects. Chains start near `starts`, or else near the best optima."""
-    cells, k = binned.cells, binned.k
-    options.require_room(cells.layout, k)
+    options.require_room(binned.partition.layout, binned.k)
     if starts is None:
-        starts = chain_starts(
-            find_modes(cells, k, rng, prior.concentrations(cells, k), tolerance=1e-3)
-        )
+        starts = best_starts(binned, prior, rng)
     model = model_of(binned, prior, starts[0])
     trace, states = sample_states(model, starts, options, rng, binned.labelled)
     return Fit.from_states(model, trace, states, rng, options.progressbar)

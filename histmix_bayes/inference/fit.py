@@ -8,8 +8,8 @@ import numpy as np
 
 from histmix_bayes.data.binned import Binned, require_k
 from histmix_bayes.data.frames import read_table
-from histmix_bayes.inference.exact import fit_binned
 from histmix_bayes.inference.partitions import resolve_bins
+from histmix_bayes.inference.repaired import fit_checked
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.results.fit import Fit
@@ -68,7 +68,8 @@ def fit(
     scheme : {"D1", "D2", "D3", "V1", "V2", "V3"}, optional
         With `bins="auto"`, minimise the paper's criterion on these blocks, with no guard.
     repair : bool
-        Whether to try other partitions when columns are found to be dependent.
+        Whether to try other partitions and models when columns are found to be dependent. Bins
+        or blocks that you give are never replaced, so they turn this off too.
     weight_prior, bin_prior : float
         The Dirichlet concentration of every weight, and of every bin. By default a histogram of
         L bins is Dirichlet(0.75 L p), where p is the column's overall bin frequencies.
@@ -83,7 +84,8 @@ def fit(
     Warns
     -----
     FitWarning
-        If the chains have not converged, or the data do not determine the weights.
+        If the chains have not converged, the data do not determine the weights, or columns are
+        dependent and the fit was not repaired.
     """
     require_k(k)
     prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
@@ -92,7 +94,9 @@ def fit(
     partition, selection = resolve_bins(
         table, k, bins, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=progressbar
     )
-    result = fit_binned(Binned.of(table, partition, k, labels_in_shares), prior, options, rng)
+    binned = Binned.of(table, partition, k, labels_in_shares)
+    own_choice = selection is None or len(partition.coordinates) < len(table.columns)
+    result = fit_checked(table, binned, prior, options, rng, repair and not own_choice)
     result = replace(result, selection=selection)
     for note in result.notes:
         warnings.warn(note, FitWarning, stacklevel=2)

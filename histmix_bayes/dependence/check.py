@@ -1,0 +1,173 @@
+"""The check of independence within populations, calibrated by simulation from the fit."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.binned import Binned
+from ..data.partition import Partition
+from ..kernels.cells import Cells
+from ..kernels.em import climb
+from ..kernels.layout import Floats, Ints, Layout
+from ..kernels.likelihood import responsibilities
+from .residuals import Residuals, views_of
+
+# Each of three statistics beats every simulation once in 250: at most 1.2% false alarms in all.
+SIMULATIONS = 249
+_SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
+_PAIRS_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Whether the columns look independent within each population.
+
+    Attributes
+    ----------
+    columns : tuple
+        The names of the d columns.
+    strength : ndarray, shape (d, d)
+        Each pair's dependence, as a multiple of the most that chance gave in the simulations.
+        It grows with the square root of the number of rows. It is zero within a block.
+    excess : float
+        The largest such multiple, over the pairs and their total. Above 1, the check fails.
+    n_simulations : int
+        How many tables were simulated before the outcome was settled.
+    """
+
+    columns: tuple[Hashable, ...]
+    strength: Floats
+    excess: float
+    n_simulations: int
+
+    @property
+    def ok(self) -> bool:
+        """True if no dependence was found."""
+        return self.excess <= 1
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The dependent pairs, strongest first. If only their total stands out, the strongest."""
+        first, second = np.triu_indices(len(self.columns), 1)
+        strength = self.strength[first, second]
+        count = 0 if self.ok else max(1, int((strength > 1).sum()))
+        order = np.argsort(-strength, kind="stable")[:count]
+        names = pd.Series(self.columns, dtype=object).to_numpy()
+        return pd.DataFrame(
+            {"first": names[first[order]], "second": names[second[order]]}, dtype=object
+        ).assign(strength=strength[order])
+
+    @property
+    def dependent(self) -> list[tuple[Hashable, Hashable]]:
+        """The names in each dependent pair, strongest first."""
+        table = self.table
+        return list(zip(table["first"], table["second"], strict=True))
+
+    @property
+    def caution(self) -> str:
+        """What to say of a fit that failed the check and was not repaired."""
+        first, second = self.dependent[0]
+        return (
+            f"Columns such as {first!r} and {second!r} depend on each other within the "
+            "populations, so the shares may be biased and their intervals too narrow. See "
+            "`check()`. Join such columns with `blocks=`, leave one out, or let `fit` choose "
+            "the bins and repair the fit."
+        )
+
+    def __repr__(self) -> str:
+        if self.ok:
+            return "No dependence was found between columns within the populations."
+        table = self.table
+        lines = ["Columns depend on each other within the populations (1 is the most by chance):"]
+        for first, second, strength in table.head(_PAIRS_SHOWN).itertuples(index=False):
+            lines.append(f"  {strength:5.1f}  {first} and {second}")
+        if len(table) > _PAIRS_SHOWN:
+            lines.append(f"  and {len(table) - _PAIRS_SHOWN:,} more pairs")
+        if table["strength"].iloc[0] <= 1:
+            lines.append("No single pair stands out, but all pairs together do.")
+        return "\n".join(lines)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws the strength of each pair, and returns the matplotlib axes."""
+        from ..plots.dependence import plot_pairs
+
+        return plot_pairs(self.columns, self.strength, ax)
+
+
+def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
+    """Checks the model of these rows, from a state near its best fit.
+
+    Ties and known labels are set aside: independence is the same question without them.
+    """
+    layout = binned.partition.layout
+    untied = Layout.untied(layout.column_levels)
+    if binned.labels is None:
+        cells = binned.cells if layout == untied else replace(binned.cells, layout=untied)
+    else:
+        cells = Cells.count(untied, binned.codes, binned.counts)
+    if layout != untied:
+        state = untied.join(state[0], layout.omega(state))
+    return check_cells(binned.partition, cells, state, rng)
+
+
+def check_cells(
+    partition: Partition, cells: Cells, state: Floats, rng: np.random.Generator
+) -> Check:
+    """Compares the pairs of columns in untied `cells` with tables simulated from their fit.
+
+    The statistics' distribution under independence hardly depends on the number of rows, so a
+    large table is compared with smaller simulated ones. Simulation stops once each statistic has
+    been matched by chance, or one lies far beyond all that chance has given.
+    """
+    k, views = state.shape[1], views_of(partition)
+    residuals = Residuals(views, cells, state)
+    cells = cells.thinned(int(np.clip(4e10 / (k * residuals.cost), 2000, 300_000)), rng)
+    size = int(min(cells.n, np.clip(4e8 / (k * residuals.cost), 500, 2000)))
+    state = climb(cells, state, _SMOOTHING, 1e-3, 100).state
+    pairs = residuals.measure(cells, state, responsibilities(cells, state)[0], cells.n / size)
+    observed = _extremes(pairs)
+
+    simulated = np.empty((SIMULATIONS, 3))
+    for count in range(1, SIMULATIONS + 1):
+        table = _simulate(cells, state, size, rng)
+        refit = climb(table, state, _SMOOTHING * size / cells.n, 1e-3, 30).state
+        simulated[count - 1] = _extremes(
+            residuals.measure(table, refit, responsibilities(table, refit)[0])
+        )
+        so_far = simulated[:count]
+        limits = np.maximum(so_far.max(axis=0), 1.0)
+        if (observed <= limits).all():
+            break
+        mean, sd = so_far.mean(axis=0), so_far.std(axis=0)
+        if count >= 20 and (observed > np.maximum(mean + 8 * sd, 1.5 * limits)).any():
+            limits = np.maximum(limits, mean + 3.5 * sd)  # about where the rest would have reached
+            break
+
+    strength = np.maximum((pairs / limits[:2, None, None]).max(axis=0), 0)
+    names = tuple(view.name for view in views)
+    return Check(names, strength + strength.T, float((observed / limits).max()), count)
+
+
+def _extremes(pairs: Floats) -> Floats:
+    """The largest trend, the largest table statistic, and the trends together."""
+    return np.array([pairs[0].max(), pairs[1].max(), np.linalg.norm(pairs[0])])
+
+
+def _simulate(cells: Cells, state: Floats, size: int, rng: np.random.Generator) -> Cells:
+    """Independent rows from the fit, with the gaps of random observed rows."""
+    layout = cells.layout
+    sizes = rng.multinomial(size, state[0] / state[0].sum())
+    codes: Ints = np.empty((size, len(layout.levels)), np.int16)
+    # Each histogram sums to one, so one search along their running total serves all columns.
+    totals = state[1:].cumsum(axis=0)
+    for j, rows in enumerate(np.split(codes, sizes.cumsum()[:-1])):
+        points = rng.random(rows.shape) + np.arange(rows.shape[1])
+        found = np.searchsorted(totals[:, j], points) + 1 - layout.column_rows
+        rows[:] = np.clip(found, 0, layout.column_levels - 1)
+    if cells.codes.min() < 0:
+        models = rng.choice(len(cells.counts), size, p=cells.counts / cells.n)
+        codes[cells.codes[models] < 0] = -1
+    return Cells.count(layout, codes)

@@ -1,0 +1,64 @@
+"""The histogram model on one partition of a sample, without PyMC."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..data.binned import Binned
+from ..data.partition import Partition
+from ..kernels.chain import Chain
+from ..kernels.correction import corrected_draws
+from ..kernels.em import climb
+from ..kernels.layout import Floats
+from ..kernels.likelihood import responsibilities
+from ..kernels.priors import Prior
+from ..kernels.relabel import relabel
+from ..kernels.starts import start_from_members
+from .sample import Sample
+
+_TUNE, _DRAWS = 100, 500
+
+
+class Histograms:
+    """A sample cut by a partition, to be fitted from any start."""
+
+    def __init__(self, sample: Sample, partition: Partition, k: int, prior: Prior) -> None:
+        self.sample, self.partition, self.prior = sample, partition, prior
+        self.binned = Binned.of(sample.table, partition, k, sample.labels_in_shares)
+        self.rows = sample.rows(partition)
+        self.concentrations = prior.concentrations(self.binned.cells, k)
+
+    def recut(self, partition: Partition) -> "Histograms":
+        """The same rows under another partition."""
+        if partition is self.partition:
+            return self
+        return Histograms(self.sample, partition, self.binned.k, self.prior)
+
+    def from_members(self, memberships: Floats) -> "Optimum":
+        return self.from_state(start_from_members(self.rows, memberships))
+
+    def from_state(self, state: Floats) -> "Optimum":
+        return Optimum(self, climb(self.binned.cells, state, self.concentrations, 1e-3, 200).state)
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """A local mode of the posterior."""
+
+    model: Histograms
+    state: Floats
+
+    @cached_property
+    def memberships(self) -> Floats:
+        memberships = responsibilities(self.model.rows, self.state)[0]
+        return self.model.sample.posterior(np.log(memberships + 1e-300))[0]
+
+    def draws(self, rng: np.random.Generator, corrected: bool) -> Floats:
+        """(m, k) draws of the shares about this mode."""
+        binned = self.model.binned
+        chain = Chain(binned.cells, self.model.concentrations, self.state, rng)
+        chain.draw(_TUNE, tune=True)
+        states = chain.draw(_DRAWS)
+        relabel(binned.partition.layout, states, self.state, binned.labelled)
+        return corrected_draws(binned.cells, states, rng)[:, 0] if corrected else states[:, 0]

@@ -1,0 +1,167 @@
+"""The repair: gathers candidates, takes their median, and pools their draws into a range."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.binned import Binned, is_identified
+from ..data.partition import Partition
+from ..data.table import Table
+from ..kernels.correction import project_to_simplex
+from ..kernels.layout import Floats
+from ..kernels.priors import Prior
+from .candidates import (
+    SEARCH_ROWS,
+    Candidate,
+    block_candidate,
+    mixture_candidates,
+    search,
+    spare_population_candidates,
+)
+from .check import Check
+from .histograms import Histograms, Optimum
+from .result import Repair
+from .sample import Sample, individuals
+
+_MOST_ROWS = 50_000
+_MOST_CONTINUOUS = 64  # the t mixtures cost the square of their columns
+_FEWEST_VALUES = 6  # a column with fewer is not treated as continuous
+_BORDERLINE = 1.25  # false alarms seldom exceed what chance gave by more
+_DRAWS = 4000
+
+
+def repair_fit(
+    table: Table,
+    binned: Binned,
+    state: Floats,
+    check: Check,
+    prior: Prior,
+    rng: np.random.Generator,
+    advance: Callable[[float], object] = lambda fraction: None,
+) -> tuple[Repair, Partition, Floats] | None:
+    """Repairs the fit at `state`, whose `check` failed. None if there is nothing else to try.
+
+    Returns the repair, the leading candidate's partition, and its mode, whose populations are in
+    the repair's order. `advance` is told each fraction of the search as it is done.
+    """
+    k, layout = binned.k, binned.partition.layout
+    partition = Partition.untied(binned.partition.coordinates, binned.partition.description)
+    if not is_identified(partition.layout, k):
+        return None
+    state = partition.layout.join(state[0], layout.omega(state))
+    sample, few = _samples(table, partition, state, binned.labels_in_shares, rng)
+    first = Histograms(sample, partition, k, prior).from_state(state)
+
+    candidates = _gather(first, few, check, rng, advance)
+    if len(candidates) == 1:
+        return None
+    return _combine(candidates, binned, rng)
+
+
+def _samples(
+    table: Table,
+    partition: Partition,
+    state: Floats,
+    labels_in_shares: bool,
+    rng: np.random.Generator,
+) -> tuple[Sample, Sample]:
+    """The rows on which candidates are fitted, and the fewer on which starts are tried."""
+    d, k = len(table.columns), state.shape[1]
+    size = int(np.clip(1e8 / (k * d * min(d, _MOST_CONTINUOUS)), 5000, _MOST_ROWS))
+    many = individuals(table, size, rng, labels_in_shares)
+    few = (
+        many
+        if many.n_rows <= SEARCH_ROWS
+        else individuals(many, SEARCH_ROWS, rng, labels_in_shares)
+    )
+
+    def is_continuous(name: Hashable) -> bool:
+        values = few[name].values
+        distinct = len(np.unique(values[~np.isnan(values)]))
+        return few[name].categories is None and distinct >= _FEWEST_VALUES
+
+    # Of very many columns, keep those whose histograms differ most between the populations.
+    omega = partition.layout.omega(state)
+    alike = np.einsum("j,jcm->c", state[0], np.sqrt(omega * np.tensordot(state[0], omega, 1)))
+    numeric = np.array([is_continuous(name) for name in partition.names])
+    kept = np.flatnonzero(numeric)[np.argsort(alike[numeric], kind="stable")[:_MOST_CONTINUOUS]]
+    continuous = tuple(partition.names[c] for c in np.sort(kept))
+    discrete = Partition.untied([partition.coordinates[c] for c in np.flatnonzero(~numeric)], "")
+    sample = Sample(many, continuous, discrete, labels_in_shares)
+    return sample, sample if few is many else replace(sample, table=few)
+
+
+def _gather(
+    first: Optimum,
+    few: Sample,
+    check: Check,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+) -> list[Candidate]:
+    """The first fit, then the others. One histogram model votes: with blocks, if they suffice."""
+    best, mixtures = first, []
+    if len(few.continuous) >= 2:
+        best, free, shared = search(first, few, rng, advance)
+        mixtures = mixture_candidates(first, free, False, rng)
+        mixtures += mixture_candidates(first, shared, True, rng)
+
+    blocks, remaining = block_candidate(best, rng)
+    discrete_remain = bool(remaining) and not (
+        mixtures and set(remaining[0]) <= set(few.continuous)
+    )
+    if remaining and not discrete_remain and set(check.dependent[0]) <= set(few.continuous):
+        blocks = None
+
+    moved = np.abs(best.memberships - first.memberships).mean() > 0.002
+    others = [blocks] if blocks else []
+    if moved and not blocks:
+        others = [Candidate.of("the same bins, another optimum", "vote", best, rng)]
+    role = "vote" if not others else "" if mixtures else "range"
+    name = f"first fit: {first.model.partition.description}"
+    found = [Candidate.of(name, role, first, rng, check.excess < _BORDERLINE), *others]
+    spare = spare_population_candidates(first, found[-1], rng) if discrete_remain else []
+    if check.excess < _BORDERLINE:  # perhaps a false alarm: keep the estimate, and widen its range
+        rest = [replace(c, role=c.role and "range") for c in (*others, *mixtures, *spare)]
+        return [replace(found[0], role="vote"), *rest]
+    return [*found, *mixtures, *spare]
+
+
+def _combine(
+    candidates: list[Candidate], binned: Binned, rng: np.random.Generator
+) -> tuple[Repair, Partition, Floats]:
+    voters = [c for c in candidates if c.role == "vote"]
+    reference = min(voters, key=lambda c: sum(c.distance(other) for other in voters))
+    candidates = [c.matched_to(reference, binned.labelled.tolist()) for c in candidates]
+    voters = [c for c in candidates if c.role == "vote"]
+    shares = _median(np.array([c.shares for c in voters]))
+
+    counted = [c for c in candidates if c.role]
+    size = _DRAWS // len(counted)
+    draws = np.vstack([c.shares + rng.choice(c.errors, size) for c in counted])
+
+    consensus = _median(np.array([c.memberships for c in voters]))
+
+    def remoteness(candidate: Candidate) -> float:
+        """A model that votes is preferred to one that is only a little closer to the estimate."""
+        rows = np.abs(candidate.memberships - consensus).sum(axis=1).mean() / 2
+        return rows + np.abs(candidate.shares - shares).max() + 0.01 * (candidate.role != "vote")
+
+    leader = min((c for c in candidates if c.optimum), key=remoteness)
+    assert leader.optimum is not None
+    repair = Repair(
+        names=tuple(c.name for c in candidates),
+        roles=tuple(c.role for c in candidates),
+        candidate_shares=np.array([c.shares for c in candidates]),
+        leading=leader.name,
+        shares=shares,
+        draws=project_to_simplex(draws),
+        populations=binned.populations,
+    )
+    return repair, leader.optimum.model.partition, leader.optimum.state
+
+
+def _median(shares: Floats) -> Floats:
+    """The median along the first axis, scaled to sum to one along the last."""
+    median = np.median(shares, axis=0) + 1e-12
+    return median / median.sum(axis=-1, keepdims=True)

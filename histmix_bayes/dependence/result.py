@@ -1,0 +1,106 @@
+"""What the repair found."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..kernels.layout import Floats, Ints
+
+_WIDE_DISAGREEMENT = 0.2
+_COUNTS_IN = {"vote": "estimate, range", "range": "range", "": ""}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repair:
+    """The candidates that were tried after the check failed, and what they say together.
+
+    Attributes
+    ----------
+    names, roles : tuple of str
+        Each candidate's name, and whether it counts in the estimate and the range ("vote"), in
+        the range alone ("range"), or in neither ("").
+    candidate_shares : ndarray, shape (candidates, k)
+    leading : str
+        The name of the histogram model closest to the estimate. The fit's `model`, `idata`,
+        `bvm()` and predictions belong to it.
+    shares : ndarray, shape (k,)
+        The estimate: the median of the candidates that vote.
+    draws : ndarray, shape (m, k)
+        Equally many draws from each candidate that counts. Their quantiles are the range.
+    populations : tuple
+        The names of the populations.
+    """
+
+    names: tuple[str, ...]
+    roles: tuple[str, ...]
+    candidate_shares: Floats
+    leading: str
+    shares: Floats
+    draws: Floats
+    populations: tuple[Hashable, ...]
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """A row for each candidate: its shares, what it counts in, and whether it leads."""
+        notes = {
+            "counts in": [_COUNTS_IN[role] for role in self.roles],
+            "leads": [name == self.leading for name in self.names],
+        }
+        return pd.concat([self._shares, pd.DataFrame(notes, self._shares.index)], axis=1)
+
+    @property
+    def disagreement(self) -> float:
+        """The largest difference in one share between candidates that count."""
+        return float(np.ptp(self.candidate_shares[self._counted], axis=0).max())
+
+    @property
+    def determined(self) -> bool:
+        """False where the candidates disagree on a share by more than 0.2."""
+        return self.disagreement <= _WIDE_DISAGREEMENT
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Reasons to doubt the estimate, in plain words."""
+        if self.determined:
+            return ()
+        return (
+            "The shares are not determined by these data: columns depend on each other, and "
+            f"plausible ways to allow for that differ by {self.disagreement:.2f}. Report the "
+            "range, not the mean. A few known `labels` often settle it.",
+        )
+
+    def reordered(self, order: Ints, populations: tuple[Hashable, ...]) -> "Repair":
+        """With its populations in this order, and under these names."""
+        return replace(
+            self,
+            candidate_shares=self.candidate_shares[:, order],
+            shares=self.shares[order],
+            draws=self.draws[:, order],
+            populations=populations,
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws each candidate's shares over the 95% range, and returns the matplotlib axes."""
+        from ..plots.dependence import plot_candidates
+
+        ranges = np.quantile(self.draws, [0.025, 0.975], axis=0)
+        return plot_candidates(self._shares, self._counted, ranges, ax)
+
+    def __repr__(self) -> str:
+        verdict = "" if self.determined else " The shares are not determined."
+        return (
+            f"{self.candidates.to_string(float_format='{:.3f}'.format)}\n"
+            f"The candidates that count differ by up to {self.disagreement:.3f}.{verdict}"
+        )
+
+    @property
+    def _shares(self) -> pd.DataFrame:
+        index = pd.Index(self.names, name="candidate")
+        return pd.DataFrame(self.candidate_shares, index, list(self.populations))
+
+    @property
+    def _counted(self) -> Any:
+        return np.array(self.roles) != ""

@@ -1,0 +1,56 @@
+"""Pictures of the dependence check and of the repair's candidates."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.colors import TwoSlopeNorm
+
+from ..kernels.layout import Floats
+
+_MOST_COLUMNS = 30
+
+
+def plot_pairs(columns: Sequence[Hashable], strength: Floats, ax: Any = None) -> Any:
+    """A triangle of the pairs' strengths. Of a wide table, the most dependent columns are shown."""
+    shown = np.sort(np.argsort(-strength.max(axis=1), kind="stable")[:_MOST_COLUMNS])
+    names = [str(columns[c]) for c in shown]
+    values = strength[np.ix_(shown, shown)][1:, :-1]
+    values = np.ma.masked_where(~np.tri(len(values), dtype=bool), values)
+    if ax is None:
+        side = 3.2 + 0.17 * len(names)
+        ax = plt.subplots(figsize=(side + 1.6, side), layout="constrained")[1]
+    norm = TwoSlopeNorm(1.0, 0.0, max(2.0, values.max()))
+    image = ax.imshow(values, cmap="RdBu_r", norm=norm)
+    ax.figure.colorbar(image, ax=ax, label="strength (1 is the most by chance)")
+    ticks = range(len(values))
+    ax.set_xticks(ticks, names[:-1], rotation=45, ha="right", parse_math=False)
+    ax.set_yticks(ticks, names[1:], parse_math=False)
+    if len(names) <= 10:
+        for row, column in zip(*np.tril_indices(len(values)), strict=True):
+            colour = "white" if abs(norm(values[row, column]) - 0.5) > 0.3 else "black"
+            ax.text(column, row, f"{values[row, column]:.1f}", ha="center", va="center", c=colour)
+    part = f"\n({len(names)} of {len(columns)} columns)" if len(names) < len(columns) else ""
+    ax.set_title("Dependence within populations" + part)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_candidates(shares: pd.DataFrame, weights: Floats, ranges: Floats, ax: Any = None) -> Any:
+    """Each candidate's shares (a row each) over the (2, k) sensitivity ranges."""
+    if ax is None:
+        ax = plt.subplots(figsize=(8, 1.6 + 0.4 * len(shares)), layout="constrained")[1]
+    rows = np.arange(len(shares))
+    for j, (name, values) in enumerate(shares.items()):
+        ax.axvspan(*ranges[:, j], color=f"C{j}", alpha=0.15, linewidth=0)
+        faces = [f"C{j}" if weight > 0 else "none" for weight in weights]
+        ax.scatter(values, rows, facecolors=faces, edgecolors=f"C{j}")
+        ax.scatter([], [], color=f"C{j}", label=f"population {name}")
+    ax.set_yticks(rows, shares.index, parse_math=False)
+    ax.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel="share (hollow: not counted)")
+    ax.set_title("Candidates and the 95% sensitivity range")
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+        text.set_parse_math(False)
+    return ax
