@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,10 @@ from histmix_bayes.data.frames import read_table
 from histmix_bayes.data.partition import Partition
 from histmix_bayes.inference.partitions import resolve_bins
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.estimators import Settings, maximum_likelihood
 from histmix_bayes.kernels.fisher import influence
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.search import find_modes
-
-_SAME_OPTIMUM = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,23 +103,14 @@ def mle(
     MaximumLikelihood
     """
     require_k(k)
-    if not isinstance(n_starts, Integral) or n_starts < 1:
-        raise ValueError(f"n_starts must be a whole number of at least 1, not {n_starts!r}.")
-    rng = np.random.default_rng(random_seed)
+    settings, rng = Settings(n_starts=n_starts), np.random.default_rng(random_seed)
     table = read_table(data, columns=columns, counts=counts, labels=labels)
-    partition, _ = resolve_bins(table, k, bins, Prior(), rng, tied=tied, blocks=blocks)
+    partition, _ = resolve_bins(table, k, bins, settings.prior, rng, tied=tied, blocks=blocks)
     binned = Binned.of(table, partition, k, labels_in_shares)
-    modes = find_modes(binned.cells, k, rng, n_starts=n_starts)
-    best = modes[0]
-    n_best = sum(mode.objective > best.objective - _SAME_OPTIMUM for mode in modes)
-    order = np.argsort(-best.state[0], kind="stable")
+    state, n_best = maximum_likelihood(binned.cells, k, settings, rng)
+    loglik = climb(binned.cells, state, max_cycles=0).objective
+    order = np.argsort(-state[0], kind="stable")
     binned = binned.reordered(order)
     return MaximumLikelihood(
-        best.objective,
-        len(modes),
-        n_best,
-        partition,
-        binned.populations,
-        binned.cells,
-        best.state[:, order],
+        loglik, n_starts, n_best or 1, partition, binned.populations, binned.cells, state[:, order]
     )

@@ -6,11 +6,12 @@ block's reference is everyone outside it. Blocks hold individuals, so a cell's c
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Counts = NDArray[np.int64]
+Counts = NDArray[np.integer[Any]]
 
 SCHEMES = ("D1", "D2", "D3", "V1", "V2", "V3")
 _HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's
