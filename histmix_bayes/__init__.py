@@ -3,25 +3,35 @@
 from histmix_bayes import simulation
 from histmix_bayes.data.cautions import TableWarning
 from histmix_bayes.inference.build import build_model
+from histmix_bayes.inference.estimate import estimate
 from histmix_bayes.inference.fit import fit
 from histmix_bayes.inference.mle import mle
 from histmix_bayes.kernels.fisher import efficient_information
+from histmix_bayes.kernels.spectral import SpectralError
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.step import LabelGibbs
 from histmix_bayes.results.fit import Fit
 from histmix_bayes.results.verdict import FitWarning
 from histmix_bayes.selection.bins import select_bins
+from histmix_bayes.selection.populations import select_k
+from histmix_bayes.selection.reference import check_reference
+from histmix_bayes.storage.netcdf import load
 
 __all__ = [
     "Fit",
     "FitWarning",
     "HistogramMixture",
     "LabelGibbs",
+    "SpectralError",
     "TableWarning",
     "build_model",
+    "check_reference",
     "efficient_information",
+    "estimate",
     "fit",
+    "load",
     "mle",
     "select_bins",
+    "select_k",
     "simulation",
 ]

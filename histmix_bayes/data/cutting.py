@@ -166,6 +166,8 @@ def _assemble(
                 f"its complete rows, and must have 1 to {MAX_BINS:,}. Use fewer bins or columns."
             )
         histogram_of.append(histograms.setdefault(tie_of.get(group[0], group), len(histograms)))
+    if not any(isinstance(c, Intervals) and not c.discrete for c in singles.values()):
+        description = "the columns' own levels"
     return Partition(tuple(coordinates), tuple(histogram_of), description)
 
 

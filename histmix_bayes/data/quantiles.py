@@ -7,7 +7,9 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats, Ints
 
-_LEVELS_KEPT = 5  # a five-point scale keeps its levels even where fewer bins are asked for
+# Ratings and integer codes keep their levels, as categories do, even if fewer bins are asked for.
+_LEVELS_KEPT = (5, 12)  # always, and at most
+_ROWS_PER_LEVEL = 10
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ class Ranks:
     def edges(self, bins: Quantiles) -> tuple[Floats, bool]:
         """Edges with both ends, and whether each distinct value has a bin of its own."""
         values = self._values
-        if self._n_distinct <= max(bins.n_bins, _LEVELS_KEPT):
-            return np.append(np.unique(values), values[-1]), True
         n = len(values) if self._below is None else self._below[len(values)]
+        if self._n_distinct <= max(bins.n_bins, np.clip(n // _ROWS_PER_LEVEL, *_LEVELS_KEPT)):
+            return np.append(np.unique(values), values[-1]), True
         # Halfway cases go towards the middle, so that reversing the scale changes nothing.
         targets = n * (bins.levels + 1e-12 * np.sign(0.5 + 1e-9 - bins.levels))
         inside = targets if self._below is None else np.searchsorted(self._below, targets) - 1

@@ -12,11 +12,14 @@ from .cells import Cells
 from .em import climb
 from .fisher import Influence, influence
 from .layout import Floats
+from .separation import separation
 
 _BASE_DRAWS = 50
 _REPEATS = 80
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
 _MOST_ENTRIES = 800
+# In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
+_DAMPING = 0.015
 
 
 def corrected_draws(
@@ -31,12 +34,15 @@ def corrected_draws(
     """
     n_samples, k = cells.layout.n_samples, states.shape[2]
     size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
-    draws = []
+    apart = separation(cells, states.mean(axis=0))
+    damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
+    steps = []
     for state in states[np.linspace(0, len(states) - 1, _BASE_DRAWS).astype(int)]:
-        psi = influence(cells, state, rng, size, _MOST_ENTRIES)
-        draws.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
+        psi = influence(cells, state, rng, size, _MOST_ENTRIES, damping)
+        steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
         advance(1 / _BASE_DRAWS)
-    return project_to_simplex(rng.permutation(np.vstack(draws)).reshape(-1, n_samples, k))
+    draws = project_to_simplex(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k))
+    return _widen(draws, apart, cells.layout.n_parameters(1))
 
 
 def project_to_simplex(points: Floats) -> Floats:
@@ -45,6 +51,23 @@ def project_to_simplex(points: Floats) -> Floats:
     excess = np.sort(points)[..., ::-1].cumsum(axis=-1) - 1
     shift = (excess / np.arange(1, points.shape[-1] + 1)).max(axis=-1, keepdims=True)
     return np.maximum(points - shift, 0)
+
+
+def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
+    """Allows for the bias that one step leaves where a population overlaps the others heavily.
+
+    That bias is of the order of the weight's variance times its histograms' parameters. Its size
+    is added as spread, so the widening vanishes as n grows.
+    """
+    overlap = np.clip((0.55 - apart) / 0.4, 0, 1)
+    deviations = draws - draws.mean(axis=0)
+    for g in range(draws.shape[1]):
+        own = deviations[:, g]
+        bias_in_sds = overlap * n_nuisance * own.std(axis=0)
+        j = bias_in_sds.argmax()
+        following = own[:, j] @ own / max(own[:, j] @ own[:, j], 1e-300)
+        own += (np.hypot(1, bias_in_sds[j]) - 1) * np.outer(own[:, j], following)
+    return project_to_simplex(draws.mean(axis=0) + deviations)
 
 
 def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Floats:

@@ -47,18 +47,20 @@ def influence(
     rng: np.random.Generator,
     design_size: int = 2**16,
     most_entries: int = 3000,
+    damping: float = 0.0,
 ) -> Influence:
     """The influence function under the model's own distribution, for a table shaped like `data`.
 
     Expectations are exact on up to `design_size` possible cells, and simulated beyond. A state
     with more than `most_entries` keeps only the nuisance directions that matter most.
+    `damping` is added to the information about each bin, as if that many rows were known.
     """
     layout, k = data.layout, state.shape[1]
     state = layout.normalise(state)
     designs = _designs(data, state, design_size, rng)
     known = (layout.totals(data.known_counts(k)) * state).ravel()
-    ridge = np.zeros(state.size)
-    ridge[layout.n_samples * k :] = _SIMULATION_RIDGE * designs[0].resolution
+    ridge = np.full(state.size, _SIMULATION_RIDGE * designs[0].resolution + damping)
+    ridge[: layout.n_samples * k] = 0
     weights = np.eye(state.size, layout.n_samples * k) * state.reshape(-1, 1)
     gradient = to_scores(layout, state, weights)
 

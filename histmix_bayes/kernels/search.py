@@ -12,6 +12,7 @@ from .starts import split_start, starts
 
 _SCREENING_CELLS = 8000  # starts are tried on about this many individuals
 _FINALISTS = 4
+_SAME = 0.05  # optima this close in log-likelihood count as one
 
 
 def find_modes(
@@ -24,7 +25,8 @@ def find_modes(
 ) -> list[Mode]:
     """One mode for each start, best first. The leading few are climbed to `tolerance`.
 
-    On a large table starts are screened on a subsample, and only the finalists are returned.
+    On a large table starts are screened on a subsample, and only those that led to a
+    finalist are returned.
     """
     few = cells.thinned(_SCREENING_CELLS, rng)
 
@@ -39,13 +41,18 @@ def find_modes(
     for _ in range(n_splits):
         modes = _best_first([*modes, screen(split_start(few, modes[0].state, rng))])
 
+    # Starts that reached one optimum share its finalist's last climb.
     finalists = _distinct(modes)[:_FINALISTS]
-    if few is cells:
-        return _best_first(
-            climb(cells, m.state, pseudo_counts, tolerance) if m in finalists else m for m in modes
-        )
-    rough = _best_first(climb(cells, m.state, pseudo_counts, 1e-2, 10) for m in finalists)
-    return [climb(cells, rough[0].state, pseudo_counts, tolerance, 500), *rough[1:]]
+    effort = (tolerance, 3000) if few is cells else (1e-2, 10)
+    climbed = {m: climb(cells, m.state, pseudo_counts, *effort) for m in finalists}
+    if few is not cells:
+        leader = max(finalists, key=lambda m: climbed[m].objective)
+        climbed[leader] = climb(cells, climbed[leader].state, pseudo_counts, tolerance, 500)
+        modes = [m for m in modes if m.objective > finalists[-1].objective - _SAME]
+    return _best_first(
+        next((climbed[f] for f in finalists if 0 <= f.objective - m.objective <= _SAME), m)
+        for m in modes
+    )
 
 
 def chain_starts(modes: list[Mode]) -> list[Floats]:
@@ -60,7 +67,7 @@ def _best_first(modes: Iterable[Mode]) -> list[Mode]:
 def _distinct(modes: list[Mode]) -> list[Mode]:
     kept = modes[:1]
     for mode in modes[1:]:
-        if mode.objective < kept[-1].objective - 0.05:
+        if mode.objective < kept[-1].objective - _SAME:
             kept.append(mode)
     return kept
 

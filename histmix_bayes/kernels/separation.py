@@ -9,6 +9,7 @@ from .likelihood import responsibilities
 
 def separation(cells: Cells, state: Floats) -> Floats:
     """For each population, the part of its label's variance that the columns explain, 0 to 1."""
+    cells = cells.thinned(20_000, np.random.default_rng(0))
     members, _ = responsibilities(cells, state)
     weights = cells.counts / max(cells.n, 1)
     share = weights @ members

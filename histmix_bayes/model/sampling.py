@@ -105,7 +105,7 @@ def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ())
     """The relabelled (chain, draw, rows, k) states in a trace of this model."""
     layout, k = model.cells.layout, pivot.shape[1]
     entries = variable_entries(layout, k)
-    posterior = idata["posterior"] if "posterior" in idata else {}
+    posterior = idata.get("posterior", {})
     for name, positions in entries.items():
         if name not in posterior or posterior[name].shape[2:] != positions.shape:
             raise ValueError(

@@ -33,9 +33,16 @@ class Ellipsoid:
 
     @classmethod
     def around(
-        cls, draws: Floats, prob: float, kind: str, populations: tuple[Hashable, ...]
+        cls,
+        draws: Floats,
+        prob: float,
+        kind: str,
+        populations: tuple[Hashable, ...],
+        center: Floats | None = None,
     ) -> "Ellipsoid":
-        center, cov = draws.mean(axis=0), np.cov(draws.T)
+        """The region that holds a share `prob` of the draws; by default, about their mean."""
+        center = draws.mean(axis=0) if center is None else center
+        cov = (draws - center).T @ (draws - center) / len(draws)
         radius = float(np.quantile(_distance(draws, center, cov), prob))
         return cls(center, cov, radius, prob, kind, populations, draws)
 

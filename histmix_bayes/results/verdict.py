@@ -10,6 +10,7 @@ from histmix_bayes.kernels.separation import separation
 from histmix_bayes.model.sampling import LEAST_ESS, MOST_R_HAT, has_converged
 
 _LEAST_SEPARATION = 0.5
+_WIDE = 0.1  # enough rows make up for any overlap
 _WIDEST_INTERVAL = 0.5
 
 
@@ -32,10 +33,10 @@ def determination_notes(
 ) -> list[str]:
     """Says why the weights are not determined, if they are not. `corrected` is (draws, k)."""
     lower, upper = np.quantile(corrected, [0.025, 0.975], axis=0)
-    few = cells.thinned(20_000, np.random.default_rng(0))
+    overlapping = (separation(cells, state) < _LEAST_SEPARATION) & (upper - lower > _WIDE)
     reasons = {
-        "the interval of population {} reaches 0, so k may be too large": lower <= 0,
-        "population {} overlaps the others too much": separation(few, state) < _LEAST_SEPARATION,
+        "the interval of population {} reaches 0, so it may be absent": lower <= 0,
+        "population {} overlaps the others too much": overlapping,
         "the interval of population {} is wider than one half": upper - lower > _WIDEST_INTERVAL,
     }
     found = [

@@ -5,21 +5,23 @@ rule's partition is kept unless another is clearly better.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from histmix_bayes.data.binned import is_identified, require_identified
 from histmix_bayes.data.partition import Partition
 from histmix_bayes.data.quantiles import Quantiles
 from histmix_bayes.data.table import Table
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Chain
-from histmix_bayes.kernels.em import Mode
+from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.kernels.starts import pooled
+from histmix_bayes.selection.criterion import criterion_table
 from histmix_bayes.selection.result import BinSelection
 
 type BlockEstimator = Callable[[Cells, Floats, np.random.Generator], Floats]
@@ -29,6 +31,8 @@ LADDER = tuple(Quantiles(m, fine_tails=True) for m in (3, 4, 6, 8, 12, 16, 24))
 _N_BLOCKS = 12
 _LARGEST_BLOCK = 500
 _MOST_INDIVIDUALS = 6000
+_CLEAR_EVIDENCE = 8.0  # in log-likelihood
+_HEAVY_OVERLAP = 0.35  # in separation
 
 
 def rule_of_thumb(n: int) -> int:
@@ -40,7 +44,7 @@ def short_chain_mean(prior: Prior) -> BlockEstimator:
 
     def estimate(cells: Cells, start: Floats, rng: np.random.Generator) -> Floats:
         chain = Chain(cells, prior.concentrations(cells, start.shape[1]), start, rng, "gibbs")
-        states = chain.draw(20, thin=5)[4:]
+        states = chain.draw(20, thin=4)[4:]
         relabel(cells.layout, states, start)
         return states[:, 0].mean(axis=0)
 
@@ -56,42 +60,43 @@ def guarded_selection(
     reference: Partition | None = None,
     estimate: BlockEstimator | None = None,
     advance: Callable[[float], object] = lambda fraction: None,
+    compare_all: bool = False,
 ) -> BinSelection:
-    """`estimate(cells, start, rng)` gives a block's weights; `start` is the whole table's mode."""
-    candidates = _usable(candidates, k)
-    sizes = np.array([max(p.layout.levels) for p in candidates])
-    rows = table.individuals(_MOST_INDIVIDUALS, rng)
-    trials = [_Trial(rows, p, k, prior, rng) for p in candidates]
-    advance(0.3)
+    """Compares the rule's candidate with its neighbours in size, or with all the others.
 
-    rule = int(np.abs(np.log(sizes / rule_of_thumb(table.n_individuals))).argmin())
-    anchor = rule
-    base = int(np.abs(np.log(sizes / (k + 2))).argmin())
-    base_trial = trials[base] if reference is None else _Trial(rows, reference, k, prior, rng)
+    `estimate(cells, start, rng)` gives a block's weights; `start` is the whole table's mode.
+    """
+    rows = table.individuals(_MOST_INDIVIDUALS, rng)
+    trials = []
+    for partition in sorted(candidates, key=lambda p: p.layout.n_rows):
+        trials.append(_Trial(rows, partition, k, prior, rng))
+        advance(0.5 / len(candidates))
+    anchor, base, reason = _apply_rule(trials, table.n_individuals, k)
+    if reference is not None:
+        base = _Trial(rows, reference, k, prior, rng)
+    if not compare_all:
+        trials = trials[max(0, trials.index(anchor) - 1) : trials.index(anchor) + 2]
 
     estimate = estimate or short_chain_mean(prior)
     size = int(np.clip(rows.n_rows // 4, 1, _LARGEST_BLOCK))
     errors = np.empty((_N_BLOCKS, len(trials)))
     for b in range(_N_BLOCKS):
-        block = np.zeros(rows.n_rows, bool)
-        block[rng.choice(rows.n_rows, size, replace=False)] = True
-        target = np.sort(base_trial.weights(~block, estimate, rng))
+        block = rng.permutation(rows.n_rows) < size
+        target = np.sort(base.weights(~block, estimate, rng))
         for c, trial in enumerate(trials):
             errors[b, c] = ((np.sort(trial.weights(block, estimate, rng)) - target) ** 2).sum()
-        advance(0.7 / _N_BLOCKS)
+        advance(0.5 / _N_BLOCKS)
 
-    criterion = errors.mean(axis=0)
-    gain = errors[:, [anchor]] - errors
-    clear = (criterion < criterion[anchor] / 2) & (gain.mean(axis=0) > 3 * _standard_error(gain))
-    best = int(np.where(clear, criterion, np.inf).argmin()) if clear.any() else anchor
-    columns = {"bins": sizes, "criterion": criterion, "se": _standard_error(errors)}
-    frame = pd.DataFrame(columns, pd.Index([p.description for p in candidates], name="candidate"))
+    partitions, best = [trial.partition for trial in trials], trials.index(anchor)
+    frame = criterion_table(partitions, errors)
+    gains = criterion_table(partitions, errors[:, [best]] - errors)
+    criterion = frame["criterion"].to_numpy()
+    clear = (criterion < criterion[best] / 2) & (gains["criterion"] > 3 * gains["se"]).to_numpy()
+    if clear.any():
+        best = int(np.where(clear, criterion, np.inf).argmin())
+        reason = "The criterion decided: it is less than half of that of the rule's bins."
     frame["chosen"] = np.arange(len(frame)) == best
-    if best == rule:
-        reason = "The rule for this number of rows decided: no candidate was clearly better."
-        return BinSelection(candidates[best], frame, "rule", reason)
-    reason = "The criterion decided: it is less than half of that of the rule's bins."
-    return BinSelection(candidates[best], frame, "criterion", reason)
+    return BinSelection(partitions[best], frame, "criterion" if clear.any() else "rule", reason)
 
 
 class _Trial:
@@ -100,27 +105,33 @@ class _Trial:
     def __init__(
         self, rows: Table, partition: Partition, k: int, prior: Prior, rng: np.random.Generator
     ) -> None:
-        self.codes = partition.encode(rows)
-        self.cells = Cells.count(partition.layout, self.codes)
-        pseudo_counts = prior.concentrations(self.cells, k)
-        self.mode: Mode = find_modes(self.cells, k, rng, pseudo_counts, 5, 1e-2)[0]
+        layout = partition.layout
+        self.partition, self.codes = partition, partition.encode(rows)
+        self.cells = cells = Cells.count(layout, self.codes)
+        self.state = find_modes(cells, k, rng, prior.concentrations(cells, k), 4, 1e-2)[0].state
+        # How much better k populations predict new rows than one does, by Akaike's estimate.
+        mixture, single = (climb(cells, s, max_cycles=0) for s in (self.state, pooled(cells, 1)))
+        extra = layout.n_parameters(k) - layout.n_parameters(1)
+        self.evidence = mixture.objective - single.objective - extra
 
-    def weights(self, rows: Floats, estimate: BlockEstimator, rng: np.random.Generator) -> Floats:
-        return estimate(Cells.count(self.cells.layout, self.codes[rows]), self.mode.state, rng)
-
-
-def _usable(candidates: Sequence[Partition], k: int) -> list[Partition]:
-    """The distinct candidates that can identify k populations."""
-    distinct = {}
-    for partition in candidates:
-        distinct.setdefault(
-            (partition.layout, *(e.tobytes() for e in partition.edges.values())), partition
-        )
-    usable = [p for p in distinct.values() if is_identified(p.layout, k)]
-    if not usable:
-        require_identified(candidates[-1].layout, k)
-    return usable
+    def weights(self, rows: Any, estimate: BlockEstimator, rng: np.random.Generator) -> Floats:
+        return estimate(Cells.count(self.cells.layout, self.codes[rows]), self.state, rng)
 
 
-def _standard_error(values: Floats) -> Floats:
-    return values.std(axis=0, ddof=1) / np.sqrt(len(values))
+def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, str]:
+    """The partition to beat, the reference, and why. `trials` run from coarse to fine."""
+
+    def nearest(n_bins: int) -> _Trial:
+        return min(trials, key=lambda t: abs(np.log(max(t.cells.layout.levels) / n_bins)))
+
+    usual, coarse = nearest(rule_of_thumb(n)), nearest(k + 2)
+    finer = trials[trials.index(usual) :]
+    most = max(trial.evidence for trial in finer)
+    if usual.evidence < min(most / 2, most - _CLEAR_EVIDENCE):
+        fine = next(trial for trial in finer if trial.evidence >= most - 0.3 * abs(most))
+        why = "coarser bins cannot tell the populations apart, so the reference was refined too"
+        return fine, fine, f"The rule decided: {why}."
+    if coarse not in finer and separation(usual.cells, usual.state).max() < _HEAVY_OVERLAP:
+        why = "the populations overlap so much that more bins would add bias"
+        return coarse, coarse, f"The rule decided: {why}."
+    return usual, coarse, "The rule for this many rows decided: no candidate was clearly better."
