@@ -1,0 +1,111 @@
+"""`histmix fit FILE -k 3`: read a file, fit it, print the shares and save what was asked for."""
+
+import argparse
+import json
+import sys
+import warnings
+from collections.abc import Hashable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import histmix_bayes as hb
+from histmix_bayes.cli.arguments import build_parser
+from histmix_bayes.cli.files import read_file
+from histmix_bayes.cli.outputs import check_destinations, write_outputs
+from histmix_bayes.data.columns import abridged
+from histmix_bayes.results.display import as_text
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
+    options = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
+            warnings.simplefilter("always", hb.TableWarning)
+            fit = _run(options)
+        for warning in caught:
+            _tell("warning", warning.message)
+        print(
+            _as_json(fit, options.prob) if options.json else _printable(as_text(fit, options.prob))
+        )
+    except KeyboardInterrupt:
+        return 130
+    except (ValueError, OSError) as error:
+        _tell("error", error)
+        return 1
+    except Exception as error:
+        _tell("error", f"{type(error).__name__}: {error}")
+        return 1
+    return 0
+
+
+def _run(options: argparse.Namespace) -> hb.Fit:
+    path: Path = options.file
+    if not path.is_file():
+        raise ValueError(f"There is no file {path}.")
+    check_destinations(options)
+    table = read_file(
+        path,
+        sheet=options.sheet,
+        encoding=options.encoding,
+        separator=options.separator,
+        header=options.header,
+        missing=options.missing,
+    )
+    excluded = _find(table, options.exclude)
+    chosen = _find(table, options.columns) if options.columns else None
+    fit = hb.fit(
+        table.dropna(how="all").drop(columns=excluded),
+        options.k,
+        options.bins,
+        columns=chosen and [name for name in chosen if name not in excluded],
+        counts=options.counts,
+        labels=options.labels,
+        tied=options.tied,
+        repair=not options.no_repair,
+        random_seed=options.seed,
+        progressbar=sys.stderr.isatty(),
+    )
+    write_outputs(fit, table, options)
+    return fit
+
+
+def _find(table: pd.DataFrame, typed: Sequence[str]) -> list[Hashable]:
+    """The columns named as `a b c` or as `a,b,c`."""
+    known = {str(name): name for name in table.columns}
+    names = [n for text in typed for n in ([text] if text in known else text.split(",")) if n]
+    for name in names:
+        if name.strip() not in known:
+            raise ValueError(
+                f"There is no column {name!r}. The columns are {abridged(list(known), 30)}."
+            )
+    return [known[name.strip()] for name in names]
+
+
+def _as_json(fit: hb.Fit, prob: float) -> str:
+    setup, check = fit.setup, fit.check()
+    summary = fit.summary(prob).reset_index()
+    report = {
+        "kind": fit.kind,
+        "prob": prob,
+        "summary": json.loads(summary.to_json(orient="records", double_precision=15)),
+        "notes": fit.notes,
+        "n": setup.n_individuals,
+        "columns": [str(name) for name in setup.categories],
+        "bins": {str(name): n for name, n in setup.partition.n_bins.items()},
+        "dropped": {str(name): why for name, why in setup.dropped.items()},
+        "dependent": [] if check is None else [list(map(str, pair)) for pair in check.dependent],
+    }
+    return json.dumps(report, indent=2)
+
+
+def _printable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _tell(kind: str, message: Any) -> None:
+    print(f"histmix: {kind}: {' '.join(str(message).split())}", file=sys.stderr)

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import histmix_bayes as hb
+from histmix_bayes.cli.main import main
+
+RNG = np.random.default_rng(0)
+SMALL = RNG.random(300) < 0.3
+ROWS = pd.DataFrame(RNG.normal(size=(300, 4)) + 3 * SMALL[:, None], columns=list("abcd")).round(3)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS.assign(id=range(300)).to_csv("rows.csv", index=False)
+    return tmp_path
+
+
+@pytest.fixture
+def run(capsys):
+    def histmix(line):
+        try:
+            status = main(line.split())
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return histmix
+
+
+def test_the_summary_is_printed_and_warnings_go_to_standard_error(run):
+    status, out, err = run("fit rows.csv -k 2 --prob 0.9")
+    assert status == 0 and "90% corrected" in out and "300 individuals" in out
+    assert err == "histmix: warning: Column 'id' is left out: it looks like an identifier.\n"
+
+
+@pytest.mark.parametrize("choice", ["--columns a b d", "--columns a,b,d", "--exclude c id"])
+def test_json_is_the_librarys_result(run, choice):
+    report = json.loads(run(f"fit rows.csv -k 2 --json --seed 3 --bins 5 {choice}")[1])
+    expected = hb.fit(ROWS[["a", "b", "d"]], 2, bins=5, random_seed=3).summary()
+    assert_allclose(pd.DataFrame(report["summary"]).set_index("population"), expected, rtol=1e-9)
+    assert (report["columns"], report["n"]) == (["a", "b", "d"], 300)
+
+
+def test_outputs(run, folder):
+    table = ROWS.assign(n=2, kind=np.where(np.arange(300) < 20, np.where(SMALL, "=1", "B"), None))
+    table.iloc[25] = None
+    table.to_csv("rows.csv", index=False, sep=";", decimal=",")
+    outputs = "--save fit.nc --memberships members.csv --plots plots"
+    assert run(f"fit rows.csv -k 2 --counts n --labels kind {outputs}")[0] == 0
+    fit, members = hb.load("fit.nc"), pd.read_csv("members.csv", index_col="row")
+    assert fit.setup.n_individuals == 598
+    assert list(members) == ["p_B", "p_=1"] and list(members.index) == list(range(1, 301))
+    assert_allclose(members, fit.predict_proba(table))
+    for name in ("shares.png", "populations.png"):
+        assert (folder / "plots" / name).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit rows.csv", "-k"),
+        ("fit absent.csv -k 2", "no file absent.csv"),
+        ("fit rows.csv -k 1", "at least 2"),
+        ("fit rows.csv -k 2 --prob 95", "between 0 and 1"),
+        ("fit rows.csv -k 2 --columns a b z", "no column 'z'"),
+        ("fit rows.csv -k 2 --columns a b id", "three usable columns"),
+        ("fit rows.csv -k 2 --counts a", "how many individuals"),
+        ("fit rows.csv -k 2 --save absent/fit.nc", "absent is not a folder"),
+        ("fit rows.csv -k 2 --save out --memberships out", "overwrite another output"),
+        ("fit rows.csv -k 2 --save ./rows.csv", "overwrite the input"),
+        ("fit rows.csv -k 2 --memberships soft.csv", "overwrite the input"),
+        ("fit rows.csv -k 2 --memberships hard.csv", "overwrite the input"),
+        ("fit rows.csv -k 2 --plots rows.csv", "not a folder"),
+    ],
+)
+def test_an_error_is_one_line_and_nothing_is_written(run, folder, line, cause):
+    (folder / "soft.csv").symlink_to("rows.csv")
+    (folder / "hard.csv").hardlink_to("rows.csv")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    status, out, err = run(line)
+    assert status != 0 and out == ""
+    assert err.startswith("histmix: error: ") and err.count("\n") == 1 and cause in err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
