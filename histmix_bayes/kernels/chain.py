@@ -8,7 +8,7 @@ import numpy as np
 from .cells import Cells
 from .em import climb
 from .gibbs import sweep
-from .hamiltonian import Metric, curvature, trajectory
+from .hamiltonian import PATH_LENGTH, Metric, curvature, trajectory
 from .lanes import kernel, lanes_for
 from .layout import Floats
 from .likelihood import Workspace, workspace
@@ -16,8 +16,10 @@ from .likelihood import Workspace, workspace
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
 MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
-_SWEEP_EVERY = 4
-_TARGET_ACCEPTANCE = 0.75
+_SWEEP_EVERY = 5
+_TARGET_ACCEPTANCE = 0.82
+_HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
+_MOST_REPEATED_COST = 100_000
 _NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 
@@ -37,10 +39,10 @@ class Chain:
         self._prior = (prior + cells.known_counts(k)).ravel()
         self._state = cells.layout.normalise(start).ravel()
         self._rng = rng
-        self._metric = _choose_metric(cells, prior, start, moves)
-        self._vectors = np.empty((7, prior.size))
+        self._metric, self._repeats = _plan(cells, prior, start, moves)
+        self._vectors = np.empty((8, prior.size))
         # The log step size, transitions made, and the log-likelihood if it is known.
-        self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0.0, math.nan])
+        self._memory = np.array([math.log(_first_step_size(prior)), 0.0, math.nan])
         self._k = k
 
     @property
@@ -58,7 +60,7 @@ class Chain:
             self._memory,
             self._vectors,
             states,
-            int(thin),
+            int(thin) * self._repeats,
             bool(tune),
             self._rng,
         )
@@ -67,7 +69,7 @@ class Chain:
 
 def sweep_cost(cells: Cells, k: int) -> float:
     """Rough nanoseconds for one Gibbs sweep. Work is planned from this, so that seeds repeat."""
-    labels = np.minimum(5 * cells.counts, 50 * (k - 1)).sum()
+    labels = np.minimum(5 * cells.counts, 60 * (k - 1)).sum()
     return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
 
 
@@ -75,14 +77,23 @@ def _pass_cost(cells: Cells, k: int) -> float:
     return (cells.patterns.index.size + len(cells.patterns.members)) * len(lanes_for(k)) / 3
 
 
-def _choose_metric(cells: Cells, prior: Floats, start: Floats, moves: Moves) -> Metric:
+def _first_step_size(prior: Floats) -> float:
+    return 0.9 * prior.size**-0.25
+
+
+def _plan(cells: Cells, prior: Floats, start: Floats, moves: Moves) -> tuple[Metric, int]:
+    """The metric, if Hamiltonian moves are to be made, and the transitions for each draw."""
     if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
-        return _NO_METRIC
+        return _NO_METRIC, 1
     metric, slowness = curvature(cells, climb(cells, start, prior, 1e-3, 200))
-    k, handover = prior.shape[1], 10_000  # what PyMC spends on a draw
-    path_cost = 3 * prior.size**0.25 * (_pass_cost(cells, k) + prior.size**2 / 8)
-    pays = slowness * (sweep_cost(cells, k) + handover) > 0.7 * (path_cost + handover)
-    return metric if pays or moves == "hamiltonian" else _NO_METRIC
+    k, n_steps = prior.shape[1], PATH_LENGTH / _first_step_size(prior)
+    sweep = sweep_cost(cells, k)
+    path = n_steps * (_pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size)
+    # A path gives about twice the effective draws that the curvature promises for Gibbs.
+    pays = slowness > 1.25 and 2 * slowness * (sweep + _HANDOVER_COST) > path + _HANDOVER_COST
+    if pays or moves == "hamiltonian":
+        return metric, 1
+    return _NO_METRIC, max(1, round(min(slowness, _MOST_REPEATED_COST / sweep)))
 
 
 @kernel

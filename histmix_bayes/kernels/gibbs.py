@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from .binomial import binomial
 from .lanes import load, store, subkernel
 from .layout import Floats
 from .likelihood import Workspace, collect_patterns, multiply_cell, multiply_patterns, normalise
 
-_FEW = 12  # up to this many individuals, single draws are quicker than binomial ones
+_FEW = 4  # up to this many individuals, single draws are quicker than binomial ones
 
 
 @subkernel
@@ -26,20 +27,19 @@ def sweep(
             for j in range(k):
                 total += joint[j]
                 cumulative[j] = total
-            left = np.int64(work.counts[cell])
+            left = work.counts[cell]
             if left <= _FEW:
-                for _ in range(left):
-                    u, label = rng.random() * total, 0
+                for _ in range(int(left)):
+                    u, label = rng.random() * total, np.uint64(0)
                     for j in range(k - 1):
-                        label += u >= cumulative[j]
+                        label += np.uint64(u >= cumulative[j])
                     shares[run, label] += 1.0
                     for g in range(index.shape[1]):
                         shares[index[cell, g], label] += 1.0
                 continue
             for j in range(k - 1, 0, -1):
-                chance = joint[j] / cumulative[j]
-                drawn[j] = rng.binomial(left, chance) if left > 0 and chance > 0.0 else 0
-                left -= np.int64(drawn[j])
+                drawn[j] = binomial(left, joint[j] / (cumulative[j] + 1e-300), rng)
+                left -= drawn[j]
             drawn[0] = left
             for j in range(k):
                 shares[run, j] += drawn[j]

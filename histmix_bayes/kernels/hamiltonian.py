@@ -18,7 +18,7 @@ from .layout import Floats
 from .likelihood import Workspace, expect_labels, normalise, responsibilities
 from .moments import centre, second_moment
 
-_PATH_LENGTH = 2.0  # in posterior standard deviations: a little past a quarter of an orbit
+PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
 _MOST_STEPS = 24
 _LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
 
@@ -65,22 +65,22 @@ def trajectory(
     `loglik` is that of `state`, or NaN if it is not known.
     """
     s, momentum, velocity, force = vectors[0], vectors[1], vectors[2], vectors[3]
-    proposal, counts, pull = vectors[4], vectors[5], vectors[6]
+    proposal, counts, pull, softening = vectors[4], vectors[5], vectors[6], vectors[7]
     simplex, radii, sizes = work.simplex, work.sums, metric.sizes
+    step_size *= 0.85 + 0.3 * rng.random()
+    n_steps = int(PATH_LENGTH / step_size + rng.random())
+    n_steps = 1 if n_steps < 1 else _MOST_STEPS if n_steps > _MOST_STEPS else n_steps
     for g in range(len(sizes)):
         radii[g] = rng.standard_gamma(sizes[g]) / sizes[g]
     for p in range(len(s)):
         s[p] = math.sqrt(state[p] * radii[simplex[p]])
         force[p] = rng.standard_normal()
         momentum[p] = velocity[p] = 0.0
+        # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
+        softening[p] = 0.15 * step_size * step_size / sizes[simplex[p]]
     _add_product(momentum, metric.root, force)
     _add_product(velocity, metric.inverse, momentum)
-    step_size *= 0.8 + 0.4 * rng.random()
-    n_steps = int(_PATH_LENGTH / step_size + rng.random())
-    n_steps = 1 if n_steps < 1 else _MOST_STEPS if n_steps > _MOST_STEPS else n_steps
 
-    # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
-    softening = 0.25 * step_size * step_size
     log_ratio = new_loglik = 0.0
     for step in range(n_steps + 1):
         first, last = step == 0, step == n_steps
@@ -99,10 +99,13 @@ def trajectory(
             pull[simplex[p]] += counts[p]
         for g in range(len(sizes)):
             pull[g] = pull[g] / radii[g] + sizes[g]
+        for p in range(len(s)):
+            force[p] = pull[simplex[p]]
         kick = step_size if first or last else 2.0 * step_size  # the gradient is twice the bracket
         for p in range(len(s)):
-            barrier = (prior[p] - 0.5) * s[p] / (force[p] + softening / sizes[simplex[p]])
-            force[p] = kick * ((counts[p] - prior[p]) / s[p] + barrier - s[p] * pull[simplex[p]])
+            barrier = (prior[p] - 0.5) / (s[p] * s[p] + softening[p])
+            force[p] = kick * ((counts[p] - prior[p]) / s[p] + s[p] * (barrier - force[p]))
+        for p in range(len(s)):
             momentum[p] += force[p]
         _add_product(velocity, metric.inverse, force)
         if not last and not _drift(s, momentum, velocity, metric.inverse, step_size):
@@ -145,8 +148,11 @@ def _add_product(out: Floats, matrix: Floats, vector: Floats) -> None:
 def _drift(s: Floats, momentum: Floats, velocity: Floats, inverse: Floats, time: float) -> bool:
     """Moves in straight lines, reflected at s = 0. False if the path bounces without end."""
     for _ in range(2 * len(s)):
-        wall, span = -1, time
+        crossings = 0  # counted first, because this loop is vectorised and the search is not
         for p in range(len(s)):
+            crossings += s[p] + time * velocity[p] < 0.0
+        wall, span = -1, time
+        for p in range(len(s) if crossings else 0):
             if s[p] + span * velocity[p] < 0.0 and velocity[p] < 0.0:
                 wall, span = p, -s[p] / velocity[p]
         for p in range(len(s)):

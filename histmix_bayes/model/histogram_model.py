@@ -10,11 +10,11 @@ import pytensor.tensor as pt
 
 from histmix_bayes.data.binned import Binned
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.started import StartedDirichlet
-from histmix_bayes.model.variables import to_variables, variable_entries
+from histmix_bayes.model.variables import variable_entries
 
 type Sampler = Literal["gibbs", "nuts"]
 
@@ -89,31 +89,52 @@ def add_parameters(
         raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
     model.cells, model.concentrations, model.start = cells, concentrations, start
     model.sampler = sampler
-    layout, k = cells.layout, start.shape[1]
+    layout = cells.layout
+    model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
+    weights = variable_entries(layout, start.shape[1])["theta"]
+    dims = ("sample", "population")[-weights.ndim :]
+    theta = _dirichlet("theta", concentrations.take(weights), start.take(weights), dims, sampler)
+    return theta, add_histograms(layout, concentrations, start, coords, sampler)
+
+
+def add_histograms(
+    layout: Layout,
+    concentrations: Floats,
+    start: Floats,
+    coords: dict[str, Sequence[Hashable]],
+    sampler: Sampler,
+) -> Any:
+    """Adds the padded `omega`, and `coords`, to the model in context."""
+    model, k = pm.modelcontext(None), start.shape[1]
     model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
     model.add_coord("bin", range(max(layout.levels)))
-
+    padded_dims = ("population", "column", "bin")
     entries = variable_entries(layout, k)
-    priors, starts = to_variables(entries, concentrations), to_variables(entries, start)
-    dims = {
-        "theta": ("population",) if layout.n_samples == 1 else ("sample", "population"),
-        "omega": ("population", "column", "bin"),
-    }
+    del entries["theta"]
+
+    variables = []
+    for name, own in entries.items():
+        dims = padded_dims
+        if name != "omega":
+            dims = ("population", f"histogram_{own.shape[2]}", f"bin_{own.shape[2]}")
+            model.add_coords({dims[1]: range(own.shape[1]), dims[2]: range(own.shape[2])})
+        variables.append(_dirichlet(name, concentrations.take(own), start.take(own), dims, sampler))
+    if "omega" in entries:
+        return variables[0]
+
+    values = pt.concatenate([np.zeros(1), *(variable.ravel() for variable in variables)])
+    place = np.zeros(start.size, int)  # of each entry in `values`; padding takes the first
+    positions = np.concatenate([own.ravel() for own in entries.values()])
+    place[positions] = 1 + np.arange(len(positions))
+    return pm.Deterministic("omega", values[layout.omega(place.reshape(-1, k))], dims=padded_dims)
+
+
+def _dirichlet(name: str, a: Floats, start: Floats, dims: tuple[str, ...], sampler: Sampler) -> Any:
     # The simplex transform takes long to compile, and the step does not need it.
     transform = {"default_transform": None} if sampler == "gibbs" else {}
-    for name, a in priors.items():
-        if name not in dims:
-            dims[name] = ("population", f"histogram_{a.shape[2]}", f"bin_{a.shape[2]}")
-            model.add_coords({dims[name][1]: range(a.shape[1]), dims[name][2]: range(a.shape[2])})
-        variable = StartedDirichlet(name, a, dims=dims[name], **transform)
-        variable.tag.start, variable.tag.label_gibbs = starts[name], sampler == "gibbs"
-
-    if "omega" not in entries:
-        order = np.concatenate([[-1], *(positions.ravel() for positions in entries.values())])
-        place = np.argsort(order)[1:].reshape(-1, k)
-        values = pt.concatenate([np.zeros(1), *(model[name].ravel() for name in entries)])
-        pm.Deterministic("omega", values[layout.omega(place)], dims=dims["omega"])
-    return model["theta"], model["omega"]
+    variable = StartedDirichlet.dist(a)
+    variable.tag.start, variable.tag.label_gibbs = start, sampler == "gibbs"
+    return pm.modelcontext(None).register_rv(variable, name, dims=dims, **transform)
 
 
 def observe(name: str, weights: Any, omega: Any, codes: Any, counts: Any, dim: str) -> None:
