@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cells import Cells
-from .chain import Chain
+from .chain import Chain, Moves
 from .correction import project_to_simplex
 from .em import climb
 from .fisher import influence
@@ -22,6 +22,7 @@ from .starts import pooled, spectral_start
 _SAME_OPTIMUM = 0.05  # in log-likelihood
 _BATCH = 100  # draws held at once
 _THIN = 3
+_GAP_PATTERNS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Settings:
     n_starts: int = 40
     draws: int = 4000
     tolerance: float = 1e-9
+    moves: Moves = "auto"
 
     def __post_init__(self) -> None:
         for name, value in (("n_starts", self.n_starts), ("draws", self.draws)):
@@ -70,7 +72,7 @@ def posterior_mean(cells: Cells, k: int, settings: Settings, rng: np.random.Gene
     """From one chain of the step's own kernel, started at the best optimum."""
     prior = settings.prior.concentrations(cells, k)
     start = find_modes(cells, k, rng, prior, settings.n_starts, 1e-2)[0].state
-    chain = Chain(cells, prior, start, rng)
+    chain = Chain(cells, prior, start, rng, settings.moves)
     chain.draw(1, thin=_THIN * (1 + settings.draws // 4), tune=True)
     total = np.zeros_like(start)
     for done in range(0, settings.draws, _BATCH):
@@ -110,7 +112,11 @@ def one_step(cells: Cells, k: int, settings: Settings, rng: np.random.Generator)
     shift = 1 / np.sqrt(1 + cells.n)
     state = spectral(cells, k, settings, rng).state
     start = (1 - shift) * state + shift * pooled(cells, k)
-    step = influence(cells, start, rng).step(climb(cells, start, max_cycles=0).counts)
+    # One row's worth of gap patterns gives the model's own information. That of the observed rows
+    # would be biased this far from the optimum.
+    few = cells.thinned(_GAP_PATTERNS, rng)
+    psi = influence(few.with_counts(few.counts / few.n), start, rng)
+    step = psi.step(climb(cells, start, max_cycles=0).counts / cells.n)
     state[0] = project_to_simplex(start[0] + step)
     return Point(state)
 

@@ -125,7 +125,10 @@ def choose_bins(
         else:
             # The guard has a quicker posterior mean of its own, started from the whole table's.
             own = None if estimator == "posterior_mean" else lambda c, _, g: weights(c, g)
-            selection = guarded_selection(table, k, partitions, prior, rng, base, own, advance)
+            given = candidates is not None
+            selection = guarded_selection(
+                table, k, partitions, prior, rng, base, own, advance, compare_all=given
+            )
 
     notes = [selection.reason]
     if weights.failures:
@@ -141,7 +144,7 @@ class _BlockWeights:
 
     def __init__(self, estimator: Any, k: int, prior: Prior) -> None:
         self.estimator, self.k = find_estimator(estimator), k
-        self.settings = Settings(prior, n_starts=6, draws=200, tolerance=1e-5)
+        self.settings = Settings(prior, n_starts=6, draws=200, tolerance=1e-5, moves="gibbs")
         self.calls = self.failures = 0
 
     def __call__(self, cells: Cells, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,1 @@
+"""The tables and figures of Gassiat, Rousseau and Vernet's paper, and one figure more."""
