@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from histmix_bayes.data.columns import read_numbers
+from histmix_bayes.data.sources import Source
 from histmix_bayes.results.fit import Fit
 from histmix_bayes.storage.atomic import replacing
 
@@ -41,7 +43,7 @@ def write_outputs(fit: Fit, table: pd.DataFrame, options: argparse.Namespace) ->
     if options.save is not None:
         fit.save(options.save)
     if options.memberships is not None:
-        _write_memberships(fit, table, options.memberships)
+        _write_memberships(fit, table, options.counts, options.memberships)
     if options.plots is not None:
         _write_plots(fit, options.plots, options.prob)
 
@@ -51,10 +53,12 @@ def _same_file(first: Path, second: Path) -> bool:
     return first == second or (first.exists() and second.exists() and first.samefile(second))
 
 
-def _write_memberships(fit: Fit, table: pd.DataFrame, path: Path) -> None:
+def _write_memberships(fit: Fit, table: pd.DataFrame, counts: str | None, path: Path) -> None:
+    table = rows = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    if counts is not None:  # a row of no individuals may hold a category that was never seen
+        rows = table[read_numbers(Source(table)[counts]) != 0]
     # With its prefix, no user's label can start a spreadsheet formula.
-    members = fit.predict_proba(table).add_prefix("p_")
-    members.index = pd.RangeIndex(1, len(members) + 1, name="row")
+    members = fit.predict_proba(rows).reindex(table.index).add_prefix("p_")
     with replacing(path) as temporary:
         members.to_csv(temporary, sep="\t" if path.suffix.lower() == ".tsv" else ",")
 

@@ -78,6 +78,8 @@ def _as_frame_or_array(data: Any) -> Any:
             "`data` must be a table, not a file's name. Read the file first, "
             "for instance with pandas.read_csv, or use the `histmix fit` command."
         )
+    if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
+        data = [data]  # one row
     is_records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
     if (
         isinstance(data, Mapping)

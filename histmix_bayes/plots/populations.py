@@ -50,7 +50,7 @@ def _panel(ax: Any, rows: pd.DataFrame, colours: list[Any]) -> None:
         _densities(ax, left, right, heights, colours)
         return
     places = np.arange(len(bins))
-    _points(ax, places, 0.5, heights, colours)
+    _points(ax, places, 0.7, heights, colours, bars=True)
     step = math.ceil(len(bins) / _MOST_TICKS)
     labels = list(bins["label"][::step])
     slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 28 else {}
@@ -73,7 +73,7 @@ def _densities(ax: Any, left: Floats, right: Floats, heights: Floats, colours: l
     ax.set(ylabel="density", ylim=(0, 1.05 * densities.max()))
     if heaps.any():
         twin = ax.twinx()
-        _points(twin, left[heaps], 0.04 * np.ptp(shown), heights[..., heaps], colours)
+        _points(twin, left[heaps], 0.04 * np.ptp(shown), heights[..., heaps], colours, bars=False)
         twin.set_ylabel("probability of a heap (dots)")
 
 
@@ -84,9 +84,13 @@ def _heaps(densities: Floats) -> Any:
     return densities >= (falling[gaps[-1]] if len(gaps) else np.inf)
 
 
-def _points(ax: Any, places: Any, spread: float, heights: Floats, colours: list[Any]) -> None:
+def _points(
+    ax: Any, places: Any, spread: float, heights: Floats, colours: list[Any], bars: bool
+) -> None:
     offsets = spread * ((np.arange(len(colours)) + 0.5) / len(colours) - 0.5)
     for mean, lower, upper, offset, colour in zip(*heights, offsets, colours, strict=True):
-        ax.vlines(places + offset, lower, upper, color=colour, linewidth=5, alpha=0.3)
-        ax.plot(places + offset, mean, "o", color=colour, markersize=4)
+        if bars:
+            ax.bar(places + offset, mean, spread / len(colours), color=colour, alpha=0.25)
+        ax.vlines(places + offset, lower, upper, color=colour)
+        ax.plot(places + offset, mean, "o", color=colour, markersize=3.5)
     ax.set_ylim(0, 1.05 * heights.max())

@@ -49,13 +49,15 @@ def test_json_is_the_librarys_result(run, choice):
 def test_outputs(run, folder):
     table = ROWS.assign(n=2, kind=np.where(np.arange(300) < 20, np.where(SMALL, "=1", "B"), None))
     table.iloc[25] = None
+    table.loc[299, "n"] = 0
     table.to_csv("rows.csv", index=False, sep=";", decimal=",")
     outputs = "--save fit.nc --memberships members.csv --plots plots"
     assert run(f"fit rows.csv -k 2 --counts n --labels kind {outputs}")[0] == 0
     fit, members = hb.load("fit.nc"), pd.read_csv("members.csv", index_col="row")
-    assert fit.setup.n_individuals == 598
+    assert fit.setup.n_individuals == 596
     assert list(members) == ["p_B", "p_=1"] and list(members.index) == list(range(1, 301))
-    assert_allclose(members, fit.predict_proba(table))
+    assert_allclose(members[:-1], fit.predict_proba(table[:-1]))
+    assert members.iloc[-1].isna().all()
     for name in ("shares.png", "populations.png"):
         assert (folder / "plots" / name).read_bytes().startswith(b"\x89PNG")
 

@@ -321,4 +321,4 @@ def test_new_rows_take_the_fitted_coding():
 )
 def test_new_rows_that_do_not_fit(row, message):
     with pytest.raises(ValueError, match=message):
-        read_new_rows([row], KNOWN)
+        read_new_rows(row, KNOWN)
