@@ -36,7 +36,7 @@ _IDENTIFIER_NAME = re.compile(
     r"[\W_]?(?:id|no\.?|nr\.?|num|number)|row|subject|patient|participant|respondent|record|case)"
     r"|.*[a-z](?:Id|ID)|"
 )
-_DATE_NAME = re.compile(r"date|datetime|timestamp", re.IGNORECASE)
+_DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 
 
 def named_as_identifier(name: Hashable) -> bool:
@@ -105,11 +105,19 @@ def _why_useless(
     if n_seen >= _FEWEST_IDENTIFIERS and named_as_identifier(column.name) and _are_whole(values):
         if not chosen or _is_key(column, columns):
             return IDENTIFIER
-    elif _DATE_NAME.fullmatch(str(column.name)) and not chosen:
+    elif not chosen and _named_as_date(column):
         return DATE
     if column.categories is not None:
         return IDENTIFIER if _is_text_identifier(column, columns, counts) else None
     return DATE if all(map(_are_yyyymmdd, (_probe(values), values))) else None
+
+
+def _named_as_date(column: Column) -> bool:
+    """`date` is one. So is `visit_date` with a spreadsheet's day numbers, or seconds since 1970."""
+    words = re.split(r"[\W_]+", str(column.name).lower())
+    if _DATE_WORDS.isdisjoint(words):
+        return False
+    return len(words) == 1 or bool(np.nanmin(column.values) > 10_000)
 
 
 def _are_yyyymmdd(values: NDArray[np.float64]) -> bool:

@@ -171,6 +171,7 @@ DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(PICKS, "D")
         ("x", DAYS.strftime("%Y-%m-%dT%H:%M:%SZ"), "dates"),
         ("x", DAYS.strftime("%d %b %Y"), "dates"),
         ("x", DAYS.strftime("%Y%m%d").astype(int), "dates"),
+        ("visit_date", 45_000 + PICKS, "dates"),
         ("x", BASE.b, "a copy of 'b'"),
         ("x", np.exp(-BASE.b), "recoded copy of 'b'"),
     ],
