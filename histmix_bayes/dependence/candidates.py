@@ -1,6 +1,6 @@
 """Other answers to the same question, each from a model that allows for dependence in its way."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -10,16 +10,17 @@ from ..data.binned import is_identified
 from ..kernels.layout import Floats
 from ..kernels.search import find_modes
 from .blocks import find_blocks
+from .check import Check
 from .histograms import Histograms, Optimum
-from .mixture import Mixture, extend, fit_mixture, merit
+from .mixture import Mixture, extend
 from .projection import decorrelated
+from .result import Role
 from .sample import Sample
-from .starts import matching, merge, rough_starts
+from .search import search
+from .starts import distance, matching, merge
 
-# The best likelihood often splits a large, oddly shaped population and merges two small ones.
-# Such a split overlaps, so optima pay this much for each unit of entropy in their memberships.
-_OVERLAP_PENALTY = 2.5
-SEARCH_ROWS = 2000
+_BORDERLINE = 1.2  # a false alarm seldom exceeds what chance gave by more
+_ROWS_TO_TRUST_BLOCKS = 1000  # with fewer, passing the check says little
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Candidate:
     """One answer. Only a histogram model, which has an `optimum`, can lead."""
 
     name: str
-    role: str  # "vote" for the estimate and the range, "range" for the range alone, or ""
+    role: Role
     shares: Floats
     errors: Floats  # (m, k) draws of the sampling error
     memberships: Floats
@@ -35,21 +36,25 @@ class Candidate:
 
     @classmethod
     def of(
-        cls, name: str, role: str, optimum: Optimum, rng: np.random.Generator, exact: bool = False
+        cls, name: str, role: Role, fit: Optimum, rng: np.random.Generator, exact: bool = False
     ) -> "Candidate":
-        """The small-sample correction is worth its time only where the model may be `exact`."""
-        draws = optimum.draws(rng, corrected=exact)
+        """Corrected draws are worth their time only where the model may be `exact`."""
+        draws = fit.corrected_draws(rng) if exact else fit.gaussian_draws(rng)
         shares = draws.mean(axis=0)
-        return cls(name, role, shares, draws - shares, optimum.memberships, optimum)
+        return cls(name, role, shares, draws - shares, fit.memberships, fit)
 
     def distance(self, other: "Candidate") -> float:
-        return _distance(self.memberships, other.memberships)
+        return distance(self.memberships, other.memberships)
 
-    def matched_to(
-        self, reference: "Candidate | Mixture", fixed: Sequence[int] = ()
-    ) -> "Candidate":
-        """With its populations in the order of the reference's."""
-        order, optimum = matching(self.memberships, reference.memberships, fixed), self.optimum
+    def joined(self, kept: int, absorbed: int) -> "Candidate":
+        """With two of its populations made one."""
+        parts = self.shares, self.errors, self.memberships
+        shares, errors, memberships = (merge(part, kept, absorbed) for part in parts)
+        return Candidate(self.name, self.role, shares, errors, memberships)
+
+    def matched_to(self, memberships: Floats, fixed: Sequence[int] = ()) -> "Candidate":
+        """With its populations in the order of these memberships."""
+        order, optimum = matching(self.memberships, memberships, fixed), self.optimum
         return replace(
             self,
             shares=self.shares[order],
@@ -59,85 +64,75 @@ class Candidate:
         )
 
 
-def search(
-    first: Optimum, few: Sample, rng: np.random.Generator, advance: Callable[[float], object]
-) -> tuple[Optimum, Mixture, Mixture]:
-    """The best optimum of the histogram model, and of the t mixture with free and shared scatter.
+def gather(
+    first: Optimum,
+    few: Sample,
+    check: Check,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+) -> list[Candidate]:
+    """The first fit and its alternatives. One histogram model and the two t mixtures vote."""
+    best, mixtures = first, []
+    if len(few.continuous) >= 2:
+        best, own, shared, rivals = search(first, few, rng, advance)
+        mixtures = [
+            *_from_mixture(first, own, "own shapes", rng),
+            *_from_mixture(first, shared, "one shape", rng),
+        ]
+        for number, rival in enumerate(rivals, 1):
+            found = _from_mixture(first, rival, f"rival optimum {number}", rng)[0]
+            mixtures.append(replace(found, role="range"))
 
-    The starts are tried on `few` rows. Each model is also started from the others' best.
-    """
-    k = first.state.shape[1]
-    model = Histograms(few, first.model.partition, k, first.model.prior)
-    optima = [model.from_state(first.state)]
-    free: list[Mixture] = []
-    shared: list[Mixture] = []
-    tried: list[Floats] = []
-    scores: dict[Optimum | Mixture, float] = {}
+    # The mixtures allow only for dependence between continuous columns.
+    def is_beyond_mixtures(found: Check) -> bool:
+        return not (found.ok or (mixtures and set(found.dependent[0]) <= set(few.continuous)))
 
-    def score(fit: Optimum | Mixture) -> float:
-        if fit not in scores:
-            loglik, entropy = merit(few, fit.memberships)
-            emptied = fit.memberships.sum(axis=0).min() < 3
-            scores[fit] = loglik - _OVERLAP_PENALTY * entropy - 1e6 * emptied
-        return scores[fit]
+    blocked, after = find_blocks(best, rng)
+    histograms = []
+    if blocked is not best and (after.ok or is_beyond_mixtures(check)):
+        description = blocked.model.partition.description
+        histograms = [Candidate.of(description, "vote", blocked, rng, exact=after.ok)]
+    elif distance(best.memberships, first.memberships) > 0.01:
+        histograms = [Candidate.of("the same bins, another optimum", "vote", best, rng)]
 
-    def starts() -> Iterator[Floats]:
-        yield optima[0].memberships
-        yield from rough_starts(few, k, rng)
-        yield max(optima, key=score).memberships
-        yield max(shared, key=score).memberships
-        yield max(free, key=score).memberships
+    borderline = check.excess < _BORDERLINE
+    role: Role = "vote" if borderline or not histograms else "" if mixtures else "range"
+    original = Candidate.of("first fit", role, first, rng, exact=borderline)
+    others = [*histograms, *mixtures]
+    if is_beyond_mixtures(after):
+        others += _from_spare_population(first, [*histograms, original][0], rng)
 
-    for start in starts():
-        start = few.agreeing(start)
-        if not any(_distance(start, other) < 0.003 for other in tried):
-            tried.append(start)
-            optima.append(model.from_members(start))
-            free.append(fit_mixture(few, start, shared=False))
-            shared.append(fit_mixture(few, start, shared=True))
-        advance(1 / 14)
-    best = first.model.from_state(max(optima, key=score).state)
-    return best, max(free, key=score), max(shared, key=score)
+    if borderline:  # perhaps a false alarm: keep the estimate, and widen its range
+        return [original, *map(_without_vote, others)]
+    if histograms and after.ok and few.table.n_rows >= _ROWS_TO_TRUST_BLOCKS:
+        return [original, others[0], *map(_without_vote, others[1:])]
+    return [original, *others]
 
 
-def mixture_candidates(
-    first: Optimum, mixture: Mixture, shared: bool, rng: np.random.Generator
+def _without_vote(candidate: Candidate) -> Candidate:
+    return replace(candidate, role="range") if candidate.role == "vote" else candidate
+
+
+def _from_mixture(
+    first: Optimum, mixture: Mixture, kind: str, rng: np.random.Generator
 ) -> list[Candidate]:
     """The mixture, and the histogram model cut along its directions, whose errors it borrows."""
     sample, k = first.model.sample, len(mixture.shares)
-    if sample.table.n_rows > SEARCH_ROWS:
-        mixture = extend(mixture, sample, shared)
-    shape = "one shape" if shared else "own shapes"
-    partition = decorrelated(sample, mixture, f"decorrelated columns ({shape})", rng)
-    found = []
-    if is_identified(partition.layout, k):
-        optimum = first.model.recut(partition)
-        found.append(
-            Candidate.of(partition.description, "", optimum.from_members(mixture.memberships), rng)
-        )
-        errors = found[0].matched_to(mixture).errors
-    else:
-        errors = Candidate.of("", "", first, rng).matched_to(mixture).errors
-    name = f"t mixture ({shape})"
-    return [Candidate(name, "vote", mixture.shares, errors, mixture.memberships), *found]
+    mixture = extend(mixture, sample)
+    partition = decorrelated(sample, mixture, f"decorrelated columns ({kind})", rng)
+    usable = is_identified(partition.layout, k)
+    fit = first.model.recut(partition).from_members(mixture.memberships) if usable else first
+    model = Candidate.of(partition.description, "", fit, rng).matched_to(mixture.memberships)
+    own = Candidate(
+        f"t mixture ({kind})", "vote", mixture.shares, model.errors, mixture.memberships
+    )
+    return [own, model] if usable else [own]
 
 
-def block_candidate(
-    start: Optimum, rng: np.random.Generator
-) -> tuple[Candidate | None, list[tuple[Hashable, Hashable]]]:
-    """The model with blocks, if any can be made, and the pairs that are dependent even so."""
-    fit, check = find_blocks(start, rng)
-    if fit is start:
-        return None, check.dependent
-    return Candidate.of(
-        fit.model.partition.description, "vote", fit, rng, check.ok
-    ), check.dependent
-
-
-def spare_population_candidates(
+def _from_spare_population(
     first: Optimum, reference: Candidate, rng: np.random.Generator
 ) -> list[Candidate]:
-    """Fits k + 1 populations, and makes each of the most alike pairs one.
+    """Fits k + 1 populations, and joins two in the ways that come closest to `reference`.
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
     The hard cases then form a population of their own, and the data cannot say whose they are.
@@ -147,24 +142,11 @@ def spare_population_candidates(
         return []
     model = Histograms(sample, partition, k + 1, first.model.prior)
     state = find_modes(model.binned.cells, k + 1, rng, model.concentrations, 12, 1e-3)[0].state
-    fit = Candidate.of("", "", Optimum(model, state), rng)
-    merged = [
-        Candidate(
-            "",
-            "range",
-            merge(fit.shares[None], *pair)[0],
-            merge(fit.errors, *pair),
-            merge(fit.memberships, *pair),
-        )
+    fit = Candidate.of("", "range", Optimum(model, state), rng)
+    joined = [
+        fit.joined(*pair)
         for pair in combinations(range(k + 1), 2)
         if pair[1] not in model.binned.labelled
     ]
-    merged.sort(key=reference.distance)
-    return [
-        replace(c, name=f"a spare population, merged ({i})") for i, c in enumerate(merged[:2], 1)
-    ]
-
-
-def _distance(memberships: Floats, other: Floats) -> float:
-    """The share of the rows that two methods assign differently."""
-    return float(np.abs(memberships[:, matching(memberships, other)] - other).sum(1).mean() / 2)
+    closest = sorted(joined, key=reference.distance)[:2]
+    return [replace(c, name=f"a spare population, joined ({i})") for i, c in enumerate(closest, 1)]

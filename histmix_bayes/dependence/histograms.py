@@ -10,6 +10,7 @@ from ..data.partition import Partition
 from ..kernels.chain import Chain
 from ..kernels.correction import corrected_draws
 from ..kernels.em import climb
+from ..kernels.fisher import influence
 from ..kernels.layout import Floats
 from ..kernels.likelihood import responsibilities
 from ..kernels.priors import Prior
@@ -18,6 +19,7 @@ from ..kernels.starts import start_from_members
 from .sample import Sample
 
 _TUNE, _DRAWS = 100, 500
+_GAUSSIAN_PAIRS = 2000
 
 
 class Histograms:
@@ -31,8 +33,6 @@ class Histograms:
 
     def recut(self, partition: Partition) -> "Histograms":
         """The same rows under another partition."""
-        if partition is self.partition:
-            return self
         return Histograms(self.sample, partition, self.binned.k, self.prior)
 
     def from_members(self, memberships: Floats) -> "Optimum":
@@ -54,11 +54,19 @@ class Optimum:
         memberships = responsibilities(self.model.rows, self.state)[0]
         return self.model.sample.posterior(np.log(memberships + 1e-300))[0]
 
-    def draws(self, rng: np.random.Generator, corrected: bool) -> Floats:
-        """(m, k) draws of the shares about this mode."""
+    def gaussian_draws(self, rng: np.random.Generator) -> Floats:
+        """(m, k) draws of the shares from the limiting Gaussian at this mode."""
+        cov = influence(self.model.binned.cells, self.state, rng, 2**14, 800).cov
+        errors = rng.multivariate_normal(
+            np.zeros(len(cov)), cov, _GAUSSIAN_PAIRS, check_valid="ignore", method="eigh"
+        )
+        return self.state[0] + np.stack([errors, -errors], axis=1).reshape(-1, len(cov))
+
+    def corrected_draws(self, rng: np.random.Generator) -> Floats:
+        """(m, k) corrected posterior draws of the shares, from a chain that starts at this mode."""
         binned = self.model.binned
         chain = Chain(binned.cells, self.model.concentrations, self.state, rng)
         chain.draw(_TUNE, tune=True)
         states = chain.draw(_DRAWS)
         relabel(binned.partition.layout, states, self.state, binned.labelled)
-        return corrected_draws(binned.cells, states, rng)[:, 0] if corrected else states[:, 0]
+        return corrected_draws(binned.cells, states, rng)[:, 0]

@@ -7,12 +7,12 @@ few levels enter it as independent histograms.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from ..kernels.layout import Floats
 from .sample import Sample
 from .warp import Warp
 
+_STEPS = 15
 _FREEDOM = 8.0  # of the t distributions: outliers should not claim a population
 
 
@@ -23,15 +23,16 @@ class Mixture:
     warp: Warp
     means: Floats  # (k, d)
     scatters: Floats  # (k, d, d)
+    shared: bool  # whether the scatter matrices are all one
     shares: Floats
     memberships: Floats  # (rows, k)
     loglik: float  # for one row, on the data's own scale and up to a constant
 
 
-def fit_mixture(sample: Sample, memberships: Floats, shared: bool, steps: int = 15) -> Mixture:
+def fit_mixture(sample: Sample, memberships: Floats, shared: bool) -> Mixture:
     """Alternates between the warp and EM. `shared` gives all populations one scatter matrix."""
     for _ in range(3):
-        mixture = run_em(sample, sample.warp(memberships), memberships, shared, steps)
+        mixture = run_em(sample, sample.warp(memberships), memberships, shared, _STEPS)
         settled = np.abs(mixture.memberships - memberships).mean() < 1e-3
         memberships = mixture.memberships
         if settled:
@@ -62,20 +63,21 @@ def run_em(sample: Sample, warp: Warp, memberships: Floats, shared: bool, steps:
             break
         previous = logliks.mean()
     loglik = float(logliks.mean() + warp.log_slopes(sample.values).sum())
-    return Mixture(warp, means, scatters, shares, memberships, loglik)
+    return Mixture(warp, means, scatters, shared, shares, memberships, loglik)
 
 
-def extend(mixture: Mixture, sample: Sample, shared: bool) -> Mixture:
-    """The mixture refitted to more rows of the same table."""
+def extend(mixture: Mixture, sample: Sample) -> Mixture:
+    """The mixture refitted to these rows, if they are more than it has seen."""
+    if sample.table.n_rows == len(mixture.memberships):
+        return mixture
     joint = _densities(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)[0]
     memberships = sample.posterior(joint + np.log(mixture.shares + 1e-12))[0]
-    return run_em(sample, mixture.warp, memberships, shared, 40)
+    return run_em(sample, mixture.warp, memberships, mixture.shared, _STEPS)
 
 
-def merit(sample: Sample, memberships: Floats) -> tuple[float, float]:
-    """How well any method's memberships describe the rows: a log-likelihood and an entropy."""
-    mixture = run_em(sample, sample.warp(memberships), memberships, False, 2)
-    return mixture.loglik, float(special.entr(memberships).sum(axis=1).mean())
+def log_likelihood(sample: Sample, memberships: Floats) -> float:
+    """One scale for any method's memberships: the fit of the mixture two EM steps from them."""
+    return run_em(sample, sample.warp(memberships), memberships, False, 2).loglik
 
 
 def _shrink(sums: Floats, sizes: Floats, shared: bool) -> Floats:

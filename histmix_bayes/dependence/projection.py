@@ -4,18 +4,19 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 from scipy.stats import ortho_group
 
 from ..data.partition import Codes, Intervals, Partition
 from ..data.table import Column, Table
 from ..kernels.layout import Floats
-from .boundaries import boundary_edges
 from .mixture import Gaps, Mixture
 from .sample import Sample
 from .warp import Warp
 
 _CHUNK = 2**14
 _ROTATIONS = 300
+_PLACES = 64  # quantiles at which a cut may fall
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ def decorrelated(
     for number, loadings in enumerate(directions.T, 1):
         uncut = Intervals(f"direction {number}", np.zeros(2))
         projection = Projection(uncut, sample.continuous, mixture.warp, loadings.copy(), precision)
-        edges = boundary_edges(projection.values(sample.table), mixture.memberships)
+        edges = _boundary_edges(projection.values(sample.table), mixture.memberships)
         coordinates.append(replace(projection, intervals=Intervals(uncut.name, edges)))
     return Partition.untied([*coordinates, *sample.discrete.coordinates], description)
 
@@ -94,3 +95,29 @@ def _even_rotation(means: Floats, rng: np.random.Generator) -> Floats:
     gaps = np.sort(np.abs((means[first] - means[second]) @ rotations), axis=2)
     third_widest = gaps[:, :, -min(3, size)]
     return rotations[(1 / (third_widest + 1e-9) ** 2).sum(axis=1).argmin()]
+
+
+def _boundary_edges(values: Floats, memberships: Floats) -> Floats:
+    """The edges of up to k + 1 bins, each cut the one that tells most about the memberships.
+
+    Few, wide bins that end where populations meet hide most of the dependence that is left.
+    """
+    seen = ~np.isnan(values)
+    values, memberships = values[seen], memberships[seen]
+    places = np.unique(np.quantile(values, np.arange(_PLACES) / _PLACES, method="lower"))
+    places = np.union1d(places, np.unique(values)[:2])  # one cut, even if most values are equal
+    bins = np.searchsorted(places, values, side="right")
+    below = np.stack([np.bincount(bins, r, len(places) + 1) for r in memberships.T], 1).cumsum(0)
+
+    def entropy(counts: Floats) -> Floats:
+        counts = np.maximum(counts, 0)
+        return special.entr(counts).sum(axis=-1) - special.entr(counts.sum(axis=-1))
+
+    ends = np.array([0, len(places)])
+    for _ in range(min(memberships.shape[1], len(places) - 1)):
+        free = np.setdiff1d(np.arange(len(places)), ends)
+        after = np.searchsorted(ends, free)
+        left, right = below[free] - below[ends[after - 1]], below[ends[after]] - below[free]
+        gains = entropy(left + right) - entropy(left) - entropy(right)
+        ends = np.union1d(ends, free[gains.argmax()])
+    return np.append(places[ends[:-1]], values.max())

@@ -11,24 +11,16 @@ from ..data.table import Table
 from ..kernels.correction import project_to_simplex
 from ..kernels.layout import Floats
 from ..kernels.priors import Prior
-from .candidates import (
-    SEARCH_ROWS,
-    Candidate,
-    block_candidate,
-    mixture_candidates,
-    search,
-    spare_population_candidates,
-)
+from .candidates import Candidate, gather
 from .check import Check
-from .histograms import Histograms, Optimum
+from .histograms import Histograms
 from .result import Repair
 from .sample import Sample, individuals
 
-_MOST_ROWS = 50_000
+_SEARCH_ROWS, _MOST_ROWS = 2000, 50_000
 _MOST_CONTINUOUS = 64  # the t mixtures cost the square of their columns
 _FEWEST_VALUES = 6  # a column with fewer is not treated as continuous
-_BORDERLINE = 1.25  # false alarms seldom exceed what chance gave by more
-_DRAWS = 4000
+_DRAWS = 12_000
 
 
 def repair_fit(
@@ -53,7 +45,7 @@ def repair_fit(
     sample, few = _samples(table, partition, state, binned.labels_in_shares, rng)
     first = Histograms(sample, partition, k, prior).from_state(state)
 
-    candidates = _gather(first, few, check, rng, advance)
+    candidates = gather(first, few, check, rng, advance)
     if len(candidates) == 1:
         return None
     return _combine(candidates, binned, rng)
@@ -70,11 +62,7 @@ def _samples(
     d, k = len(table.columns), state.shape[1]
     size = int(np.clip(1e8 / (k * d * min(d, _MOST_CONTINUOUS)), 5000, _MOST_ROWS))
     many = individuals(table, size, rng, labels_in_shares)
-    few = (
-        many
-        if many.n_rows <= SEARCH_ROWS
-        else individuals(many, SEARCH_ROWS, rng, labels_in_shares)
-    )
+    few = individuals(many, _SEARCH_ROWS, rng, labels_in_shares)
 
     def is_continuous(name: Hashable) -> bool:
         values = few[name].values
@@ -89,42 +77,7 @@ def _samples(
     continuous = tuple(partition.names[c] for c in np.sort(kept))
     discrete = Partition.untied([partition.coordinates[c] for c in np.flatnonzero(~numeric)], "")
     sample = Sample(many, continuous, discrete, labels_in_shares)
-    return sample, sample if few is many else replace(sample, table=few)
-
-
-def _gather(
-    first: Optimum,
-    few: Sample,
-    check: Check,
-    rng: np.random.Generator,
-    advance: Callable[[float], object],
-) -> list[Candidate]:
-    """The first fit, then the others. One histogram model votes: with blocks, if they suffice."""
-    best, mixtures = first, []
-    if len(few.continuous) >= 2:
-        best, free, shared = search(first, few, rng, advance)
-        mixtures = mixture_candidates(first, free, False, rng)
-        mixtures += mixture_candidates(first, shared, True, rng)
-
-    blocks, remaining = block_candidate(best, rng)
-    discrete_remain = bool(remaining) and not (
-        mixtures and set(remaining[0]) <= set(few.continuous)
-    )
-    if remaining and not discrete_remain and set(check.dependent[0]) <= set(few.continuous):
-        blocks = None
-
-    moved = np.abs(best.memberships - first.memberships).mean() > 0.002
-    others = [blocks] if blocks else []
-    if moved and not blocks:
-        others = [Candidate.of("the same bins, another optimum", "vote", best, rng)]
-    role = "vote" if not others else "" if mixtures else "range"
-    name = f"first fit: {first.model.partition.description}"
-    found = [Candidate.of(name, role, first, rng, check.excess < _BORDERLINE), *others]
-    spare = spare_population_candidates(first, found[-1], rng) if discrete_remain else []
-    if check.excess < _BORDERLINE:  # perhaps a false alarm: keep the estimate, and widen its range
-        rest = [replace(c, role=c.role and "range") for c in (*others, *mixtures, *spare)]
-        return [replace(found[0], role="vote"), *rest]
-    return [*found, *mixtures, *spare]
+    return sample, sample if few.n_rows == many.n_rows else replace(sample, table=few)
 
 
 def _combine(
@@ -132,13 +85,13 @@ def _combine(
 ) -> tuple[Repair, Partition, Floats]:
     voters = [c for c in candidates if c.role == "vote"]
     reference = min(voters, key=lambda c: sum(c.distance(other) for other in voters))
-    candidates = [c.matched_to(reference, binned.labelled.tolist()) for c in candidates]
+    candidates = [c.matched_to(reference.memberships, binned.labelled.tolist()) for c in candidates]
     voters = [c for c in candidates if c.role == "vote"]
     shares = _median(np.array([c.shares for c in voters]))
 
     counted = [c for c in candidates if c.role]
-    size = _DRAWS // len(counted)
-    draws = np.vstack([c.shares + rng.choice(c.errors, size) for c in counted])
+    size = min(_DRAWS // len(counted), *(len(c.errors) for c in counted))
+    draws = np.vstack([c.shares + c.errors[:size] for c in counted])
 
     consensus = _median(np.array([c.memberships for c in voters]))
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ..kernels.layout import Floats, Ints
+
+type Role = Literal["vote", "range", ""]
 
 _WIDE_DISAGREEMENT = 0.2
 _COUNTS_IN = {"vote": "estimate, range", "range": "range", "": ""}
@@ -35,7 +37,7 @@ class Repair:
     """
 
     names: tuple[str, ...]
-    roles: tuple[str, ...]
+    roles: tuple[Role, ...]
     candidate_shares: Floats
     leading: str
     shares: Floats

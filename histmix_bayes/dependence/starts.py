@@ -8,8 +8,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..kernels.layout import Floats, Ints
-from .mixture import run_em
+from .mixture import Mixture, run_em
 from .sample import Sample
+
+_MOST_SPLITS = 6
 
 
 def rough_starts(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -52,11 +54,31 @@ def rough_starts(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[F
         yield k_means(points, k, tries=1, steps=2)
 
 
+def regrouped_starts(sample: Sample, mixture: Mixture) -> Iterator[Floats]:
+    """Joins the two populations that overlap most, and splits each other one along its length."""
+    kept, absorbed = _most_overlapping(mixture.memberships)
+    points = np.nan_to_num(mixture.warp.apply(sample.values))
+    others = [j for j in np.argsort(-mixture.shares) if j not in (kept, absorbed)]
+    for split in others[:_MOST_SPLITS]:
+        memberships = mixture.memberships.copy()
+        centred = points - mixture.means[split]
+        axis = np.linalg.eigh((centred.T * memberships[:, split]) @ centred)[1][:, -1]
+        memberships[:, kept] += memberships[:, absorbed]
+        memberships[:, absorbed] = memberships[:, split] * (centred @ axis > 0)
+        memberships[:, split] -= memberships[:, absorbed]
+        yield memberships
+
+
 def merge(memberships: Floats, kept: int, absorbed: int) -> Floats:
-    """The memberships with two populations made one."""
+    """Memberships or shares, with two populations made one."""
     merged = memberships.copy()
-    merged[:, kept] += merged[:, absorbed]
-    return np.delete(merged, absorbed, axis=1)
+    merged[..., kept] += merged[..., absorbed]
+    return np.delete(merged, absorbed, axis=-1)
+
+
+def distance(memberships: Floats, other: Floats) -> float:
+    """The share of the rows that two methods assign differently, however they number them."""
+    return float(np.abs(memberships[:, matching(memberships, other)] - other).sum(1).mean() / 2)
 
 
 def matching(memberships: Floats, reference: Floats, fixed: Sequence[int] = ()) -> Ints:

@@ -16,6 +16,7 @@ from histmix_bayes.kernels.relabel import match
 from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.progress import progress
 from histmix_bayes.results.fit import Fit
+from histmix_bayes.results.histograms import Margins
 
 
 def fit_checked(
@@ -41,7 +42,10 @@ def fit_checked(
     repair, partition, start = found
     leading = Binned.of(table, partition, binned.k, binned.labels_in_shares)
     result = fit_binned(leading, prior, options, rng, [start])
-    return replace(_with_repair(result, repair, start), dependence=check)
+    result = replace(_with_repair(result, repair, start), dependence=check)
+    if partition.coordinates == binned.partition.coordinates:
+        return result
+    return replace(result, margins=Margins.of(result, table, binned.partition, rng))
 
 
 def _with_repair(result: Fit, repair: Repair, start: Floats) -> Fit:
