@@ -2,7 +2,9 @@
 
 from histmix_bayes import simulation
 from histmix_bayes.data.cautions import TableWarning
+from histmix_bayes.inference.bin_data import bin_data
 from histmix_bayes.inference.build import build_model
+from histmix_bayes.inference.compare import compare
 from histmix_bayes.inference.estimate import estimate
 from histmix_bayes.inference.fit import fit
 from histmix_bayes.inference.mle import mle
@@ -24,8 +26,10 @@ __all__ = [
     "LabelGibbs",
     "SpectralError",
     "TableWarning",
+    "bin_data",
     "build_model",
     "check_reference",
+    "compare",
     "efficient_information",
     "estimate",
     "fit",

@@ -8,23 +8,30 @@ import numpy as np
 from .cells import Cells
 from .em import climb
 from .gibbs import sweep
-from .hamiltonian import PATH_LENGTH, Metric, curvature, trajectory
-from .lanes import kernel, lanes_for
+from .hamiltonian import MOST_STEPS, PATH_LENGTH, Metric, curvature, trajectory
+from .lanes import kernel, lanes_for, subkernel
 from .layout import Floats
 from .likelihood import Workspace, workspace
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
-MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
+_MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
 _SWEEP_EVERY = 5
 _TARGET_ACCEPTANCE = 0.82
 _HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
-_MOST_REPEATED_COST = 100_000
+_MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
 _NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
+
+# What a chain remembers between calls. The jumps are the weights' squared moves while tuning.
+_LOG_STEP, _MADE, _LOGLIK, _SWEEP_JUMPS, _PATH_JUMPS = range(5)
 
 
 class Chain:
-    """Draws states from the posterior under a (rows, k) Dirichlet `prior`."""
+    """Draws states from the posterior under a (rows, k) Dirichlet `prior`.
+
+    With `moves="auto"` Hamiltonian moves are tried where the curvature says that Gibbs is slow,
+    and kept if tuning bears that out.
+    """
 
     def __init__(
         self,
@@ -34,23 +41,34 @@ class Chain:
         rng: np.random.Generator,
         moves: Moves = "auto",
     ) -> None:
-        k = prior.shape[1]
-        self._work = workspace(cells, k)
-        self._prior = (prior + cells.known_counts(k)).ravel()
+        self._cells, self._k, self._rng = cells, prior.shape[1], rng
+        self._work = workspace(cells, self._k)
+        self._prior = (prior + cells.known_counts(self._k)).ravel()
         self._state = cells.layout.normalise(start).ravel()
-        self._rng = rng
-        self._metric, self._repeats = _plan(cells, prior, start, moves)
         self._vectors = np.empty((8, prior.size))
-        # The log step size, transitions made, and the log-likelihood if it is known.
-        self._memory = np.array([math.log(_first_step_size(prior)), 0.0, math.nan])
-        self._k = k
+        self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0, math.nan, 0, 0])
+        self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
+        if moves == "gibbs" or prior.size > _MOST_HAMILTONIAN_ENTRIES:
+            return
+        metric, slowness = curvature(cells, climb(cells, start, prior, 1e-3, 200))
+        if moves == "hamiltonian":
+            self._metric = metric
+            return
+        sweep_time = sweep_cost(cells, self._k)
+        self._repeats = max(1, round(min(1.5 * slowness - 0.5, _MOST_REPEATED_COST / sweep_time)))
+        # A path gives about twice the effective draws that the curvature promises for a sweep.
+        gain = 2 * slowness * (sweep_time + _HANDOVER_COST) / (self._path_cost() + _HANDOVER_COST)
+        if slowness > 1.25 and gain > 1:
+            self._metric, self._on_trial = metric, True
 
     @property
     def hamiltonian(self) -> bool:
         return self._metric is not _NO_METRIC
 
     def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
-        """The next n states, (n, rows, k), `thin` transitions apart. Tuning draws are not exact."""
+        """The next n states, (n, rows, k), thinned by `thin`. Tuning draws are not exact."""
+        if self._on_trial and not tune:
+            self._end_trial()
         states = np.empty((n, self._state.size))
         _advance(
             self._work,
@@ -60,40 +78,33 @@ class Chain:
             self._memory,
             self._vectors,
             states,
-            int(thin) * self._repeats,
-            bool(tune),
+            int(thin) * (1 if self.hamiltonian else self._repeats),
+            self._cells.layout.n_samples * self._k if tune else 0,
             self._rng,
         )
         return states.reshape(n, -1, self._k)
 
+    def _path_cost(self) -> float:
+        size = self._state.size
+        n_steps = min(PATH_LENGTH / math.exp(self._memory[_LOG_STEP]), MOST_STEPS)
+        return n_steps * (_pass_cost(self._cells, self._k) + size**2 / 10 + 20 * size)
+
+    def _end_trial(self) -> None:
+        """Sweeps must move much further for their cost: they retrace their steps more."""
+        by_sweeps = _SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / sweep_cost(self._cells, self._k)
+        if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
+            self._metric = _NO_METRIC
+        self._on_trial = False
+
 
 def sweep_cost(cells: Cells, k: int) -> float:
     """Rough nanoseconds for one Gibbs sweep. Work is planned from this, so that seeds repeat."""
-    labels = np.minimum(5 * cells.counts, 60 * (k - 1)).sum()
+    labels = np.minimum(6 * cells.counts, 60 * (k - 1)).sum()
     return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
 
 
 def _pass_cost(cells: Cells, k: int) -> float:
     return (cells.patterns.index.size + len(cells.patterns.members)) * len(lanes_for(k)) / 3
-
-
-def _first_step_size(prior: Floats) -> float:
-    return 0.9 * prior.size**-0.25
-
-
-def _plan(cells: Cells, prior: Floats, start: Floats, moves: Moves) -> tuple[Metric, int]:
-    """The metric, if Hamiltonian moves are to be made, and the transitions for each draw."""
-    if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
-        return _NO_METRIC, 1
-    metric, slowness = curvature(cells, climb(cells, start, prior, 1e-3, 200))
-    k, n_steps = prior.shape[1], PATH_LENGTH / _first_step_size(prior)
-    sweep = sweep_cost(cells, k)
-    path = n_steps * (_pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size)
-    # A path gives about twice the effective draws that the curvature promises for Gibbs.
-    pays = slowness > 1.25 and 2 * slowness * (sweep + _HANDOVER_COST) > path + _HANDOVER_COST
-    if pays or moves == "hamiltonian":
-        return metric, 1
-    return _NO_METRIC, max(1, round(min(slowness, _MOST_REPEATED_COST / sweep)))
 
 
 @kernel
@@ -106,23 +117,38 @@ def _advance(
     vectors: Floats,
     states: Floats,
     thin: int,
-    tune: bool,
+    n_watched: int,
     rng: np.random.Generator,
 ) -> None:
-    log_step, made, loglik = memory[0], int(memory[1]), memory[2]
+    """Tunes if `n_watched`, the number of weights whose jumps are measured, is not zero."""
     hamiltonian = len(metric.sizes) > 0
     for draw in range(len(states)):
+        latest = states[draw]
+        _follow(latest, state, 0 * n_watched)  # not a literal, which would compile it twice
         for _ in range(thin):
-            if not hamiltonian or made % _SWEEP_EVERY == 0:
+            if not hamiltonian or int(memory[_MADE]) % _SWEEP_EVERY == 0:
                 sweep(work, prior, state, vectors[0], rng)
-                loglik = math.nan
+                memory[_LOGLIK] = math.nan
+                memory[_SWEEP_JUMPS] += _follow(latest, state, n_watched)
             if hamiltonian:
-                acceptance, loglik = trajectory(
-                    work, prior, metric, math.exp(log_step), state, loglik, vectors, rng
+                step_size = math.exp(memory[_LOG_STEP])
+                acceptance, memory[_LOGLIK] = trajectory(
+                    work, prior, metric, step_size, state, memory[_LOGLIK], vectors, rng
                 )
-                if tune:
-                    log_step += 3.0 * (acceptance - _TARGET_ACCEPTANCE) / (made + 10.0)
-            made += 1
-        for p in range(len(state)):
-            states[draw, p] = state[p]
-    memory[0], memory[1], memory[2] = log_step, made, loglik
+                memory[_PATH_JUMPS] += _follow(latest, state, n_watched)
+                if n_watched:
+                    memory[_LOG_STEP] += (
+                        3 * (acceptance - _TARGET_ACCEPTANCE) / (memory[_MADE] + 10)
+                    )
+            memory[_MADE] += 1
+
+
+@subkernel
+def _follow(latest: Floats, state: Floats, n_watched: int) -> float:
+    """Copies `state` to `latest`, and returns how far its first entries had moved, squared."""
+    jump = 0.0
+    for p in range(n_watched):
+        jump += (state[p] - latest[p]) * (state[p] - latest[p])
+    for p in range(len(state)):
+        latest[p] = state[p]
+    return jump

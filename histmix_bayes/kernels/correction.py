@@ -14,8 +14,7 @@ from .fisher import Influence, influence
 from .layout import Floats
 from .separation import separation
 
-_BASE_DRAWS = 50
-_REPEATS = 80
+_REPEATS = 100  # corrected draws from each base state
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
 _MOST_ENTRIES = 800
 # In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
@@ -27,6 +26,7 @@ def corrected_draws(
     states: Floats,
     rng: np.random.Generator,
     advance: Callable[[float], object] = lambda fraction: None,
+    n_bases: int = 40,
 ) -> Floats:
     """Corrected weights (draws, samples, k), in random order, from relabelled (m, rows, k) states.
 
@@ -37,10 +37,10 @@ def corrected_draws(
     apart = separation(cells, states.mean(axis=0))
     damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
     steps = []
-    for state in states[np.linspace(0, len(states) - 1, _BASE_DRAWS).astype(int)]:
+    for state in states[np.linspace(0, len(states) - 1, n_bases).astype(int)]:
         psi = influence(cells, state, rng, size, _MOST_ENTRIES, damping)
         steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
-        advance(1 / _BASE_DRAWS)
+        advance(1 / n_bases)
     draws = project_to_simplex(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k))
     return _widen(draws, apart, cells.layout.n_parameters(1))
 

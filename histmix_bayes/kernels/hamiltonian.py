@@ -19,7 +19,7 @@ from .likelihood import Workspace, expect_labels, normalise, responsibilities
 from .moments import centre, second_moment
 
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
-_MOST_STEPS = 24
+MOST_STEPS = 24
 _LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
 
 
@@ -69,7 +69,7 @@ def trajectory(
     simplex, radii, sizes = work.simplex, work.sums, metric.sizes
     step_size *= 0.85 + 0.3 * rng.random()
     n_steps = int(PATH_LENGTH / step_size + rng.random())
-    n_steps = 1 if n_steps < 1 else _MOST_STEPS if n_steps > _MOST_STEPS else n_steps
+    n_steps = 1 if n_steps < 1 else MOST_STEPS if n_steps > MOST_STEPS else n_steps
     for g in range(len(sizes)):
         radii[g] = rng.standard_gamma(sizes[g]) / sizes[g]
     for p in range(len(s)):

@@ -92,7 +92,7 @@ def add_parameters(
     layout = cells.layout
     model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
     weights = variable_entries(layout, start.shape[1])["theta"]
-    dims = ("sample", "population")[-weights.ndim :]
+    dims = ("group", "population")[-weights.ndim :]
     theta = _dirichlet("theta", concentrations.take(weights), start.take(weights), dims, sampler)
     return theta, add_histograms(layout, concentrations, start, coords, sampler)
 

@@ -23,8 +23,9 @@ from histmix_bayes.progress import is_long
 LEAST_ESS = 1000
 MOST_R_HAT = 1.01
 
-_MOST_THINNING = 64
-_RETRY_NANOSECONDS = 2e10  # for the sweeps of one more attempt
+_MOST_THINNING = 24
+_RETRY_NANOSECONDS = 2e10  # for one more attempt
+_LEAST_NANOSECONDS = 5e4  # for a draw, where sweeps are cheap enough to be repeated
 _HEAVY_NANOSECONDS = 2e5  # a draw that costs more than this halves the default number
 
 
@@ -72,7 +73,7 @@ def sample_states(
     """PyMC's result, and its (chain, draw, rows, k) states, relabelled except for `fixed`."""
     cells, k = model.cells, model.start.shape[1]
     entries = variable_entries(cells.layout, k)
-    cost = sweep_cost(cells, k)
+    cost = max(sweep_cost(cells, k), _LEAST_NANOSECONDS)
     draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
     tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
     points = [_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains)]

@@ -1,0 +1,1 @@
+"""How often the default intervals and ellipsoids hold the true weights."""
