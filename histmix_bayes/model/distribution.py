@@ -7,7 +7,10 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
 from pymc.pytensorf import normalize_rng_param
+from pytensor.graph import Constant, Variable
 from pytensor.tensor.random.utils import normalize_size_param
+
+from histmix_bayes.data.limits import MAX_BINS
 
 
 class HistogramMixtureRV(SymbolicRandomVariable):
@@ -37,8 +40,9 @@ class HistogramMixtureRV(SymbolicRandomVariable):
 class HistogramMixture(Discrete):
     """Rows of bin numbers from k populations whose columns are independent within each.
 
-    A value has one bin number, from 0, for each column. A negative number is a missing value,
-    and is integrated out. Random draws are complete.
+    A value has one bin number, from 0, for each column. A negative number or NaN is a missing
+    value, and is integrated out. Random draws are complete. `bin_data` gives the bin numbers of a
+    table, and histograms that start near the mode.
 
     Parameters
     ----------
@@ -48,26 +52,75 @@ class HistogramMixture(Discrete):
         Each population's histograms. Columns with fewer bins are padded with zeros.
     counts : tensor_like, shape () or (rows,)
         How many individuals each row stands for. It multiplies the row's log-probability.
+
+    Examples
+    --------
+    >>> binned = hb.bin_data(data, k=2)
+    >>> with pm.Model():
+    ...     theta = pm.Dirichlet("theta", np.ones((n_groups, 2)))
+    ...     omega = binned.add_histograms()
+    ...     hb.HistogramMixture("bins", theta[group], omega, observed=binned.codes)
     """
 
     rv_type = HistogramMixtureRV
     rv_op = HistogramMixtureRV.rv_op
+
+    def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
+        if observed is not None and not isinstance(observed, Variable):
+            observed = _bin_numbers(observed)
+        return super().__new__(cls, name, *args, observed=observed, **kwargs)
 
     @classmethod
     def dist(cls, weights: Any, omega: Any, counts: Any = 1.0, **kwargs: Any) -> Any:
         weights, omega, counts = map(pt.as_tensor_variable, (weights, omega, counts))
         if weights.ndim < 1 or omega.ndim != 3:
             raise ValueError("weights must have shape (..., k), and omega (k, columns, bins).")
+        if len({weights.type.shape[-1], omega.type.shape[0]} - {None}) > 1:
+            raise ValueError(
+                f"weights has {weights.type.shape[-1]} populations along its last axis, but "
+                f"omega has {omega.type.shape[0]} along its first."
+            )
+        for name, given in (("weights", weights), ("omega", omega)):
+            if isinstance(given, Constant) and not _are_probabilities(given.data):
+                raise ValueError(f"{name} must be non-negative, and sum to 1 along the last axis.")
+        if isinstance(counts, Constant) and not (counts.data >= 0).all():
+            raise ValueError("counts must be zero or more.")
         return super().dist([weights, omega, counts], **kwargs)
 
     def support_point(rv: Any, size: Any, weights: Any, omega: Any, counts: Any) -> Any:
-        return pt.full_like(rv, omega[0].argmax(axis=-1))
+        likeliest = weights.argmax(axis=-1)
+        return pt.full_like(rv, omega.argmax(axis=-1)[likeliest])
 
     def logp(value: Any, weights: Any, omega: Any, counts: Any) -> Any:
-        n_columns, n_bins = omega.shape[1], omega.shape[2]
-        # The floor keeps the gradient finite at padding and at empty bins.
-        table = pt.log(pt.maximum(omega, np.finfo(float).tiny)).reshape((omega.shape[0], -1)).T
-        slots = pt.clip(value, 0, n_bins - 1) + n_bins * pt.arange(n_columns)
-        terms = table[slots] * (value >= 0)[..., None]
-        log_density = pt.logsumexp(pt.log(weights) + terms.sum(axis=-2), axis=-1)
-        return pt.switch((value < n_bins).all(axis=-1), counts * log_density, -np.inf)
+        from histmix_bayes.model.row_logp import RowLogp  # loads PyTensor's compiler
+
+        codes = value if value.dtype.startswith(("int", "uint")) else value.astype("int64")
+        if codes.ndim == 2 and weights.ndim <= 2 and not codes.type.broadcastable[0]:
+            logp = RowLogp()(codes, pt.atleast_2d(weights), omega)[0]
+        else:
+            rows = tuple(pt.broadcast_arrays(codes[..., 0], weights[..., 0])[0].shape)
+            logp = RowLogp()(_flat(codes, rows), _flat(weights, rows), omega)[0].reshape(rows)
+        return pt.switch(pt.eq(counts, 0), 0.0, counts * logp)
+
+
+def _flat(values: Any, rows: tuple[Any, ...]) -> Any:
+    return pt.broadcast_to(values, (*rows, values.shape[-1])).reshape((-1, values.shape[-1]))
+
+
+def _are_probabilities(values: Any) -> bool:
+    return bool((values >= 0).all() and np.allclose(values.sum(axis=-1), 1))
+
+
+def _bin_numbers(observed: Any) -> Any:
+    """PyMC would silently round measurements, and would try to impute missing values."""
+    values = np.ma.asarray(observed)
+    if values.dtype.kind != "i" or values.mask.any():
+        values = np.nan_to_num(values.astype(float).filled(np.nan), nan=-1)
+    values = np.asarray(values)
+    fractional = values.dtype.kind == "f" and (values % 1 != 0).any()
+    if fractional or values.max(initial=0) >= MAX_BINS:
+        raise ValueError(
+            "HistogramMixture observes bin numbers, from 0, not measurements. "
+            "`bin_data(data, k).codes` gives them."
+        )
+    return values if values.dtype == np.int16 else np.maximum(values, -1).astype(np.int16)

@@ -1,0 +1,75 @@
+"""What matrix ranks say about k: the fewest populations in the data, and the most identifiable."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+from scipy.special import chdtrc
+
+from histmix_bayes.data.binned import is_identified
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.fisher import scores
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+
+_MOST_COLUMNS = 40  # of a wider table, evenly spaced ones are paired
+_MOST_GROUPS = 32
+_LEAST_EXPECTED = 3  # in each cell of a pair's table, for the χ² law to hold
+_LARGEST_JACOBIAN = 2**22
+
+
+def rank_p_values(cells: Cells, most: int) -> Floats:
+    """For k = 1 to `most`, the p-value of "every pair of columns has a table of rank at most k".
+
+    A mixture of k populations has such tables. What lies beyond the first k singular values of
+    a standardised a × b table is χ² on (a − k)(b − k) degrees of freedom. The smallest p-value
+    is multiplied by the number of pairs.
+    """
+    d = cells.codes.shape[1]
+    used = cells.codes[:, np.linspace(0, d - 1, min(d, _MOST_COLUMNS)).round().astype(int)]
+    smallest, n_tests = np.ones(most), np.zeros(most)
+    for first, second in combinations(np.ascontiguousarray(used.T), 2):
+        both = (first >= 0) & (second >= 0)
+        if not both.any():
+            continue
+        counts = cells.counts[both]
+        rows, columns = _grouped(first[both], counts), _grouped(second[both], counts)
+        a, b = rows.max() + 1, columns.max() + 1
+        table = np.bincount(rows * b + columns, counts, a * b).reshape(a, b)
+        scaled = table / np.sqrt(np.outer(table.sum(axis=1), table.sum(axis=0)))
+        beyond = counts.sum() * np.cumsum(np.linalg.svdvals(scaled)[::-1] ** 2)[::-1]
+        k = np.arange(1, min(a, b, most + 1))
+        smallest[k - 1] = np.minimum(smallest[k - 1], chdtrc((a - k) * (b - k), beyond[k]))
+        n_tests[k - 1] += 1
+    return np.maximum.accumulate(np.minimum(smallest * np.maximum(n_tests, 1), 1))
+
+
+def can_identify(layout: Layout, k: int) -> bool:
+    """Whether the cell probabilities of k populations in general position fix their parameters.
+
+    Counting parameters is not enough: four yes-or-no columns have 15 free cells, yet do not
+    identify the 14 parameters of three populations. So the Jacobian's rank is found too.
+    """
+    if k == 1:
+        return True
+    # k histograms span at most k dimensions, so further bins change nothing.
+    small = Layout(tuple(min(n, k) for n in layout.levels), layout.histogram_of)
+    if not is_identified(layout, k) or not is_identified(small, k):
+        return False
+    if math.prod(small.column_levels.tolist()) * small.n_rows * k > _LARGEST_JACOBIAN:
+        return True
+    every = np.indices(small.column_levels, np.int16).reshape(len(small.column_levels), -1).T
+    state = small.normalise(0.05 + np.random.default_rng(0).exponential(size=(small.n_rows, k)))
+    jacobian = scores(Cells.count(small, every), state).reshape(len(every), -1)
+    return bool(np.linalg.matrix_rank(jacobian, rtol=1e-11) == small.n_parameters(k))
+
+
+def _grouped(codes: Ints, counts: Floats) -> Ints:
+    """Merges thin bins with their neighbours, which cannot raise a table's rank."""
+    sizes = np.bincount(codes, counts)
+    least = max(math.sqrt(_LEAST_EXPECTED * sizes.sum()), sizes.sum() / _MOST_GROUPS)
+    groups, group, held = np.empty(len(sizes), np.intp), 0, 0.0
+    for m, size in enumerate(sizes):
+        groups[m], held = group, held + size
+        if held >= least:
+            group, held = group + 1, 0.0
+    return np.minimum(groups, max(group - 1, 0))[codes]
