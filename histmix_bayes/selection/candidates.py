@@ -21,21 +21,25 @@ def reference_size(k: int) -> int:
 
 
 def cut_candidates(table: Table, candidates: Any, tied: Any, blocks: Any) -> list[Partition]:
-    """A partition for each candidate, each with a description of its own."""
+    """The distinct partitions among the candidates, each with a description of its own."""
+    listed = isinstance(candidates, Iterable) and not isinstance(candidates, str | Mapping)
     if isinstance(candidates, str) and candidates == "regular":
         most = max(2, min(1.5 * math.log(table.n_individuals), math.log2(MAX_BINS)))
-        return regular(table, [2**power for power in range(1, int(most) + 1)], tied, blocks)
-    listed = isinstance(candidates, Iterable) and not isinstance(candidates, str | Mapping)
-    if not listed or not (candidates := list(candidates)):
+        partitions = regular(table, [2**power for power in range(1, int(most) + 1)], tied, blocks)
+    elif listed and (candidates := list(candidates)):
+        partitions = cut_many(table, candidates, tied, blocks)
+    else:
         raise ValueError(
             "candidates must be 'regular' or a list, each item of which could be given as `bins`, "
             f"not {candidates!r}."
         )
-    partitions = cut_many(table, candidates, tied, blocks)
-    uses = Counter(partition.description for partition in partitions)
+    distinct: dict[Any, tuple[int, Partition]] = {}
+    for i, p in enumerate(partitions):
+        distinct.setdefault((p.layout, *(edges.tobytes() for edges in p.edges.values())), (i, p))
+    uses = Counter(p.description for _, p in distinct.values())
     return [
         replace(p, description=f"{p.description} (candidate {i})") if uses[p.description] > 1 else p
-        for i, p in enumerate(partitions)
+        for i, p in distinct.values()
     ]
 
 
@@ -51,18 +55,14 @@ def regular(table: Table, sizes: Sequence[int], tied: Any, blocks: Any) -> list[
     }
     edges = [{name: np.linspace(*ends, m + 1) for name, ends in ranges.items()} for m in sizes]
     return [
-        replace(partition, description=f"{m} regular bins")
+        replace(partition, description=f"{m} regular bins") if ranges else partition
         for m, partition in zip(sizes, cut_many(table, edges, tied, blocks), strict=True)
     ]
 
 
 def usable(candidates: Sequence[Partition], k: int) -> list[Partition]:
-    """The distinct candidates that can identify k populations."""
-    distinct: dict[Any, Partition] = {}
-    for partition in candidates:
-        key = (partition.layout, *(edges.tobytes() for edges in partition.edges.values()))
-        distinct.setdefault(key, partition)
-    identified = [p for p in distinct.values() if is_identified(p.layout, k)]
+    """The candidates that can identify k populations."""
+    identified = [p for p in candidates if is_identified(p.layout, k)]
     if not identified:
         require_identified(candidates[-1].layout, k)
     return identified

@@ -18,7 +18,8 @@ class BinSelection:
         Usable as `bins`; it carries its edges.
     table : pandas.DataFrame
         A row for each candidate: `bins` (the most in any column), `criterion`, its standard
-        error `se`, and `chosen`.
+        error `se`, and `chosen`. `failed` appears if the estimate did not exist on some blocks,
+        and counts them.
     decided_by : {"criterion", "rule"}
         Whether the criterion decided, or the guard kept the rule's number of bins.
     reason : str

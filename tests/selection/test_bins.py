@@ -134,3 +134,9 @@ def test_a_candidate_that_cannot_identify_k_is_named():
 def test_bad_options_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         hb.select_bins(DATA, 3, **options, **QUIET)
+
+
+def test_candidates_that_cut_alike_count_once():
+    answers = DATA > 0.65
+    found = hb.select_bins(answers, 2, scheme="D3", **QUIET)
+    assert found.table.index.tolist() == [hb.mle(answers, 2, n_starts=1).partition.description]
