@@ -11,7 +11,8 @@ import matplotlib.pyplot as plt
 from benchmarks.paper import asymptotics, bias, criteria, densities, identifiability, risk
 from benchmarks.paper.runner import Runner
 
-LOOSE = (1, 50, 1, 7)  # simulation 1 at n = 50 again, with one EM start and P up to 7
+# The columns where the published risks are much higher are run again with a weaker search.
+DOUBTFUL, FEW_STARTS, HIGHER_POWER = [(1, 50), (2, 50)], 1, 7
 
 
 def main():
@@ -29,13 +30,20 @@ def main():
         figure.savefig(args.output / f"paper-{name}.png", dpi=100)
         plt.close(figure)
 
-    cells = risk.table(study(risk.replicate, risk.COLUMNS, args.replications))
-    loose = risk.table({LOOSE[:2]: run(risk.replicate_with, LOOSE, args.replications)})
+    results = study(risk.replicate, risk.COLUMNS, args.replications)
+    weaker = {
+        column: run(risk.replicate_with, (*column, FEW_STARTS, HIGHER_POWER), args.replications)
+        for column in DOUBTFUL
+    }
+    cells = risk.table(results)
     cells.to_csv(args.output / "table-2.csv", index=False)
     report = (
         f"{risk.markdown(cells)}\nMean ratio to the published values: {cells.ratio.mean():.3f}. "
-        f"Cells more than three joint standard errors away: {(cells.z.abs() > 3).sum()}.\n\n"
-        f"With one EM start and P up to {LOOSE[3]}:\n\n{risk.markdown(loose)}"
+        f"Cells more than three joint standard errors away: {(cells.z.abs() > 3).sum()}.\n"
+        f"The worst P for every sample, in simulation 1 at n = 50: "
+        f"{1e3 * risk.worst_choice(results[1, 50]):.1f}.\n\n"
+        f"With {FEW_STARTS} EM start and P up to {HIGHER_POWER}:\n\n"
+        f"{risk.markdown(risk.table(weaker))}"
     )
     (args.output / "table-2.md").write_text(report, encoding="utf-8")
 

@@ -69,6 +69,8 @@ def _draw_distances(ax, family, results):
     ax.plot(SIZES, runs[..., 1].mean(axis=(0, 2)), "k:", label="noise floor")
     ax.set(xscale="log", yscale="log", xlabel="n", ylabel="total variation distance")
     ax.set_title(f"Posterior to Gaussian, {FIXED_BINS} {family} bins")
+    ax.set_yticks([0.02, 0.05, 0.1, 0.2], [0.02, 0.05, 0.1, 0.2])
+    ax.minorticks_off()
 
 
 def _draw_variances(ax, family, results, limits):
@@ -80,7 +82,7 @@ def _draw_variances(ax, family, results, limits):
     ax.plot([], "ko", ms=4, label="n × posterior variance")
     ax.plot([], "k-", label=r"$1/\tilde J$ on M bins")
     ax.plot([], "k:", label=rf"the bound: $1/\tilde J$ on {FINEST} bins")
-    ax.set(xscale="log", yscale="log", xlabel="M", ylabel="n × variance")
+    ax.set(xscale="log", yscale="log", xlabel="M", ylabel="n × variance", ylim=(0.15, 3))
     ax.set_title(f"M {family} bins, n = {FIXED_SIZE:,}")
     ax.set_xticks(BINS, BINS)
     ax.set_yticks([0.2, 0.5, 1, 2], [0.2, 0.5, 1, 2])

@@ -28,6 +28,6 @@ def figure(results):
         limit = (0.5 - paper_simulation(simulation).weights[0]) ** 2
         ax.axhline(limit, color="grey", ls=":", label="risk of equal weights")
         ax.set(title=f"Simulation {simulation}, n = {n}", xticks=POWERS[::2])
-    axes[0, 0].legend(loc="center left", fontsize=8)
+    fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     fig.supxlabel("P, for $2^P$ regular bins", fontsize=10)
     return fig

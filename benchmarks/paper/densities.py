@@ -13,7 +13,8 @@ def figure():
         truth = paper_simulation(simulation)
         for weight, columns in zip(truth.weights, truth.distributions, strict=True):
             ax.plot(x, columns[0].pdf(x), label=f"weight {weight:.1f}")
-        ax.set(title=f"Simulation {simulation}", xlabel="value", xlim=(0, 1), ylim=(0, None))
-        ax.legend(loc="upper left")
+        ax.set(title=f"Simulation {simulation}", xlabel="value", xlim=(0, 1))
+        ax.set_ylim(0, 1.25 * ax.get_ylim()[1])
+        ax.legend(loc="upper center", ncols=2)
     axes[0].set_ylabel("density")
     return fig

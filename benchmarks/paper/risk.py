@@ -61,6 +61,11 @@ def row_errors(replications):
     }
 
 
+def worst_choice(replications):
+    """The root risk of the worst P for each sample, which no scheme can exceed."""
+    return np.sqrt(np.mean(np.max(replications[:, :, 0] ** 2, axis=1)))
+
+
 def table(results):
     """One line a cell of Table 2, from the replications of each (simulation, n)."""
     lines = []
