@@ -60,14 +60,17 @@ def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
     is added as spread, so the widening vanishes as n grows.
     """
     overlap = np.clip((0.55 - apart) / 0.4, 0, 1)
-    deviations = draws - draws.mean(axis=0)
+    means = draws.mean(axis=0)
+    deviations = draws - means
+    # Measured on the arcsine scale, where a weight near 0 is not taken for a well-known one.
+    sds = draws.std(axis=0) / (2 * np.sqrt(means * (1 - means)) + 1e-12)
     for g in range(draws.shape[1]):
         own = deviations[:, g]
-        bias_in_sds = overlap * n_nuisance * own.std(axis=0)
+        bias_in_sds = overlap * n_nuisance * sds[g]
         j = bias_in_sds.argmax()
         following = own[:, j] @ own / max(own[:, j] @ own[:, j], 1e-300)
         own += (np.hypot(1, bias_in_sds[j]) - 1) * np.outer(own[:, j], following)
-    return project_to_simplex(draws.mean(axis=0) + deviations)
+    return project_to_simplex(means + deviations)
 
 
 def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Floats:

@@ -64,7 +64,7 @@ def influence(
     weights = np.eye(state.size, layout.n_samples * k) * state.reshape(-1, 1)
     gradient = to_scores(layout, state, weights)
 
-    if state.size <= most_entries:
+    if state[layout.n_samples :].size <= most_entries:
         moment = sum(second_moment(d.cells, d.weights, d.members) for d in designs)
         information = centre(layout, state, moment + np.diag(known)) + np.diag(ridge)
         free = _free_entries(layout, state)
@@ -73,9 +73,7 @@ def influence(
     else:
         basis = _confounding_directions(layout, state)
         information = (basis.T @ sparse.diags_array(known) @ basis).toarray()
-        for d in designs:
-            along = _scores_along(basis, d) * np.sqrt(d.weights)[:, None]
-            information += along.T @ along
+        information += sum(_information_along(basis, state, d) for d in designs)
         solution = basis @ _solve(information, basis.T @ gradient)
 
     cov = gradient.T @ solution
@@ -175,6 +173,20 @@ def _confounding_directions(layout: Layout, state: Floats) -> sparse.csr_array:
     weights = [(np.eye(k) - theta)[:, :-1] for theta in state[:n_samples]]
     histograms = sparse.csr_array((bins.ravel(), columns.ravel(), bounds))
     return sparse.block_diag([*weights, histograms], format="csr")
+
+
+def _information_along(basis: sparse.csr_array, state: Floats, rows: Design) -> Floats:
+    """A row scores only for its own sample's weights, so those directions are kept sparse."""
+    samples, free = rows.cells.samples.astype(np.intp), state.shape[1] - 1
+    n_weights, roots = rows.cells.layout.n_samples * free, np.sqrt(rows.weights)[:, None]
+    own = (rows.members - state[samples])[:, :free] * roots
+    places = samples[:, None] * free + np.arange(free)
+    weights = sparse.csr_array(
+        (own.ravel(), places.ravel(), free * np.arange(len(own) + 1)), (len(own), n_weights)
+    )
+    bins = _scores_along(basis[:, n_weights:], rows) * roots
+    both = weights.T @ bins
+    return np.block([[(weights.T @ weights).toarray(), both], [both.T, bins.T @ bins]])
 
 
 def _scores_along(basis: sparse.csr_array, rows: Design) -> Floats:

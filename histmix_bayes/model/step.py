@@ -59,7 +59,7 @@ class LabelGibbs(BlockedStep):
             raise ValueError(f"moves must be one of {get_args(Moves.__value__)}, not {moves!r}.")
         if not isinstance(thin, int | np.integer) or thin < 1:
             raise ValueError(f"thin must be a whole number of at least 1, not {thin!r}.")
-        self.vars = model.value_vars
+        self.vars, self._model = model.value_vars, model
         self._cells, self._prior = model.cells, model.concentrations
         self._moves, self._thin = moves, thin
         k = self._prior.shape[1]
@@ -70,6 +70,7 @@ class LabelGibbs(BlockedStep):
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
+        _require_conjugate(self._model, None)  # it may have been added to since
         self._tune = tune
         self._points: Iterator[Any] | None = None
 

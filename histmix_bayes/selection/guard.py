@@ -131,7 +131,8 @@ def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, s
         fine = next(trial for trial in finer if trial.evidence >= most - 0.3 * abs(most))
         why = "coarser bins cannot tell the populations apart, so the reference was refined too"
         return fine, fine, f"The rule decided: {why}."
-    if coarse not in finer and separation(usual.cells, usual.state).max() < _HEAVY_OVERLAP:
+    overlapping = (separation(t.cells, t.state).max() < _HEAVY_OVERLAP for t in (usual, coarse))
+    if coarse not in finer and all(overlapping):
         why = "the populations overlap so much that more bins would add bias"
         return coarse, coarse, f"The rule decided: {why}."
     return usual, coarse, "The rule for this many rows decided: no candidate was clearly better."

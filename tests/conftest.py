@@ -1,0 +1,7 @@
+import os
+
+import matplotlib
+
+matplotlib.use("agg")
+# Tests run in parallel processes, which BLAS threads would only slow down.
+os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,0 +1,87 @@
+"""Simulation-based calibration of every move, and the pieces that a sweep is made of."""
+
+import numpy as np
+import pytest
+from numba import njit
+from scipy import stats
+from scipy.special import logsumexp
+
+from histmix_bayes.kernels.binomial import binomial
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Layout
+
+SETTINGS = {
+    "plain": (Layout.untied([3, 3, 3]), 1.0, 0.0),
+    "tied, missing": (Layout((4, 2), (0, 0, 1, 0)), 0.5, 0.2),
+    "sparse prior": (Layout.untied([2, 3, 4]), 0.2, 0.0),
+}
+
+
+def draw_table(layout, state, n, missing, rng):
+    omega = layout.omega(state)[rng.choice(state.shape[1], n, p=state[0])]
+    codes = (rng.random((*omega.shape[:2], 1)) > omega.cumsum(axis=2)).sum(axis=2)
+    return Cells.count(layout, np.where(rng.random(codes.shape) < missing, -1, codes))
+
+
+def calibration_p_value(layout, concentration, missing, moves, assumed=None):
+    """How uniform the ranks of the true values are among 9 posterior draws, over 250 tables."""
+    rng = np.random.default_rng(0)
+    prior = np.full((layout.n_rows, 2), concentration)
+    ranks = []
+    for _ in range(250):
+        truth, start = (layout.normalise(rng.standard_gamma(prior)) for _ in range(2))
+        cells = draw_table(layout, truth, 25, missing, rng)
+        chain = Chain(cells, prior * (assumed or 1), start, rng, moves)
+        chain.draw(100, tune=True)
+        states = np.concatenate([truth[None], chain.draw(9, thin=40)])
+        theta, first, last = states[:, 0], states[:, 1], states[:, -1]
+        values = np.sum([theta**2, theta * first * last, first], axis=2)
+        ranks.append((values[:, 1:] < values[:, :1]).sum(axis=1))
+    return min(stats.chisquare(np.bincount(r, minlength=10)).pvalue for r in np.transpose(ranks))
+
+
+@pytest.mark.parametrize("moves", ["gibbs", "hamiltonian", "auto"])
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_simulation_based_calibration(setting, moves):
+    assert calibration_p_value(*SETTINGS[setting], moves) > 1e-3
+
+
+def test_calibration_notices_a_wrong_prior():
+    assert calibration_p_value(*SETTINGS["plain"], "gibbs", assumed=4) < 1e-6
+
+
+@njit
+def many_binomials(n, chance, size, rng):
+    return np.array([binomial(n, chance, rng) for _ in range(size)])
+
+
+@pytest.mark.parametrize(
+    ("n", "chance"),
+    [(5, 0.3), (19, 0.5), (21, 0.5), (40, 0.97), (300, 0.7), (1e6, 2e-6), (1e14, 0.2)],
+)
+def test_binomial_draws_follow_the_distribution(n, chance):
+    draws = many_binomials(float(n), chance, 200_000, np.random.default_rng(0))
+    law = stats.binom(int(n), chance)
+    cuts = np.unique(law.ppf(np.linspace(0.001, 0.999, 40)))[:-1]
+    expected = len(draws) * np.diff(law.cdf(cuts), prepend=0, append=1)
+    assert stats.chisquare(np.bincount(np.searchsorted(cuts, draws)), expected).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(("k", "d", "n"), [(2, 3, 3000), (3, 9, 500), (5, 4, 200), (3, 900, 30)])
+def test_one_pass_gives_the_likelihood_and_label_counts(k, d, n):
+    """Against a plain sum in logarithms; the widest table would underflow without them."""
+    rng = np.random.default_rng(0)
+    layout = Layout.untied(rng.integers(2, 7, d))
+    state = layout.normalise(rng.standard_gamma(3, (layout.n_rows, k)))
+    cells = draw_table(layout, state, n, 0.1, rng)
+    omega = layout.omega(state)[:, np.arange(d), cells.codes]
+    log_joint = np.log(state[0]) + np.log(np.where(cells.codes < 0, 1, omega)).sum(axis=2).T
+    log_density = logsumexp(log_joint, axis=1)
+    members = np.exp(log_joint - log_density[:, None]) * cells.counts[:, None]
+
+    mode = climb(cells, state, max_cycles=0)
+    assert mode.objective == pytest.approx(cells.counts @ log_density)
+    assert mode.counts[0] == pytest.approx(members.sum(axis=0))
+    assert mode.counts[2] == pytest.approx(members[cells.codes[:, 0] == 1].sum(axis=0))

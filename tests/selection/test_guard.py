@@ -1,0 +1,28 @@
+import numpy as np
+
+import histmix_bayes as hb
+from benchmarks.scenarios import SCENARIOS
+
+
+def chosen(name, n, **options):
+    data = SCENARIOS[name].sample(n, random_seed=0)
+    selection = hb.select_bins(data, SCENARIOS[name].k, random_seed=0, **options)
+    return max(selection.best.n_bins.values()), selection.decided_by
+
+
+def test_the_rule_stands_where_nothing_is_clearly_better():
+    assert [chosen("t3", n) for n in (200, 1000)] == [(6, "rule"), (8, "rule")]
+
+
+def test_bins_are_refined_where_coarse_ones_see_nothing():
+    assert chosen("comb", 1000)[0] >= 12
+
+
+def test_bins_are_coarse_where_populations_overlap_heavily():
+    assert chosen("overlap", 5000)[0] == 4
+
+
+def test_the_criterion_overrules_a_useless_partition():
+    """The rule's eight bins all lie in a far tail."""
+    candidates = [np.linspace(12, 20, 9), 3]
+    assert chosen("t3", 2000, candidates=candidates, reference=4) == (3, "criterion")
