@@ -8,9 +8,8 @@ import numpy as np
 
 from ..data.binned import is_identified
 from ..kernels.layout import Floats
-from ..kernels.search import find_modes
-from .blocks import find_blocks
-from .check import Check
+from .blocks import find_blocks, single_blocks
+from .check import Check, check_fit
 from .histograms import Histograms, Optimum
 from .mixture import Mixture, extend
 from .projection import decorrelated
@@ -20,6 +19,7 @@ from .search import search
 from .starts import distance, matching, merge
 
 _BORDERLINE = 1.2  # a false alarm seldom exceeds what chance gave by more
+_OTHER_BLOCKS = 3  # runners-up, which count in the range if they too pass the check
 _ROWS_TO_TRUST_BLOCKS = 1000  # with fewer, passing the check says little
 
 
@@ -87,7 +87,8 @@ def gather(
     def is_beyond_mixtures(found: Check) -> bool:
         return not (found.ok or (mixtures and set(found.dependent[0]) <= set(few.continuous)))
 
-    blocked, after = find_blocks(best, rng)
+    trials = [] if mixtures else single_blocks(first, rng)
+    blocked, after = find_blocks([*trials, best][0], first.model.partition, rng)
     histograms = []
     if blocked is not best and (after.ok or is_beyond_mixtures(check)):
         description = blocked.model.partition.description
@@ -99,8 +100,13 @@ def gather(
     role: Role = "vote" if borderline or not histograms else "" if mixtures else "range"
     original = Candidate.of("first fit", role, first, rng, exact=borderline)
     others = [*histograms, *mixtures]
-    if is_beyond_mixtures(after):
-        others += _from_spare_population(first, [*histograms, original][0], rng)
+    for trial in trials[1 : 1 + _OTHER_BLOCKS]:
+        if check_fit(trial.model.binned, trial.state, rng).ok:
+            others.append(
+                Candidate.of(trial.model.partition.description, "range", trial, rng, True)
+            )
+    if is_beyond_mixtures(check) or is_beyond_mixtures(after):
+        others += _from_spare_population(first, [*histograms, original][0], after.ok, rng)
 
     if borderline:  # perhaps a false alarm: keep the estimate, and widen its range
         return [original, *map(_without_vote, others)]
@@ -130,19 +136,22 @@ def _from_mixture(
 
 
 def _from_spare_population(
-    first: Optimum, reference: Candidate, rng: np.random.Generator
+    first: Optimum, reference: Candidate, must_pass: bool, rng: np.random.Generator
 ) -> list[Candidate]:
     """Fits k + 1 populations, and joins two in the ways that come closest to `reference`.
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
     The hard cases then form a population of their own, and the data cannot say whose they are.
+    Where blocks passed the check, this model `must_pass` it too.
     """
     sample, partition, k = first.model.sample, first.model.partition, first.state.shape[1]
     if not is_identified(partition.layout, k + 1):
         return []
     model = Histograms(sample, partition, k + 1, first.model.prior)
-    state = find_modes(model.binned.cells, k + 1, rng, model.concentrations, 12, 1e-3)[0].state
-    fit = Candidate.of("", "range", Optimum(model, state), rng)
+    best = model.best(rng)
+    if must_pass and not check_fit(model.binned, best.state, rng).ok:
+        return []
+    fit = Candidate.of("", "range", best, rng)
     joined = [
         fit.joined(*pair)
         for pair in combinations(range(k + 1), 2)

@@ -151,6 +151,13 @@ def check_cells(
     return Check(names, strength + strength.T, float((observed / limits).max()), count)
 
 
+def misfit(binned: Binned, state: Floats) -> float:
+    """The dependence left in an untied fit, uncalibrated: only for ranking fits to one table."""
+    residuals = Residuals(views_of(binned.partition), binned.cells, state)
+    pairs = residuals.measure(binned.cells, state, responsibilities(binned.cells, state)[0])
+    return float(np.linalg.norm(np.maximum(pairs, 0)))
+
+
 def _extremes(pairs: Floats) -> Floats:
     """The largest trend, the largest table statistic, and the trends together."""
     return np.array([pairs[0].max(), pairs[1].max(), np.linalg.norm(pairs[0])])

@@ -15,6 +15,7 @@ from ..kernels.layout import Floats
 from ..kernels.likelihood import responsibilities
 from ..kernels.priors import Prior
 from ..kernels.relabel import relabel
+from ..kernels.search import find_modes
 from ..kernels.starts import start_from_members
 from .sample import Sample
 
@@ -34,6 +35,11 @@ class Histograms:
     def recut(self, partition: Partition) -> "Histograms":
         """The same rows under another partition."""
         return Histograms(self.sample, partition, self.binned.k, self.prior)
+
+    def best(self, rng: np.random.Generator) -> "Optimum":
+        """The best optimum from fresh starts."""
+        modes = find_modes(self.binned.cells, self.binned.k, rng, self.concentrations, 8, 1e-3)
+        return Optimum(self, modes[0].state)
 
     def from_members(self, memberships: Floats) -> "Optimum":
         return self.from_state(start_from_members(self.rows, memberships))

@@ -7,13 +7,14 @@ few levels enter it as independent histograms.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaln
 
 from ..kernels.layout import Floats
 from .sample import Sample
 from .warp import Warp
 
 _STEPS = 15
-_FREEDOM = 8.0  # of the t distributions: outliers should not claim a population
+_FREEDOMS = (2.0, 3.0, 4.5, 8.0, 16.0)  # never normal: outliers should not claim a population
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Mixture:
     means: Floats  # (k, d)
     scatters: Floats  # (k, d, d)
     shared: bool  # whether the scatter matrices are all one
+    freedom: float
     shares: Floats
     memberships: Floats  # (rows, k)
     loglik: float  # for one row, on the data's own scale and up to a constant
@@ -46,8 +48,8 @@ def run_em(sample: Sample, warp: Warp, memberships: Floats, shared: bool, steps:
     (n, d), k = values.shape, memberships.shape[1]
     filled = np.broadcast_to(np.nan_to_num(values), (k, n, d))
     unseen = np.zeros((k, d, d))
-    trust, previous = np.ones((n, k)), -np.inf
-    for _ in range(steps):
+    trust, freedom, previous = np.ones((n, k)), 8.0, -np.inf
+    for step in range(steps):
         sizes, weights = memberships.sum(axis=0) + 1e-9, (memberships * trust).T
         means = (weights[:, None] @ filled)[:, 0] / (weights.sum(axis=1)[:, None] + 1e-9)
         centred = (filled - means[:, None]) * np.sqrt(weights)[:, :, None]
@@ -55,7 +57,11 @@ def run_em(sample: Sample, warp: Warp, memberships: Floats, shared: bool, steps:
         scatters += np.diag(sample.rounding)
         shares = sample.shares(memberships)
 
-        joint, trust, filled, gaps = _densities(values, means, scatters)
+        distances = Distances(values, means, scatters)
+        if step % 4 == 1:
+            freedom = distances.best_freedom(memberships)
+        joint, trust = distances.log_densities(freedom), distances.trust(freedom)
+        filled, gaps = distances.filled, distances.gaps
         joint += np.log(shares + 1e-12) + sample.discrete_densities(memberships)
         memberships, logliks = sample.posterior(joint)
         unseen = np.stack([gap.total(r) for gap, r in zip(gaps, memberships.T, strict=True)])
@@ -63,14 +69,15 @@ def run_em(sample: Sample, warp: Warp, memberships: Floats, shared: bool, steps:
             break
         previous = logliks.mean()
     loglik = float(logliks.mean() + warp.log_slopes(sample.values).sum())
-    return Mixture(warp, means, scatters, shared, shares, memberships, loglik)
+    return Mixture(warp, means, scatters, shared, freedom, shares, memberships, loglik)
 
 
 def extend(mixture: Mixture, sample: Sample) -> Mixture:
     """The mixture refitted to these rows, if they are more than it has seen."""
     if sample.table.n_rows == len(mixture.memberships):
         return mixture
-    joint = _densities(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)[0]
+    distances = Distances(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)
+    joint = distances.log_densities(mixture.freedom)
     memberships = sample.posterior(joint + np.log(mixture.shares + 1e-12))[0]
     return run_em(sample, mixture.warp, memberships, mixture.shared, _STEPS)
 
@@ -118,16 +125,30 @@ class Gaps:
         return total.reshape(d, d)
 
 
-def _densities(
-    values: Floats, means: Floats, scatters: Floats
-) -> tuple[Floats, Floats, Floats, list[Gaps]]:
-    """Log-densities and t weights (rows, k), and each population's filled-in rows."""
-    precisions = np.linalg.inv(scatters)
-    gaps = [Gaps(values - mean, p) for mean, p in zip(means, precisions, strict=True)]
-    centred = np.stack([gap.filled for gap in gaps])
-    distances = np.einsum("knd,knd->nk", centred @ precisions, centred)
-    volumes = np.linalg.slogdet(scatters)[1] - np.stack([g.log_determinants for g in gaps], axis=1)
-    power = _FREEDOM + values.shape[1] - gaps[0].n_missing[:, None]
-    densities = -(volumes + power * np.log1p(distances / _FREEDOM)) / 2
-    centred += means[:, None]
-    return densities, power / (_FREEDOM + distances), centred, gaps
+class Distances:
+    """Each row's Mahalanobis distance from each population, over the columns that it has."""
+
+    def __init__(self, values: Floats, means: Floats, scatters: Floats) -> None:
+        precisions = np.linalg.inv(scatters)
+        self.gaps = [Gaps(values - mean, p) for mean, p in zip(means, precisions, strict=True)]
+        centred = np.stack([gap.filled for gap in self.gaps])
+        self.filled = centred + means[:, None]
+        self._squares = np.einsum("knd,knd->nk", centred @ precisions, centred)
+        unseen = np.stack([gap.log_determinants for gap in self.gaps], axis=1)
+        self._volumes = np.linalg.slogdet(scatters)[1] - unseen
+        self._seen = values.shape[1] - self.gaps[0].n_missing[:, None]
+
+    def log_densities(self, freedom: float) -> Floats:
+        """(rows, k), under t distributions with these degrees of freedom."""
+        halves = np.arange(self._seen.max() + 1) / 2
+        constants = gammaln(freedom / 2 + halves) - gammaln(freedom / 2)
+        constants -= halves * np.log(np.pi * freedom)
+        tails = (freedom + self._seen) * np.log1p(self._squares / freedom)
+        return constants[self._seen] - (self._volumes + tails) / 2
+
+    def trust(self, freedom: float) -> Floats:
+        """(rows, k) weights of the rows in EM: low for outliers."""
+        return (freedom + self._seen) / (freedom + self._squares)
+
+    def best_freedom(self, memberships: Floats) -> float:
+        return max(_FREEDOMS, key=lambda freedom: np.vdot(memberships, self.log_densities(freedom)))

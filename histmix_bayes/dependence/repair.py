@@ -89,11 +89,14 @@ def _combine(
     voters = [c for c in candidates if c.role == "vote"]
     shares = _median(np.array([c.shares for c in voters]))
 
+    # Candidates that assign rows differently agree on the shares partly by luck.
+    memberships = np.array([c.memberships for c in voters])
+    consensus = _median(memberships)
+    doubt = 1.5 * np.median(np.abs(memberships - consensus).mean(axis=1), axis=0)
+
     counted = [c for c in candidates if c.role]
     size = min(_DRAWS // len(counted), *(len(c.errors) for c in counted))
-    draws = np.vstack([c.shares + c.errors[:size] for c in counted])
-
-    consensus = _median(np.array([c.memberships for c in voters]))
+    draws = np.vstack([c.shares + _at_least(c.errors[:size], doubt) for c in counted])
 
     def remoteness(candidate: Candidate) -> float:
         """A model that votes is preferred to one that is only a little closer to the estimate."""
@@ -112,6 +115,14 @@ def _combine(
         populations=binned.populations,
     )
     return repair, leader.optimum.model.partition, leader.optimum.state
+
+
+def _at_least(errors: Floats, sd: Floats) -> Floats:
+    """The (m, k) errors, stretched where their standard deviation is below `sd`."""
+    stretch = np.maximum(1, sd / (errors.std(axis=0) + 1e-12))
+    stretched = errors * stretch
+    takers = stretched.var(axis=0) + 1e-24  # of what must be given back, for a sum of zero
+    return stretched - stretched.sum(axis=1, keepdims=True) * takers / takers.sum()
 
 
 def _median(shares: Floats) -> Floats:

@@ -40,8 +40,10 @@ class Sample:
 
     @cached_property
     def values(self) -> Floats:
-        """(rows, continuous columns), NaN where missing."""
-        return np.column_stack([self.table[name].values for name in self.continuous])
+        """(rows, continuous columns), NaN where missing. Infinities become the extremes."""
+        values = np.column_stack([self.table[name].values for name in self.continuous])
+        finite = np.where(np.isfinite(values), values, np.nan)
+        return np.clip(values, np.nanmin(finite, axis=0), np.nanmax(finite, axis=0))
 
     @cached_property
     def known(self) -> Ints:

@@ -35,7 +35,8 @@ def rough_starts(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[F
             centres[j] = points[sample.known == j].mean(axis=0)
         yield _soften(cdist(points, centres).argmin(axis=1), k)
     yield k_means(points, k, tries=10)
-    yield k_means(points * plain.scale * (plain.high - plain.low), k)  # in the user's units
+    units = plain.scale * (plain.high - plain.low)
+    yield k_means(points * units / units.max(), k)
     variances, axes = np.linalg.eigh(points.T @ points / len(points))
     yield k_means((points @ axes / np.sqrt(variances + 0.01))[:, -(k + 2) :], k)
     yield _soften(hierarchy.fcluster(hierarchy.ward(points), k, "maxclust") - 1, k)

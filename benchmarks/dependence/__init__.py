@@ -1,0 +1,1 @@
+"""The dependence check and the repair: accuracy on real data, coverage, false alarms, time."""
