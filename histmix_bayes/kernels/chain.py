@@ -16,6 +16,7 @@ from .likelihood import Workspace, workspace
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
 _MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
+TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
 _SWEEP_EVERY = 5
 _TARGET_ACCEPTANCE = 0.82
 _HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
@@ -67,7 +68,7 @@ class Chain:
 
     def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
         """The next n states, (n, rows, k), thinned by `thin`. Tuning draws are not exact."""
-        if self._on_trial and not tune:
+        if self._on_trial and (not tune or self._memory[_MADE] >= TRIAL_LENGTH):
             self._end_trial()
         states = np.empty((n, self._state.size))
         _advance(

@@ -22,7 +22,6 @@ from .starts import pooled, spectral_start
 _SAME_OPTIMUM = 0.05  # in log-likelihood
 _BATCH = 100  # draws held at once
 _THIN = 3
-_GAP_PATTERNS = 10_000
 
 
 @dataclass(frozen=True)
@@ -112,11 +111,7 @@ def one_step(cells: Cells, k: int, settings: Settings, rng: np.random.Generator)
     shift = 1 / np.sqrt(1 + cells.n)
     state = spectral(cells, k, settings, rng).state
     start = (1 - shift) * state + shift * pooled(cells, k)
-    # One row's worth of gap patterns gives the model's own information. That of the observed rows
-    # would be biased this far from the optimum.
-    few = cells.thinned(_GAP_PATTERNS, rng)
-    psi = influence(few.with_counts(few.counts / few.n), start, rng)
-    step = psi.step(climb(cells, start, max_cycles=0).counts / cells.n)
+    step = influence(cells, start, rng).step(climb(cells, start, max_cycles=0).counts)
     state[0] = project_to_simplex(start[0] + step)
     return Point(state)
 

@@ -9,6 +9,9 @@ import numpy as np
 from .cells import Cells
 from .layout import Floats, Ints, Layout
 from .likelihood import responsibilities
+from .patterns import rank_rows
+
+_WELL_FILLED = 20.0  # rows in a cell
 
 
 class Design(NamedTuple):
@@ -40,9 +43,36 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
     if data.has_missing:
         codes[data.codes[_donors(data, samples, sample_sizes, rng)] < 0] = -1
     cells = Cells(layout, codes, np.ones(len(codes)), samples)
-    members, _ = responsibilities(cells, state)
+    members, log_density = responsibilities(cells, state)
     weights = sample_sizes[samples] / (each * (members / state[samples]).sum(axis=1))
-    return Design(cells, weights, members, data.n / len(codes))
+    simulated = Design(cells, weights, members, data.n / len(codes))
+    if not data.has_missing:
+        return simulated
+    return _with_observed_gaps(simulated, log_density, data, state, rng)
+
+
+def _with_observed_gaps(
+    simulated: Design, log_density: Floats, data: Cells, state: Floats, rng: np.random.Generator
+) -> Design:
+    """Lets the observed counts take over in cells that are expected to be well filled.
+
+    Simulated gaps are independent of the values, which real ones need not be. Counts in sparse
+    cells cannot be used: they are correlated with the scores, and would bias the step.
+    """
+    rows = data.thinned(4 * len(log_density), rng)
+    counts = rows.counts * data.n / rows.n
+    members, own_log_density = responsibilities(rows, state)
+    codes = np.vstack([simulated.cells.codes, rows.codes])
+    samples = np.concatenate([simulated.cells.samples, rows.samples])
+    observed = np.arange(len(codes)) >= len(log_density)
+
+    gaps, _ = rank_rows([samples, *(codes < 0).T], [data.layout.n_samples] + [2] * codes.shape[1])
+    with_these_gaps = np.bincount(gaps[observed], rows.counts, gaps.max() + 1)[gaps]
+    expected = with_these_gaps * np.exp(np.concatenate([log_density, own_log_density]))
+    trust = expected / (expected + _WELL_FILLED)
+    weights = np.concatenate([simulated.weights, counts]) * np.where(observed, trust, 1 - trust)
+    cells = Cells(data.layout, codes, np.ones(len(codes)), samples)
+    return Design(cells, weights, np.vstack([simulated.members, members]), simulated.resolution)
 
 
 def simulate(

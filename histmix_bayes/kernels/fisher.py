@@ -19,7 +19,6 @@ from .moments import centre, second_moment, to_scores
 
 _SIMULATION_RIDGE = 0.1  # in simulated rows: bins too rare to be simulated are taken as known
 _ROUNDING_RIDGE = 1e-12  # relative: weights that are not identified get a vast, finite variance
-_ROWS_PER_ENTRY = 10  # from this many on, observed rows give the information better than a model
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +56,15 @@ def influence(
     """
     layout, k = data.layout, state.shape[1]
     state = layout.normalise(state)
-    designs = _designs(data, state, design_size, rng)
+    rows = design(data, state, design_size, rng)
     known = (layout.totals(data.known_counts(k)) * state).ravel()
-    ridge = np.full(state.size, _SIMULATION_RIDGE * designs[0].resolution + damping)
+    ridge = np.full(state.size, _SIMULATION_RIDGE * rows.resolution + damping)
     ridge[: layout.n_samples * k] = 0
     weights = np.eye(state.size, layout.n_samples * k) * state.reshape(-1, 1)
     gradient = to_scores(layout, state, weights)
 
     if state[layout.n_samples :].size <= most_entries:
-        moment = sum(second_moment(d.cells, d.weights, d.members) for d in designs)
+        moment = second_moment(rows.cells, rows.weights, rows.members)
         information = centre(layout, state, moment + np.diag(known)) + np.diag(ridge)
         free = _free_entries(layout, state)
         solution = np.zeros_like(gradient)
@@ -73,7 +72,7 @@ def influence(
     else:
         basis = _confounding_directions(layout, state)
         information = (basis.T @ sparse.diags_array(known) @ basis).toarray()
-        information += sum(_information_along(basis, state, d) for d in designs)
+        information += _information_along(basis, state, rows)
         solution = basis @ _solve(information, basis.T @ gradient)
 
     cov = gradient.T @ solution
@@ -124,21 +123,6 @@ def efficient_information(theta: ArrayLike, omega: ArrayLike, tied: bool = False
     state = layout.join(theta, omega[:, :, : levels.max()])
     cov = influence(one_row, state, np.random.default_rng(0), size, most_entries=5000).cov
     return np.linalg.pinv(cov[:-1, :-1], hermitian=True)
-
-
-def _designs(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> list[Design]:
-    model = design(data, state, size, rng)
-    if not data.has_missing:
-        return [model]
-    # Simulated gaps are independent of the values. Observed rows make no such assumption, and
-    # take over as they become plentiful.
-    rows = data.thinned(4 * size, rng)
-    trust = rows.n / (rows.n + _ROWS_PER_ENTRY * state.size)
-    weights = rows.counts * trust * data.n / rows.n
-    return [
-        model._replace(weights=(1 - trust) * model.weights),
-        Design(rows, weights, responsibilities(rows, state)[0], 0.0),
-    ]
 
 
 def _free_entries(layout: Layout, state: Floats) -> np.ndarray:

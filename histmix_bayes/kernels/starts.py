@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from .cells import Cells
 from .layout import Floats
+from .separation import separation
 from .spectral import SpectralError, spectral_estimate
 
 _KMEANS_CELLS = 2000
@@ -55,9 +57,13 @@ def start_from_members(cells: Cells, members: Floats) -> Floats:
 
 
 def split_start(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:
-    """Drops one population and splits another: the way out of most local optima."""
+    """Drops a population that adds little, and splits another: the way out of most local optima."""
     n_samples, k = cells.layout.n_samples, state.shape[1]
-    dropped, split = rng.choice(k, 2, replace=False)
+    weights = state[:n_samples].mean(axis=0)
+    needless = (weights * separation(cells, state) + 1e-4) ** -2.0
+    dropped = rng.choice(k, p=needless / needless.sum())
+    weights[dropped] = 0
+    split = rng.choice(k, p=weights / weights.sum())
     state = 0.98 * state + 0.02 * pooled(cells, k)
     tilt = rng.uniform(0.1, 0.9, len(state))
     tilt[:n_samples] = 0.5
@@ -74,13 +80,15 @@ def _bin_scores(cells: Cells) -> Floats:
 
 
 def _kmeans_start(cells: Cells, points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """k-means++ and a few of Lloyd's steps, at a small part of a library call's overhead."""
+    """Greedy k-means++ and a few of Lloyd's steps, at a small part of a library call's overhead."""
     centres = np.empty((k, points.shape[1]))
     distance = np.full(len(points), 1e12)
     for j in range(k):
         chance = np.cumsum(cells.counts * (distance + 1e-12))
-        centres[j] = points[np.searchsorted(chance, rng.random() * chance[-1])]
-        distance = np.minimum(distance, ((points - centres[j]) ** 2).sum(axis=1))
+        tried = points[np.searchsorted(chance, rng.random(1 + j) * chance[-1])]
+        distances = np.minimum(distance, cdist(tried, points, "sqeuclidean"))
+        best = (distances @ cells.counts).argmin()
+        centres[j], distance = tried[best], distances[best]
     for _ in range(_LLOYD_STEPS):
         nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
         members = nearest == np.arange(k)[:, None]

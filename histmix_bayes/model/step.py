@@ -8,7 +8,7 @@ import pymc as pm
 from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence
 
-from histmix_bayes.kernels.chain import Chain, Moves, sweep_cost
+from histmix_bayes.kernels.chain import TRIAL_LENGTH, Chain, Moves, sweep_cost
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries
@@ -87,7 +87,7 @@ class LabelGibbs(BlockedStep):
             self._cells, self._prior, to_states(self._entries, point), self.rng, self._moves
         )
         while True:
-            tuning = min(self._tune, self._batch)
+            tuning = min(self._tune, self._batch, TRIAL_LENGTH)
             self._tune -= tuning
             states = chain.draw(tuning or self._batch, self._thin, tune=tuning > 0)
             values = to_variables(self._entries, states)

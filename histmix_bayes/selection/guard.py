@@ -33,6 +33,7 @@ _LARGEST_BLOCK = 500
 _MOST_INDIVIDUALS = 6000
 _CLEAR_EVIDENCE = 8.0  # in log-likelihood
 _HEAVY_OVERLAP = 0.35  # in separation
+_BIAS_MATTERS_UP_TO = 50_000  # rows; beyond, a rare population may pass for overlap
 
 
 def rule_of_thumb(n: int) -> int:
@@ -132,7 +133,7 @@ def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, s
         why = "coarser bins cannot tell the populations apart, so the reference was refined too"
         return fine, fine, f"The rule decided: {why}."
     overlapping = (separation(t.cells, t.state).max() < _HEAVY_OVERLAP for t in (usual, coarse))
-    if coarse not in finer and all(overlapping):
+    if n <= _BIAS_MATTERS_UP_TO and coarse not in finer and all(overlapping):
         why = "the populations overlap so much that more bins would add bias"
         return coarse, coarse, f"The rule decided: {why}."
     return usual, coarse, "The rule for this many rows decided: no candidate was clearly better."
