@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
@@ -113,10 +114,11 @@ def _are_probabilities(values: Any) -> bool:
 
 def _bin_numbers(observed: Any) -> Any:
     """PyMC would silently round measurements, and would try to impute missing values."""
-    values = np.ma.asarray(observed)
-    if values.dtype.kind != "i" or values.mask.any():
-        values = np.nan_to_num(values.astype(float).filled(np.nan), nan=-1)
-    values = np.asarray(values)
+    values = np.asarray(observed)
+    if (missing := np.ma.getmaskarray(np.ma.asarray(observed)) | pd.isna(values)).any():
+        values = np.where(missing, -1, values)
+    if values.dtype.kind != "i":
+        values = values.astype(float)
     fractional = values.dtype.kind == "f" and (values % 1 != 0).any()
     if fractional or values.max(initial=0) >= MAX_BINS:
         raise ValueError(

@@ -18,12 +18,7 @@ def samples_model(
     pooled: Binned, cells: Cells, names: Sequence[Hashable], prior: Prior, start: Floats
 ) -> HistogramModel:
     """The model of `cells`, which split the `pooled` rows by sample. Its rows are by sample too."""
-    coords = {
-        "sample": names,
-        "group": names,
-        "population": pooled.populations,
-        "column": pooled.partition.names,
-    }
+    coords = {"group": names, "population": pooled.populations, "column": pooled.partition.names}
     with HistogramModel() as model:
         concentrations = prior.concentrations(cells, pooled.k)
         theta, omega = add_parameters(model, cells, concentrations, start, coords, "gibbs")

@@ -213,7 +213,7 @@ class Comparison:
             sample, j, column, _ = next(shifts.table.itertuples(index=False))
             yield (
                 f"The populations are not the same in all samples: population {j} differs most, "
-                f"in column {column!r} of sample {sample!r}. See `check()`. "
+                f"in column {column!r}, between sample {sample!r} and the rest. See `check()`. "
                 + ("Dependent columns can cause this too. " if not dependence.ok else "")
                 + "A shift can pass for a change of shares, so the intervals "
                 + ("also span fits of such samples alone." if self.sensitivity else "may be wrong.")

@@ -67,9 +67,10 @@ class KSelection:
         table = self.table.round(digits | {"separation": 2}).to_string()
         head = (
             f"Recommended: k = {self.best}, from {self.n:,} rows on {self.partition.description}. "
-            f"The pairwise tables need at least {self.rank_bound}."
+            f"The rank bound is {self.rank_bound}."
         )
-        return "\n".join([head, table, *self.notes])
+        caveat = ["If columns depend on each other within a population, there may be fewer."]
+        return "\n".join([head, table, *(self.notes or caveat * (self.best > 1))])
 
     def plot(self, ax: Any = None) -> Any:
         """Draws the held-out log-likelihood and BIC against k, and returns the matplotlib axes."""

@@ -1,6 +1,7 @@
 """What matrix ranks say about k: the fewest populations in the data, and the most identifiable."""
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -20,9 +21,8 @@ _LARGEST_JACOBIAN = 2**22
 def rank_p_values(cells: Cells, most: int) -> Floats:
     """For k = 1 to `most`, the p-value of "every pair of columns has a table of rank at most k".
 
-    A mixture of k populations has such tables. What lies beyond the first k singular values of
-    a standardised a × b table is χ² on (a − k)(b − k) degrees of freedom. The smallest p-value
-    is multiplied by the number of pairs.
+    A mixture of k populations has such tables. The smallest p-value is multiplied by the number
+    of pairs.
     """
     d = cells.codes.shape[1]
     used = cells.codes[:, np.linspace(0, d - 1, min(d, _MOST_COLUMNS)).round().astype(int)]
@@ -35,12 +35,27 @@ def rank_p_values(cells: Cells, most: int) -> Floats:
         rows, columns = _grouped(first[both], counts), _grouped(second[both], counts)
         a, b = rows.max() + 1, columns.max() + 1
         table = np.bincount(rows * b + columns, counts, a * b).reshape(a, b)
-        scaled = table / np.sqrt(np.outer(table.sum(axis=1), table.sum(axis=0)))
-        beyond = counts.sum() * np.cumsum(np.linalg.svdvals(scaled)[::-1] ** 2)[::-1]
-        k = np.arange(1, min(a, b, most + 1))
-        smallest[k - 1] = np.minimum(smallest[k - 1], chdtrc((a - k) * (b - k), beyond[k]))
-        n_tests[k - 1] += 1
+        for k, p_value in enumerate(_p_values(table, most)):
+            smallest[k], n_tests[k] = min(smallest[k], p_value), n_tests[k] + 1
     return np.maximum.accumulate(np.minimum(smallest * np.maximum(n_tests, 1), 1))
+
+
+def _p_values(table: Floats, most: int) -> Iterator[float]:
+    """For each rank from 1, the chance of so much beyond that many singular values.
+
+    That remainder of the standardised table is a weighted sum of χ² variables (Robin and Smith's
+    test), matched here by its mean and variance. For rank 1 it is Pearson's test.
+    """
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    scale = np.sqrt(np.outer(rows, columns))
+    left, values, right = np.linalg.svd(table / scale)
+    for k in range(1, min(*table.shape, most + 1)):
+        variances = np.maximum((left[:, :k] * values[:k]) @ right[:k], 0) * table.sum() / scale
+        down, across = left[:, k:] @ left[:, k:].T, right[k:].T @ right[k:]
+        mean = np.diag(down) @ variances @ np.diag(across)
+        half_variance = (variances * (down**2 @ variances @ across**2)).sum()
+        unit = max(half_variance / max(mean, 1e-12), 1.0)  # below 1, sparse cells are to blame
+        yield float(chdtrc(max(mean / unit, 1.0), table.sum() * (values[k:] ** 2).sum() / unit))
 
 
 def can_identify(layout: Layout, k: int) -> bool:
