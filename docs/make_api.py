@@ -1,0 +1,92 @@
+"""Writes docs/api.md from the docstrings. `make api` runs it, and a test keeps the page current."""
+
+import inspect
+import re
+from functools import cached_property
+from pathlib import Path
+
+import histmix_bayes as hb
+from histmix_bayes.data.partition import Partition
+from histmix_bayes.dependence.check import Check
+from histmix_bayes.dependence.result import Repair
+from histmix_bayes.inference.bin_data import BinnedData
+from histmix_bayes.inference.estimate import Estimate
+from histmix_bayes.inference.mle import MaximumLikelihood
+from histmix_bayes.results.bvm import BernsteinVonMises
+from histmix_bayes.results.comparison import Comparison
+from histmix_bayes.results.ellipsoid import Ellipsoid
+from histmix_bayes.selection.populations import KSelection
+from histmix_bayes.selection.reference import ReferenceCheck
+from histmix_bayes.selection.result import BinSelection
+
+PAGE = Path(__file__).with_name("api.md")
+SECTIONS = {
+    "Fitting": [hb.fit, hb.Fit, hb.load, Ellipsoid, BernsteinVonMises, Check, Repair],
+    "Choosing": [hb.select_k, KSelection, hb.select_bins, BinSelection, Partition],
+    "Comparing": [hb.compare, Comparison],
+    "PyMC": [hb.build_model, hb.LabelGibbs, hb.HistogramMixture, hb.bin_data, BinnedData],
+    "The paper's tools": [
+        *(hb.mle, MaximumLikelihood, hb.estimate, Estimate),
+        *(hb.efficient_information, hb.check_reference, ReferenceCheck),
+    ],
+    "Simulation (`hb.simulation`)": [getattr(hb.simulation, n) for n in hb.simulation.__all__],
+    "Warnings and errors": [hb.FitWarning, hb.TableWarning, hb.SpectralError],
+}
+# Members that other modules need and users do not.
+INTERNAL = {"from_states", "without_rows", "reordered", "states", "around", "encode", "logp"}
+
+
+def call(name, function):
+    """The call as users write it, without annotations."""
+    kept = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name not in ("self", "cls")
+    ]
+    return f"`{name}{inspect.Signature(kept)}`"
+
+
+def markdown(docstring):
+    """A numpydoc text: sections of entries become lists, and examples become code."""
+    opening, *sections = re.split(r"\n*^(\w[\w ]*)\n-+\n", docstring, flags=re.MULTILINE)
+    parts = [opening]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title == "Examples":
+            body = f"```python\n{body}\n```"
+        elif title != "Notes":
+            entries = re.findall(r"^(\S.*)((?:\n +.*)*)", body, flags=re.MULTILINE)
+            body = "\n".join(
+                f"- `{head}` {' '.join(text.split())}".strip() for head, text in entries
+            )
+        parts.append(f"*{title}*\n\n{body}")
+    return "\n\n".join(parts)
+
+
+def describe(item):
+    name = item.__name__
+    yield f"### {name}"
+    if inspect.isfunction(item):
+        yield call(name, item)
+    yield markdown(inspect.getdoc(item))
+    for own, member in vars(item).items() if inspect.isclass(item) else ():
+        member = getattr(member, "__func__", member)
+        if own.startswith("_") or own in INTERNAL or not getattr(member, "__doc__", None):
+            continue
+        if isinstance(member, property | cached_property):
+            yield f"#### `{name}.{own}`"
+        elif inspect.isfunction(member):
+            yield f"#### {call(f'{name}.{own}', member)}"
+        else:
+            continue
+        yield markdown(inspect.cleandoc(member.__doc__))
+
+
+def page():
+    parts = ["# API reference", "Written from the docstrings by `make api`."]
+    for title, items in SECTIONS.items():
+        parts += [f"## {title}", *(part for item in items for part in describe(item))]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
