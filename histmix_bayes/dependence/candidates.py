@@ -9,7 +9,7 @@ import numpy as np
 from ..data.binned import is_identified
 from ..kernels.layout import Floats
 from .blocks import find_blocks, single_blocks
-from .check import Check, check_fit
+from .check import Check, check_fit, misfit
 from .histograms import Histograms, Optimum
 from .mixture import Mixture, extend
 from .projection import decorrelated
@@ -19,6 +19,7 @@ from .search import search
 from .starts import distance, matching, merge
 
 _BORDERLINE = 1.2  # a false alarm seldom exceeds what chance gave by more
+_CLEAR_GAIN = 4.0  # in the sum of squared deviates
 _OTHER_BLOCKS = 3  # runners-up, which count in the range if they too pass the check
 _ROWS_TO_TRUST_BLOCKS = 1000  # with fewer, passing the check says little
 
@@ -106,7 +107,7 @@ def gather(
                 Candidate.of(trial.model.partition.description, "range", trial, rng, True)
             )
     if is_beyond_mixtures(check) or is_beyond_mixtures(after):
-        others += _from_spare_population(first, [*histograms, original][0], after.ok, rng)
+        others += _from_spare_population(first, blocked, after, rng)
 
     if borderline:  # perhaps a false alarm: keep the estimate, and widen its range
         return [original, *map(_without_vote, others)]
@@ -136,26 +137,29 @@ def _from_mixture(
 
 
 def _from_spare_population(
-    first: Optimum, reference: Candidate, must_pass: bool, rng: np.random.Generator
+    first: Optimum, blocked: Optimum, after: Check, rng: np.random.Generator
 ) -> list[Candidate]:
-    """Fits k + 1 populations, and joins two in the ways that come closest to `reference`.
+    """Fits k + 1 populations, and joins two in the ways that come closest to `blocked`.
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
     The hard cases then form a population of their own, and the data cannot say whose they are.
-    Where blocks passed the check, this model `must_pass` it too.
+    If the blocks passed their check, so must this model, and it must clearly beat a single pair.
     """
     sample, partition, k = first.model.sample, first.model.partition, first.state.shape[1]
     if not is_identified(partition.layout, k + 1):
         return []
     model = Histograms(sample, partition, k + 1, first.model.prior)
     best = model.best(rng)
-    if must_pass and not check_fit(model.binned, best.state, rng).ok:
-        return []
+    if after.ok:
+        one_pair = len(blocked.model.partition.names) == len(partition.names) - 1
+        gain = misfit(blocked.model.binned, blocked.state) - misfit(model.binned, best.state)
+        if (one_pair and gain < _CLEAR_GAIN) or not check_fit(model.binned, best.state, rng).ok:
+            return []
     fit = Candidate.of("", "range", best, rng)
     joined = [
         fit.joined(*pair)
         for pair in combinations(range(k + 1), 2)
         if pair[1] not in model.binned.labelled
     ]
-    closest = sorted(joined, key=reference.distance)[:2]
+    closest = sorted(joined, key=lambda c: distance(c.memberships, blocked.memberships))[:2]
     return [replace(c, name=f"a spare population, joined ({i})") for i, c in enumerate(closest, 1)]

@@ -152,10 +152,10 @@ def check_cells(
 
 
 def misfit(binned: Binned, state: Floats) -> float:
-    """The dependence left in an untied fit, uncalibrated: only for ranking fits to one table."""
+    """The sum of an untied fit's squared statistics: only for comparing fits to one table."""
     residuals = Residuals(views_of(binned.partition), binned.cells, state)
     pairs = residuals.measure(binned.cells, state, responsibilities(binned.cells, state)[0])
-    return float(np.linalg.norm(np.maximum(pairs, 0)))
+    return float((np.maximum(pairs, 0) ** 2).sum())
 
 
 def _extremes(pairs: Floats) -> Floats:

@@ -156,7 +156,7 @@ def test_tied_columns_are_repaired(normals):
 @pytest.mark.parametrize("seed", range(2))
 def test_cross_reacting_tests_become_a_block(seed):
     result = fit(diagnostic_tests(3000, seed, cross_reaction=0.12))
-    assert result.repair.leading == "blocks: a & b"
+    assert result.repair.leading == "blocks: a & b" and holds(result, [0.8, 0.2])
     assert result.summary()["mean"][1] == pytest.approx(0.2, abs=0.025)
 
 
