@@ -45,9 +45,7 @@ def report(rows):
     print("\nMeans over the main cells:", main[PERCENT].mean().round(1).to_dict())
     print("Intervals clearly below 94%:", too_low(main, "covered", 94))
     print("Ellipsoids clearly below 93%:", too_low(main, "ellipsoid", 93))
-    print(
-        f"Width at n = 200: mean {main['width'][small].mean():.2f}, most {main['width'][small].max():.2f}"
-    )
+    print("Width at n = 200:", main["width"][small].agg(["mean", "max"]).round(2).to_dict())
     print(f"Width at n >= 1,000: most {main['width'][~small].max():.2f}")
     print("Mean RMSE by n:", main["rmse"].groupby("n").mean().round(4).to_dict())
     own = rows[rows["group"] == "main"]

@@ -41,7 +41,7 @@ class Binned:
         names = table.label_names
         if len(names) > k:
             raise ValueError(f"labels has {len(names)} populations {names}, but k is {k}.")
-        if table.labels is not None and not labels_in_shares:
+        if table.labels is not None:
             unlabelled = table.labels < 0
             if not (unlabelled if table.counts is None else table.counts[unlabelled]).any():
                 raise ValueError(
@@ -111,7 +111,8 @@ def free_cells(layout: Layout) -> int:
 
 def is_identified(layout: Layout, k: int) -> bool:
     """Whether the counting conditions hold. They are necessary, not sufficient."""
-    return (layout.column_levels > 1).sum() >= 3 and layout.n_parameters(k) <= free_cells(layout)
+    enough_columns = np.count_nonzero(layout.column_levels > 1) >= 3
+    return bool(enough_columns) and layout.n_parameters(k) <= free_cells(layout)
 
 
 def require_identified(layout: Layout, k: int) -> None:

@@ -105,7 +105,7 @@ def sweep_cost(cells: Cells, k: int) -> float:
 
 
 def _pass_cost(cells: Cells, k: int) -> float:
-    return (cells.patterns.index.size + len(cells.patterns.members)) * len(lanes_for(k)) / 3
+    return (cells.patterns.later.size + len(cells.patterns.members)) * len(lanes_for(k)) / 3
 
 
 @kernel

@@ -65,11 +65,12 @@ def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
     # Measured on the arcsine scale, where a weight near 0 is not taken for a well-known one.
     sds = draws.std(axis=0) / (2 * np.sqrt(means * (1 - means)) + 1e-12)
     for g in range(draws.shape[1]):
-        own = deviations[:, g]
         bias_in_sds = overlap * n_nuisance * sds[g]
-        j = bias_in_sds.argmax()
-        following = own[:, j] @ own / max(own[:, j] @ own[:, j], 1e-300)
-        own += (np.hypot(1, bias_in_sds[j]) - 1) * np.outer(own[:, j], following)
+        rest = deviations[:, g].copy()
+        for j in np.argsort(-bias_in_sds)[:-1]:  # the other weights follow as they do in the draws
+            part = np.outer(rest[:, j], rest[:, j] @ rest / (rest[:, j] @ rest[:, j] + 1e-300))
+            deviations[:, g] += (np.hypot(1, bias_in_sds[j]) - 1) * part
+            rest -= part
     return project_to_simplex(means + deviations)
 
 

@@ -20,7 +20,7 @@ class Workspace(NamedTuple):
     members: Ints
     bounds: Ints
     runs: Ints
-    index: Ints
+    later: Ints
     counts: Floats
     simplex: Ints  # the Dirichlet vector of each entry of a flattened state
     sums: Floats  # one for each Dirichlet vector
@@ -82,11 +82,11 @@ def multiply_patterns(work: Workspace, state: Floats) -> None:
 
 
 @subkernel
-def multiply_cell(products: Floats, index: Ints, cell: int, joint: Any, lanes: Any) -> Any:
+def multiply_cell(products: Floats, later: Ints, cell: int, joint: Any, lanes: Any) -> Any:
     """`joint` times the cell's later patterns, and how often it was lifted by `_RESCALE`."""
     lifts = 0
-    for g in range(index.shape[1]):
-        joint = times(joint, load(products, index[cell, g], lanes))
+    for g in range(later.shape[1]):
+        joint = times(joint, load(products, later[cell, g], lanes))
         if g & 7 == 7 and lane_sum(joint) * _RESCALE < 1.0:
             joint = times(joint, fill(_RESCALE, lanes))
             lifts += 1
@@ -116,15 +116,15 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
 
     Returns the log-likelihood if `score` is set; logarithms cost more than the rest of the pass.
     """
-    lanes, products, shares, index = work.lanes, work.products, work.shares, work.index
+    lanes, products, shares, later = work.lanes, work.products, work.shares, work.later
     counts, densities = work.counts, work.densities
     multiply_patterns(work, state)
     lifted = 0.0
     for run in range(len(work.runs) - 1):
         first, total = load(products, run, lanes), fill(0.0, lanes)
-        if index.shape[1] == 1:  # most tables: without the loops over groups it is twice as fast
+        if later.shape[1] == 1:  # most tables: without the loops over groups it is twice as fast
             for cell in range(work.runs[run], work.runs[run + 1]):
-                other = index[cell, 0]
+                other = later[cell, 0]
                 joint = times(first, load(products, other, lanes))
                 densities[cell] = density = lane_sum(joint) + _LEAST
                 share = times(joint, fill(counts[cell] / density, lanes))
@@ -132,12 +132,12 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
                 total = plus(total, share)
         else:
             for cell in range(work.runs[run], work.runs[run + 1]):
-                joint, lifts = multiply_cell(products, index, cell, first, lanes)
+                joint, lifts = multiply_cell(products, later, cell, first, lanes)
                 lifted += lifts * counts[cell]
                 densities[cell] = density = lane_sum(joint) + _LEAST
                 share = times(joint, fill(counts[cell] / density, lanes))
-                for g in range(index.shape[1]):
-                    store(shares, index[cell, g], plus(load(shares, index[cell, g], lanes), share))
+                for g in range(later.shape[1]):
+                    store(shares, later[cell, g], plus(load(shares, later[cell, g], lanes), share))
                 total = plus(total, share)
         store(shares, run, total)
     collect_patterns(work, fixed, out)

@@ -18,7 +18,7 @@ class Patterns(NamedTuple):
     members: Ints  # the state rows of all patterns, end to end
     bounds: Ints  # where each pattern starts in `members`
     runs: Ints  # where the cells with each pattern of the first group start
-    index: Ints  # (cells, later groups): each cell's other patterns
+    later: Ints  # (cells, later groups): each cell's other patterns
 
 
 def rank_rows(columns: Sequence[Ints], sizes: Sequence[Any]) -> tuple[Ints, Ints]:
@@ -54,7 +54,7 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
     first_rows = np.concatenate([[0], layout.column_rows])
     groups = _group(sizes, min(_MOST_PATTERNS, len(codes) // _CELLS_PER_PATTERN))
 
-    index = np.empty((len(codes), len(groups) - 1), np.uint32)
+    later = np.empty((len(codes), len(groups) - 1), np.uint32)
     members, lengths, n_patterns = [], [], 0
     for g, group in enumerate(groups):
         rank, example = rank_rows(columns[group], sizes[group])
@@ -62,7 +62,7 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
             runs = np.flatnonzero(np.diff(rank, prepend=-1, append=-1))
             example = runs[:-1]
         else:
-            index[:, g - 1] = n_patterns + rank
+            later[:, g - 1] = n_patterns + rank
         bins = np.column_stack([column[example] for column in columns[group]])
         members.append((bins + first_rows[group])[bins >= 0])
         lengths.append((bins >= 0).sum(axis=1))
@@ -71,7 +71,7 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
         np.concatenate(members).astype(np.uint32),
         np.cumsum(np.concatenate([[0], *lengths])).astype(np.uint32),
         runs.astype(np.uint32),
-        index,
+        later,
     )
 
 

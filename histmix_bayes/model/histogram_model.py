@@ -62,8 +62,8 @@ def model_of(
         known = np.zeros(len(binned.codes), bool) if binned.labels is None else binned.labels >= 0
         if cells.n > MOST_POINTWISE_ROWS:
             observe("bins", theta, omega, cells.codes, cells.counts, "cell")
-        elif cells.n > 0:
-            repeats = ~known * (1 if binned.counts is None else binned.counts)
+        else:
+            repeats = np.where(known, 0, 1 if binned.counts is None else binned.counts)
             observe("bins", theta, omega, binned.codes.repeat(repeats, axis=0), 1.0, "row")
         if binned.labels is not None:
             weights = np.eye(k)[binned.labels[known]]

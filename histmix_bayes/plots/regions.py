@@ -90,7 +90,8 @@ def _simplex(ax: Any, regions: Sequence[Region], names: list[str], truth: Floats
         _simplex_axis(ax, j, name, least, side)
     for artist in _ellipses(ax, regions, _CORNERS, truth):
         artist.set_clip_path(frame)
-    low, high = corners.min(axis=0) - 0.12 * side, corners.max(axis=0) + side * np.array([0.12, 0.02])
+    low = corners.min(axis=0) - 0.12 * side
+    high = corners.max(axis=0) + side * np.array([0.12, 0.02])
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
 

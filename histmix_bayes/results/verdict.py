@@ -34,16 +34,14 @@ def determination_notes(
     """Says why the weights are not determined, if they are not. `corrected` is (draws, k)."""
     lower, upper = np.quantile(corrected, [0.025, 0.975], axis=0)
     overlapping = (separation(cells, state) < _LEAST_SEPARATION) & (upper - lower > _WIDE)
-    reasons = {
-        "the interval of population {} reaches 0, so it may be absent": lower <= 0,
-        "population {} overlaps the others too much": overlapping,
-        "the interval of population {} is wider than one half": upper - lower > _WIDEST_INTERVAL,
+    doubts = {
+        "may be absent, since the interval reaches 0": lower <= 0,
+        "cannot be told well from the rest": overlapping,
+        "could have very different shares": upper - lower > _WIDEST_INTERVAL,
     }
-    found = [
-        reason.format(" and ".join(str(populations[j]) for j in np.flatnonzero(applies)))
-        for reason, applies in reasons.items()
-        if applies.any()
-    ]
-    if not found:
-        return []
-    return [f"The weights are not determined by these data: {'; '.join(found)}."]
+    found = []
+    for doubt, applies in doubts.items():
+        names = [str(name) for name, its in zip(populations, applies, strict=True) if its]
+        if names:
+            found.append(f"population{'s' * (len(names) > 1)} {', '.join(names)} {doubt}")
+    return [f"The weights are not determined by these data: {'; '.join(found)}."] if found else []
