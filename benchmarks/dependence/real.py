@@ -51,9 +51,9 @@ def stepmix(k, seed):
     return StepMix(k, measurement="continuous", n_init=3, random_state=seed, progress_bar=0)
 
 
-def ours(frame, k, seed):
+def ours(frame, k, seed, **options):
     """Memberships, shares, and the two ends of their intervals."""
-    fit = hb.fit(frame, k, random_seed=seed, progressbar=False)
+    fit = hb.fit(frame, k, random_seed=seed, progressbar=False, **options)
     summary = fit.summary()
     return fit.predict_proba(frame).to_numpy(), *summary[["mean", "lower", "upper"]].to_numpy().T
 

@@ -55,11 +55,13 @@ def coverage(replications):
             uniforms = rng.random((n, d))
             uniforms[:, :joined] = copula(family, rho, n, joined or d, rng)
             frame = pd.DataFrame(quantile(uniforms, labels[:, None]))
-            outcome = judge(ours(frame, len(shares), seed), labels, np.array(shares))
+            # A repair's range does not come from the chains, so short ones will do.
+            answer = ours(frame, len(shares), seed, draws=250, chains=2)
+            outcome = judge(answer, labels, np.array(shares))
             runs.append(
                 {"pattern": pattern, "copula": family, "n": n, "margins": margins} | outcome
             )
-        print(pattern, family, n, flush=True)
+        print(pattern, family, n, sum(r["holds"] for r in runs[-replications:]), flush=True)
     table, measures = pd.DataFrame(runs), {"holds": "mean", "error": "mean", "width": "median"}
     groupings = (["pattern", "copula", "n"], ["pattern", "margins"])
     parts = [table.groupby(by, sort=False).agg(measures).round(3).to_string() for by in groupings]

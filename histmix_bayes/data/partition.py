@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.data.gaps import gaps_follow_members
 from histmix_bayes.data.table import Table
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
@@ -57,6 +58,7 @@ class Intervals:
         codes = np.empty(len(values), np.int16)
         for start in range(0, len(values), _CHUNK):
             chunk = np.ascontiguousarray(values[start : start + _CHUNK])
+            bins: Ints
             if len(cuts) <= _FEW_CUTS:  # comparing with all is quicker than bisecting
                 bins = (chunk >= cuts[:, None]).sum(axis=0, dtype=np.int8)
             else:
@@ -101,7 +103,9 @@ class Levels:
 class Block:
     """Dependent columns as one coordinate, with a bin for each combination that was seen.
 
-    A row with a gap in any member, or a new combination, is missing in the whole block.
+    A combination without a bin is missing in the whole block. Those with a gap (-1) have bins if
+    the gaps follow the block's own columns, as when one test is run only after another: to drop
+    them would bias the fit. If the gaps follow another column, it is keeping them that would.
     """
 
     members: tuple[Coordinate, ...]
@@ -111,7 +115,26 @@ class Block:
     def seen_in(cls, table: Table, members: tuple[Coordinate, ...]) -> "Block":
         codes = np.column_stack([member.encode(table) for member in members])
         seen = codes[rank_rows(list(codes.T), [member.n_bins for member in members])[1]]
-        return cls(members, seen[(seen >= 0).all(axis=1)])
+        complete, some = (seen >= 0).all(axis=1), (seen >= 0).any(axis=1)
+        names = [name for member in members for name in member.columns]
+        keep_gaps = complete.any() and (some > complete).any() and gaps_follow_members(table, names)
+        return cls(members, seen[some if keep_gaps else complete])
+
+    def margins(self, draws: Floats) -> list[Floats]:
+        """Each member's (draws, its bins, k) probabilities, from the block's (draws, bins, k).
+
+        A combination with a gap is shared among the complete ones that agree with it.
+        """
+        whole = (self.combinations >= 0).all(axis=1)
+        partial, complete = self.combinations[~whole, None], self.combinations[whole]
+        agree = ((partial == complete) | (partial < 0)).all(axis=2)
+        agree[~agree.any(axis=1)] = True
+        own = draws[:, whole]
+        filled = own * (1 + agree.T @ (draws[:, ~whole] / (agree @ own)))
+        return [
+            (np.arange(member.n_bins)[:, None] == bins) @ filled
+            for member, bins in zip(self.members, complete.T, strict=True)
+        ]
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -134,7 +157,7 @@ class Block:
         return bins[rank[self.n_bins :]]
 
     def bin_labels(self) -> list[str]:
-        labels = [member.bin_labels() for member in self.members]
+        labels = [[*member.bin_labels(), "missing"] for member in self.members]
         return [
             " & ".join(own[m] for own, m in zip(labels, combination, strict=True))
             for combination in self.combinations

@@ -18,7 +18,7 @@ from .sample import Sample
 from .search import search
 from .starts import distance, matching, merge
 
-_BORDERLINE = 1.2  # a false alarm seldom exceeds what chance gave by more
+_BORDERLINE = 1.35  # a false alarm seldom exceeds what chance gave by more
 _CLEAR_GAIN = 4.0  # in the sum of squared deviates
 _OTHER_BLOCKS = 3  # runners-up, which count in the range if they too pass the check
 _ROWS_TO_TRUST_BLOCKS = 1000  # with fewer, passing the check says little

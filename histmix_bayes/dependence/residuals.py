@@ -29,7 +29,8 @@ def views_of(partition: Partition) -> list[View]:
     for c, coordinate in enumerate(partition.coordinates):
         if isinstance(coordinate, Block):
             members = zip(coordinate.members, coordinate.combinations.T, strict=True)
-            views += [View(member.name, c, bins) for member, bins in members]
+            # A gap that has bins in the block is one more bin of the member.
+            views += [View(member.name, c, bins - bins.min()) for member, bins in members]
         else:
             views.append(View(coordinate.name, c, np.arange(coordinate.n_bins)))
     return views

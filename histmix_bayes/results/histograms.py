@@ -130,8 +130,7 @@ def _column_draws(fit: "Fit") -> Iterator[tuple[Coordinate, Floats]]:
     for coordinate, first in zip(partition.coordinates, partition.layout.column_rows, strict=True):
         draws = states[:, first : first + coordinate.n_bins]
         if isinstance(coordinate, Block):
-            for member, bins in zip(coordinate.members, coordinate.combinations.T, strict=True):
-                yield member, (np.arange(member.n_bins)[:, None] == bins) @ draws
+            yield from zip(coordinate.members, coordinate.margins(draws), strict=True)
         else:
             yield coordinate, draws
 
