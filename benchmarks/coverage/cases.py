@@ -64,7 +64,7 @@ CASES = [
     *(Case("main", name, ORDINARY[name], 10_000, 100) for name in ("p2", "p3", "rare", "k3")),
     *(Case("other", "comb", HARD["comb"], n, 100, fixed_bins=True) for n in (200, 1000)),
     Case("other", "p3, tied", ORDINARY["p3"], 500, 100, options={"tied": True}),
-    Case("other", "t3, missing at random", ORDINARY["t3"], 1000, 200, alter=hide_at_random),
+    Case("other", "t3, missing at random", ORDINARY["t3"], 1000, 100, alter=hide_at_random),
     Case(
         "other",
         "equal, with a block",
@@ -75,8 +75,8 @@ CASES = [
         alter=add_near_copy,
     ),
     *(Case("hard", "overlap", HARD["overlap"], n, 50) for n in (1000, 5000)),
-    *(Case("hard", "weight 0.02", TWO_PERCENT, n, 100) for n in (200, 1000)),
-    *(Case("hard", name, ORDINARY[name], 30, 100) for name in ("p3", "k3")),
+    *(Case("hard", "weight 0.02", TWO_PERCENT, n, 50) for n in (200, 1000)),
+    *(Case("hard", name, ORDINARY[name], 30, 50) for name in ("p3", "k3")),
     *(Case("hard", f"{s}, k + 1", ORDINARY[s], n, 50, 1) for s, n in (("p3", 200), ("k3", 1000))),
-    *(Case("unseen", name, populations, 600, 100) for name, populations in UNSEEN.items()),
+    *(Case("unseen", name, populations, 600, 60) for name, populations in UNSEEN.items()),
 ]

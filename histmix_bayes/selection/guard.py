@@ -72,7 +72,10 @@ def guarded_selection(
     for partition in sorted(candidates, key=lambda p: p.layout.n_rows):
         trials.append(_Trial(rows, partition, k, prior, rng))
         advance(0.5 / len(candidates))
-    anchor, base, reason = _apply_rule(trials, table.n_individuals, k)
+    if compare_all:  # unlike the ladder, these may include partitions that see next to nothing
+        most = max(trial.evidence for trial in trials)
+        proposals = [trial for trial in trials if not _falls_short(trial.evidence, most)]
+    anchor, base, reason = _apply_rule(proposals if compare_all else trials, table.n_individuals, k)
     if reference is not None:
         base = _Trial(rows, reference, k, prior, rng)
     if not compare_all:
@@ -128,7 +131,7 @@ def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, s
     usual, coarse = nearest(rule_of_thumb(n)), nearest(k + 2)
     finer = trials[trials.index(usual) :]
     most = max(trial.evidence for trial in finer)
-    if usual.evidence < min(most / 2, most - _CLEAR_EVIDENCE):
+    if _falls_short(usual.evidence, most):
         fine = next(trial for trial in finer if trial.evidence >= most - 0.3 * abs(most))
         why = "coarser bins cannot tell the populations apart, so the reference was refined too"
         return fine, fine, f"The rule decided: {why}."
@@ -137,3 +140,7 @@ def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, s
         why = "the populations overlap so much that more bins would add bias"
         return coarse, coarse, f"The rule decided: {why}."
     return usual, coarse, "The rule for this many rows decided: no candidate was clearly better."
+
+
+def _falls_short(evidence: float, most: float) -> bool:
+    return evidence < min(most / 2, most - _CLEAR_EVIDENCE)

@@ -22,7 +22,10 @@ def test_bins_are_coarse_where_populations_overlap_heavily():
     assert chosen("overlap", 5000)[0] == 4
 
 
-def test_the_criterion_overrules_a_useless_partition():
-    """The rule's eight bins all lie in a far tail."""
-    candidates = [np.linspace(12, 20, 9), 3]
-    assert chosen("t3", 2000, candidates=candidates, reference=4) == (3, "criterion")
+def test_a_partition_that_sees_nothing_is_not_proposed():
+    """Eight bins are the rule's number, but these all lie in a far tail."""
+    assert chosen("t3", 2000, candidates=[np.linspace(12, 20, 9), 3])[0] == 3
+
+
+def test_the_criterion_overrules_bins_that_bias_the_blocks():
+    assert chosen("rare", 1000, candidates=[3, 20], reference=4) == (3, "criterion")
