@@ -88,5 +88,7 @@ def bin_data(
     reading = {"columns": columns, "counts": counts, "tied": tied, "blocks": blocks}
     model = build_model(data, k, bins, bin_prior=bin_prior, random_seed=random_seed, **reading)
     binned = model.binned
-    row_counts = np.ones(len(binned.codes)) if binned.counts is None else binned.counts * 1.0
-    return BinnedData(binned.codes, row_counts, binned.partition, model.start, model.concentrations)
+    row_counts = np.ones(len(binned.codes)) if binned.counts is None else binned.counts
+    return BinnedData(
+        binned.codes, row_counts.astype(float), binned.partition, model.start, model.concentrations
+    )

@@ -113,7 +113,7 @@ class _Cut:
     def rows(self) -> Cells:
         counts = self.pooled.counts
         counts = np.ones(len(self.pooled.codes), int) if counts is None else counts
-        return Cells(self.cells.layout, self.pooled.codes, counts * 1.0, self.data.of_row)
+        return Cells(self.cells.layout, self.pooled.codes, counts.astype(float), self.data.of_row)
 
     def overall(self, shares: Floats) -> Floats:
         """The shares (..., k) among all rows, from (..., samples, k)."""
@@ -132,7 +132,7 @@ def _compare(
     first: _Cut, options: SamplerOptions, rng: np.random.Generator, widen: bool, recut: bool
 ) -> Comparison:
     data, prior, k = first.data, first.prior, first.pooled.k
-    starts = chain_starts(find_modes(first.cells, k, rng, first.concentrations, tolerance=1e-3))
+    starts = _starts(first, rng)
 
     # Where the populations are the same in all samples, the pooled rows are one mixture of them.
     cut, repair, pooled_state = first, None, first.pool(starts[0])
@@ -177,6 +177,22 @@ def _compare(
         sensitivity=None if ranges is corrected else (shares[:, order], ranges[..., order]),
         repair=repair and repair.reordered(order, cut.pooled.populations),
     )
+
+
+def _starts(cut: _Cut, rng: np.random.Generator) -> list[Floats]:
+    """The best optima, unless they describe the pooled rows far worse than another does.
+
+    A large shift can make the best fit spend its populations on telling the samples apart, which
+    would hide the shift from the check. The pooled rows do not know their samples.
+    """
+    k, pooled = cut.pooled.k, cut.pooled.cells
+    starts = chain_starts(find_modes(cut.cells, k, rng, cut.concentrations, tolerance=1e-3))
+    concentrations = cut.prior.concentrations(pooled, k)
+    blind = find_modes(pooled, k, rng.spawn(1)[0], concentrations, 6, 1e-2)[0]
+    reached = climb(pooled, cut.pool(starts[0]), concentrations, max_cycles=0).objective
+    if blind.objective - reached > pooled.layout.n_parameters(k):
+        return [cut.mode_from_pooled(blind.state)]
+    return starts
 
 
 def _with_unseen(draws: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:

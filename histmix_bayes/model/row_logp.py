@@ -98,7 +98,7 @@ def _backward(
 @njit
 def _slot(code: int, n_bins: int) -> Any:
     """0 for a missing value, then the bins, then one for any number beyond them."""
-    return np.uint64(min(max(np.int64(code) + 1, 0), n_bins + 1))
+    return np.uint64(min(max(int(code) + 1, 0), n_bins + 1))
 
 
 class _CompiledOp(Op):

@@ -90,11 +90,11 @@ class Comparison:
         """The (draws, samples, k) shares behind the tables, for contrasts of your own."""
         kind = kind or self.kind
         if kind == "posterior":
-            return np.concatenate(self.idata["posterior"]["theta"].values)
+            return np.concatenate(self.idata["posterior"].dataset["theta"].values)
         if kind == "sensitivity" and self.sensitivity is not None:
             return self.sensitivity[1]
         if kind in ("corrected", "sensitivity"):
-            return self.idata["corrected"]["theta_corrected"].values[0]
+            return self.idata["corrected"].dataset["theta_corrected"].values[0]
         raise ValueError(f"kind must be 'posterior', 'corrected' or 'sensitivity', not {kind!r}.")
 
     def summary(self, prob: float = 0.95, kind: str | None = None) -> pd.DataFrame:
@@ -236,6 +236,6 @@ class Comparison:
         common = np.minimum(shares, np.where(shares == highest, runner_up, highest)).sum(axis=1)
         if apart := [self.samples[s] for s in np.flatnonzero(common < _NOTHING_IN_COMMON)]:
             yield (
-                f"Sample {abridged(apart)} has almost no population in common with the others, so "
-                "the data cannot tell a change of shares from a shift of the whole sample."
+                f"Some samples ({abridged(apart)}) have almost no population in common with the "
+                "others, so the data cannot tell a change of shares from a shift of the sample."
             )

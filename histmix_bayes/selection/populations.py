@@ -13,6 +13,7 @@ from histmix_bayes.data.frames import read_table
 from histmix_bayes.data.partition import Partition
 from histmix_bayes.data.quantiles import Quantiles
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
@@ -20,7 +21,7 @@ from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.progress import progress
 from histmix_bayes.selection.guard import rule_of_thumb
-from histmix_bayes.selection.ranks import can_identify, rank_p_values
+from histmix_bayes.selection.ranks import rank_p_values
 
 _FOLDS = 5
 _FOLD_STARTS = 5
@@ -116,7 +117,7 @@ def select_k(
     if isinstance(bins, str) and bins == "auto":
         bins = Quantiles(rule_of_thumb(table.n_individuals), fine_tails=True)
     partition = cut(table, bins, tied, blocks)
-    identified = np.array([can_identify(partition.layout, k) for k in ks])
+    identified = np.array([is_identified(partition.layout, k) for k in ks])
     if not identified.any():
         raise ValueError(
             f"These columns and bins cannot identify any k in {ks}. Use more independent "

@@ -1,4 +1,4 @@
-"""What matrix ranks say about k: the fewest populations in the data, and the most identifiable."""
+"""The fewest populations that the ranks of the pairwise tables allow."""
 
 import math
 from collections.abc import Iterator
@@ -7,15 +7,12 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
-from histmix_bayes.data.binned import is_identified
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.fisher import scores
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.layout import Floats, Ints
 
 _MOST_COLUMNS = 40  # of a wider table, evenly spaced ones are paired
 _MOST_GROUPS = 32
 _LEAST_EXPECTED = 3  # in each cell of a pair's table, for the χ² law to hold
-_LARGEST_JACOBIAN = 2**22
 
 
 def rank_p_values(cells: Cells, most: int) -> Floats:
@@ -52,30 +49,10 @@ def _p_values(table: Floats, most: int) -> Iterator[float]:
     for k in range(1, min(*table.shape, most + 1)):
         variances = np.maximum((left[:, :k] * values[:k]) @ right[:k], 0) * table.sum() / scale
         down, across = left[:, k:] @ left[:, k:].T, right[k:].T @ right[k:]
-        mean = np.diag(down) @ variances @ np.diag(across)
-        half_variance = (variances * (down**2 @ variances @ across**2)).sum()
+        mean = float(np.diag(down) @ variances @ np.diag(across))
+        half_variance = float((variances * (down**2 @ variances @ across**2)).sum())
         unit = max(half_variance / max(mean, 1e-12), 1.0)  # below 1, sparse cells are to blame
         yield float(chdtrc(max(mean / unit, 1.0), table.sum() * (values[k:] ** 2).sum() / unit))
-
-
-def can_identify(layout: Layout, k: int) -> bool:
-    """Whether the cell probabilities of k populations in general position fix their parameters.
-
-    Counting parameters is not enough: four yes-or-no columns have 15 free cells, yet do not
-    identify the 14 parameters of three populations. So the Jacobian's rank is found too.
-    """
-    if k == 1:
-        return True
-    # k histograms span at most k dimensions, so further bins change nothing.
-    small = Layout(tuple(min(n, k) for n in layout.levels), layout.histogram_of)
-    if not is_identified(layout, k) or not is_identified(small, k):
-        return False
-    if math.prod(small.column_levels.tolist()) * small.n_rows * k > _LARGEST_JACOBIAN:
-        return True
-    every = np.indices(small.column_levels, np.int16).reshape(len(small.column_levels), -1).T
-    state = small.normalise(0.05 + np.random.default_rng(0).exponential(size=(small.n_rows, k)))
-    jacobian = scores(Cells.count(small, every), state).reshape(len(every), -1)
-    return bool(np.linalg.matrix_rank(jacobian, rtol=1e-11) == small.n_parameters(k))
 
 
 def _grouped(codes: Ints, counts: Floats) -> Ints:

@@ -104,6 +104,17 @@ def test_a_shift_is_located_and_does_not_pass_for_a_change_of_shares():
     assert holds(shifted.difference("b", "a"), 0)
 
 
+def test_a_category_spelt_differently_does_not_turn_the_samples_into_populations():
+    samples = {
+        name: sample("scale", 500, [0.35, 0.65], seed).assign(kind=[spelling, "no"] * 250)
+        for seed, (name, spelling) in enumerate({"a": "yes", "b": "y"}.items())
+    }
+    with pytest.warns(hb.FitWarning, match="column 'kind'"):
+        change = hb.compare(samples, 2, bins=5, random_seed=0).difference("b", "a")
+    assert holds(change, 0)
+    assert change["mean"].abs().max() < 0.1
+
+
 def test_dependent_columns_are_repaired_or_else_reported():
     rng, samples = np.random.default_rng(0), {}
     for name, share in (("a", 0.2), ("b", 0.4)):

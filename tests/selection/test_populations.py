@@ -6,8 +6,9 @@ from scipy import stats
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.selection.ranks import can_identify, rank_p_values
+from histmix_bayes.selection.ranks import rank_p_values
 
 # Stouffer and Toby (1951): four dilemmas, in the order 1111, 1112, ..., 2222.
 VALUES = pd.DataFrame(np.indices((2,) * 4).reshape(4, -1).T + 1, columns=list("ABCD"))
@@ -84,7 +85,7 @@ def test_dependence_inflates_k_and_blocks_undo_that():
     ],
 )
 def test_the_largest_identified_k_is_the_known_one(levels, histogram_of, most):
-    found = [k for k in range(1, 8) if can_identify(Layout(levels, histogram_of), k)]
+    found = [k for k in range(1, 8) if is_identified(Layout(levels, histogram_of), k)]
     assert found == list(range(1, most + 1))
 
 
