@@ -13,11 +13,13 @@ from ..kernels.cells import Cells
 from ..kernels.em import climb
 from ..kernels.layout import Floats, Ints, Layout
 from ..kernels.likelihood import responsibilities
+from ..kernels.search import find_modes
 from .residuals import Residuals, views_of
 
 # Each of three statistics beats every simulation once in 250: at most 1.2% false alarms in all.
 SIMULATIONS = 249
 _SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
+_NARROW_FAILURE = 1.5
 _PAIRS_SHOWN = 8
 
 
@@ -110,7 +112,14 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
         cells = Cells.count(untied, binned.codes, binned.counts)
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
-    return check_cells(binned.partition, cells, state, rng)
+    check = check_cells(binned.partition, cells, state, rng)
+    if 1 < check.excess < _NARROW_FAILURE:
+        # An optimum that has missed a rare population leaves what looks like dependence.
+        few = cells.thinned(20_000, rng)
+        best = find_modes(few, binned.k, rng, _SMOOTHING, 12, 1e-3)[0]
+        if best.objective > climb(few, state, _SMOOTHING, 1e-3, 100).objective + 1:
+            return check_cells(binned.partition, cells, best.state, rng)
+    return check
 
 
 def check_cells(
