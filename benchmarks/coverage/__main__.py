@@ -24,7 +24,7 @@ def read(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--groups", nargs="+", default=["main", "other", "hard", "unseen"])
+    parser.add_argument("--groups", nargs="+", default=[case.group for case in CASES])
     parser.add_argument("--most", type=int, default=200, help="replications of any one cell")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--output", type=Path, default=Path("output/coverage.jsonl"))

@@ -34,6 +34,10 @@ def add_near_copy(data, rng):
     data["echo"] = data["x0"] + rng.normal(0, 0.7, len(data))
 
 
+def mostly_noise(j, c):
+    return stats.norm(2.5 * j * (c < 3))
+
+
 def bimodal(gap):
     return stats.Mixture([stats.Normal(mu=-gap, sigma=0.7), stats.Normal(mu=gap, sigma=0.7)])
 
@@ -74,6 +78,11 @@ CASES = [
         options={"blocks": [["x0", "echo"]]},
         alter=add_near_copy,
     ),
+    Case("wide", "80 weak columns", grid([0.8, 0.2], 80, lambda j, c: stats.norm(j / 2)), 300, 40),
+    Case(
+        "wide", "20 weak columns", grid([0.9, 0.1], 20, lambda j, c: stats.norm(0.8 * j)), 500, 40
+    ),
+    Case("wide", "3 columns among 60 of noise", grid([0.8, 0.2], 63, mostly_noise), 300, 40),
     *(Case("hard", "overlap", HARD["overlap"], n, 50) for n in (1000, 5000)),
     *(Case("hard", "weight 0.02", TWO_PERCENT, n, 50) for n in (200, 1000)),
     *(Case("hard", name, ORDINARY[name], 30, 50) for name in ("p3", "k3")),

@@ -1,7 +1,5 @@
 """The user's rows as bin numbers, and the check that they can identify k populations."""
 
-import math
-from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +12,7 @@ from histmix_bayes.data.limits import MAX_POPULATIONS
 from histmix_bayes.data.partition import Codes, Levels, Partition
 from histmix_bayes.data.table import Table
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.identification import free_cells, is_identified
 from histmix_bayes.kernels.layout import Ints, Layout
 
 _NONE = np.empty(0, np.int64)
@@ -103,18 +102,6 @@ def require_k(k: Any, least: int = 2) -> None:
         )
 
 
-def free_cells(layout: Layout) -> int:
-    """The possible cells, less one. Cells that tied columns make equally likely count once."""
-    sizes = Counter(layout.histogram_of)
-    return math.prod(math.comb(layout.levels[h] + n - 1, n) for h, n in sizes.items()) - 1
-
-
-def is_identified(layout: Layout, k: int) -> bool:
-    """Whether the counting conditions hold. They are necessary, not sufficient."""
-    enough_columns = np.count_nonzero(layout.column_levels > 1) >= 3
-    return bool(enough_columns) and layout.n_parameters(k) <= free_cells(layout)
-
-
 def require_identified(layout: Layout, k: int) -> None:
     require_k(k)
     if (usable := (layout.column_levels > 1).sum()) < 3:
@@ -122,9 +109,12 @@ def require_identified(layout: Layout, k: int) -> None:
             f"At least three independent columns or blocks are needed, but there are {usable}. "
             "With fewer, different shares fit the data equally well."
         )
-    if not is_identified(layout, k):
-        raise ValueError(
-            f"The shares are not identified: k={k} populations need {layout.n_parameters(k)} "
-            f"parameters, but these columns and bins have only {free_cells(layout)} free cells. "
-            "Use more columns, more bins or a smaller k."
-        )
+    if is_identified(layout, k):
+        return
+    cause = f"these columns and bins have only {free_cells(layout)} free cells"
+    if layout.n_parameters(k) <= free_cells(layout):
+        cause = "with so few levels in these columns, different values of them fit equally well"
+    raise ValueError(
+        f"The shares are not identified: k={k} populations need {layout.n_parameters(k)} "
+        f"parameters, but {cause}. Use more columns, more bins or a smaller k."
+    )

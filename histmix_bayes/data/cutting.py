@@ -43,7 +43,7 @@ def cut_many(
             own.update(zip(group, coordinates, strict=True))
 
     made = (
-        _assemble(table, own, tie_of, block_of, _describe(bins))
+        _assemble(table, own, tie_of, block_of, bins)
         for own, bins in zip(singles, wanted, strict=True)
     )
     return [
@@ -152,7 +152,7 @@ def _assemble(
     singles: Mapping[Hashable, Coordinate],
     tie_of: Mapping[Hashable, Group],
     block_of: Mapping[Hashable, Group],
-    description: str,
+    bins: Any,
 ) -> Partition:
     coordinates: list[Coordinate] = []
     histograms: dict[Group, int] = {}
@@ -166,9 +166,16 @@ def _assemble(
                 f"its complete rows, and must have 1 to {MAX_BINS:,}. Use fewer bins or columns."
             )
         histogram_of.append(histograms.setdefault(tie_of.get(group[0], group), len(histograms)))
+    rules = [_rule(own, "bins") for own in (bins.values() if isinstance(bins, Mapping) else [bins])]
+    sizes = [rule.n_bins if isinstance(rule, Quantiles) else len(rule) - 1 for rule in rules]
     if not any(isinstance(c, Intervals) and not c.discrete for c in singles.values()):
         description = "the columns' own levels"
-    return Partition(tuple(coordinates), tuple(histogram_of), description)
+    elif isinstance(bins, Mapping):
+        description = "bins for each column"
+    else:
+        given = f"{sizes[0]} bins at given edges"
+        description = str(rules[0]) if isinstance(rules[0], Quantiles) else given
+    return Partition(tuple(coordinates), tuple(histogram_of), description, max(sizes, default=0))
 
 
 def _adopt(table: Table, partition: Partition, regrouped: Any) -> Partition:
@@ -177,14 +184,13 @@ def _adopt(table: Table, partition: Partition, regrouped: Any) -> Partition:
     for name in needed ^ set(table.names):
         lacks = "the table" if name in needed else "the partition given as bins"
         raise ValueError(f"Column {name!r} is not in {lacks}.")
+    for member in partition.members:
+        found = table[member.columns[0]].categories
+        if isinstance(member, Levels) != bool(found):
+            raise ValueError(f"Column {member.name!r} is not of the kind that these bins are for.")
+        if isinstance(member, Levels) and (new := set(found or ()) - set(member.categories)):
+            raise ValueError(f"These bins lack the category {new.pop()!r} of {member.name!r}.")
     plain = len(set(partition.histogram_of)) == len(needed)
     if regrouped and plain:
         raise ValueError("These bins were chosen without `tied` or `blocks`: select them again.")
     return partition
-
-
-def _describe(bins: Any) -> str:
-    if isinstance(bins, Mapping):
-        return "bins for each column"
-    rule = _rule(bins, "bins")
-    return str(rule) if isinstance(rule, Quantiles) else f"{len(rule) - 1} bins at given edges"

@@ -177,9 +177,13 @@ def _read_counts(raw: RawColumn) -> NDArray[np.int64]:
 
 def _read_labels(raw: RawColumn) -> Column:
     codes, levels = factorize(raw)
-    # With no row missing there would be nothing to estimate: this is scikit-learn's "unknown".
-    if -1 in levels and (codes >= 0).all():
-        return _read_labels(replace(raw, values=np.where(raw.values == -1, np.nan, raw.values)))
+    # This is scikit-learn's "unknown", unless it is one of the classes −1 and 1 among gaps.
+    for unknown in {-1, "-1"} & set(levels):
+        if (codes >= 0).all() or {0, "0"} & set(levels):
+            values = np.where(
+                codes == list(levels).index(unknown), np.nan, raw.values.astype(object)
+            )
+            return _read_labels(replace(raw, values=values))
     return as_categories(raw, codes, levels)
 
 

@@ -171,6 +171,7 @@ class Partition:
     coordinates: tuple[Coordinate, ...]
     histogram_of: tuple[int, ...]  # from 0, in order of first use; tied coordinates share one
     description: str
+    nominal_bins: int = 0  # the most that were asked for in any one column, where it is known
 
     @classmethod
     def untied(cls, coordinates: Any, description: str) -> "Partition":
@@ -183,6 +184,17 @@ class Partition:
     def layout(self) -> Layout:
         levels = dict(zip(self.histogram_of, (c.n_bins for c in self.coordinates), strict=True))
         return Layout(tuple(levels.values()), self.histogram_of)
+
+    @property
+    def size(self) -> int:
+        """How fine the partition is. Categories and blocks, which have their own bins, aside."""
+        cut = any(isinstance(c, Intervals) and not c.discrete for c in self.members)
+        return self.nominal_bins if cut and self.nominal_bins else max(self.layout.levels)
+
+    @property
+    def members(self) -> list[Coordinate]:
+        """The coordinates, with each block replaced by its members."""
+        return [m for c in self.coordinates for m in (c.members if isinstance(c, Block) else [c])]
 
     @property
     def names(self) -> list[Hashable]:

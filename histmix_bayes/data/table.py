@@ -58,12 +58,21 @@ class Table:
             labels=None if self.labels is None else self.labels[rows],
         )
 
+    def without_blank_rows(self) -> "Table":
+        """Less the rows that have no value at all, which tell nothing."""
+        blank = np.flatnonzero(np.isnan(self.columns[0].values))
+        for column in self.columns[1:]:
+            blank = blank[np.isnan(column.values[blank])]
+        return self.take(np.delete(np.arange(self.n_rows), blank)) if len(blank) else self
+
     def individuals(self, most: int, rng: np.random.Generator) -> "Table":
         """A row for each individual, in random order; a random `most` of them if there are more.
 
         Unless the table is huge, neither the order of its rows nor their merging into counts
         changes the result.
         """
+        if (filled := self.without_blank_rows()) is not self:
+            return filled.individuals(most, rng)
         order = np.arange(self.n_rows)
         if self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
             keys = [column.values for column in self.columns]

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ..data.binned import is_identified
 from ..data.partition import Block, Coordinate, Intervals, Partition
 from ..data.table import Table
+from ..kernels.identification import is_identified
 from .check import Check, check_fit, misfit
 from .histograms import Optimum
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..data.binned import is_identified
+from ..kernels.identification import is_identified
 from ..kernels.layout import Floats
 from .blocks import find_blocks, single_blocks
 from .check import Check, check_fit, misfit

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.binned import Binned, is_identified
+from ..data.binned import Binned
 from ..data.partition import Partition
 from ..data.table import Table
 from ..kernels.correction import project_to_simplex
+from ..kernels.identification import is_identified
 from ..kernels.layout import Floats
 from ..kernels.priors import Prior
 from .candidates import Candidate, gather

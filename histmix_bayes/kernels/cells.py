@@ -32,14 +32,14 @@ class Cells:
         samples: Ints | None = None,
         known: Floats | None = None,
     ) -> "Cells":
-        """Merges equal rows. The result does not depend on their order."""
+        """Merges equal rows, and drops blank ones. The result does not depend on their order."""
         if samples is None:
             samples = np.zeros(len(codes), np.int16)
         sizes = [layout.n_samples, *layout.column_levels]
         cell, example = rank_rows([samples, *codes.T], sizes)
         totals = np.bincount(cell, counts, len(example)).astype(np.float64)
-        example = example[totals > 0]
-        return cls(layout, codes[example], totals[totals > 0], samples[example], known)
+        keep = (totals > 0) & (codes[example] >= 0).any(axis=1)
+        return cls(layout, codes[example[keep]], totals[keep], samples[example[keep]], known)
 
     @property
     def n(self) -> float:

@@ -13,12 +13,15 @@ from .em import climb
 from .fisher import Influence, influence
 from .layout import Floats
 from .separation import separation
+from .shrinkage import is_wide, shrunken_states
 
 _REPEATS = 100  # corrected draws from each base state
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
 _MOST_ENTRIES = 800
 # In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
 _DAMPING = 0.015
+# On wide tables with uncertain labels, errors in simulations were this much beyond the spread.
+_WIDE_ALLOWANCE = 0.35
 
 
 def corrected_draws(
@@ -34,6 +37,8 @@ def corrected_draws(
     """
     n_samples, k = cells.layout.n_samples, states.shape[2]
     size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
+    if wide := is_wide(cells):
+        states = shrunken_states(cells, states.mean(axis=0), n_bases, rng)
     apart = separation(cells, states.mean(axis=0))
     damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
     steps = []
@@ -42,6 +47,10 @@ def corrected_draws(
         steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
         advance(1 / n_bases)
     draws = project_to_simplex(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k))
+    if wide:
+        stretch = 1 + _WIDE_ALLOWANCE * np.clip((1 - apart.min()) / 0.03, 0, 1)
+        draws = draws.mean(axis=0) + stretch * (draws - draws.mean(axis=0))
+        draws = project_to_simplex(draws)
     return _widen(draws, apart, cells.layout.n_parameters(1))
 
 

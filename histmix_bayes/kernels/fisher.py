@@ -19,6 +19,7 @@ from .moments import centre, second_moment, to_scores
 
 _SIMULATION_RIDGE = 0.1  # in simulated rows: bins too rare to be simulated are taken as known
 _ROUNDING_RIDGE = 1e-12  # relative: weights that are not identified get a vast, finite variance
+_MOST_NEIGHBOURS = 7  # populations that any one can be mistaken for, in a large state
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +149,9 @@ def _confounding_directions(layout: Layout, state: Floats) -> sparse.csr_array:
     """
     n_samples, k = layout.n_samples, state.shape[1]
     powers = np.arange(1, np.clip(256 // k**2, 1, 3) + 1)
-    others = np.array([np.delete(np.arange(k), j) for j in range(k)])
+    roots = np.sqrt(state[n_samples:])
+    likeness = np.where(np.eye(k), -1, roots.T @ roots)
+    others = np.argsort(-likeness, axis=1)[:, : min(k - 1, _MOST_NEIGHBOURS)]
     part = state[:, others] / (state[:, others] + state[:, :, None])
     bins = (part[..., None] ** powers).reshape(*state.shape, -1)
     bins = (bins - layout.totals(state[:, :, None] * bins))[n_samples:]

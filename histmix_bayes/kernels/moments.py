@@ -16,6 +16,13 @@ def second_moment(
     replaced by the covariance of that individual's label counts.
     """
     rows, k = cells.layout.n_rows, members.shape[1]
+    if cells.slots.shape[1] > rows:  # many tied columns: pairs of rows are fewer than of columns
+        others = np.eye(k) - members[:, None] if covariance else members[:, None]
+        chances = members[:, :, None] * others
+        uses = cells.indicators.toarray()
+        weighted = np.einsum("i,ia,ijl->iajl", weights, uses, chances).reshape(len(uses), -1)
+        moment = (weighted.T @ uses).reshape(rows, k, k, rows)
+        return moment.transpose(0, 1, 3, 2).reshape(rows * k, rows * k)
     blocks = np.zeros((rows, rows, k * k))
     _add_pairs(cells.slots, weights, members, covariance, np.empty(k * k), blocks)
     half = blocks.reshape(rows, rows, k, k).transpose(0, 2, 1, 3).reshape(rows * k, rows * k)

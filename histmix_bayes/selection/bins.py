@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.data.binned import is_identified, require_identified, require_k
+from histmix_bayes.data.binned import require_identified, require_k
 from histmix_bayes.data.cutting import cut
 from histmix_bayes.data.frames import read_table
 from histmix_bayes.data.table import Table
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.estimators import Settings, find_estimator
+from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError

@@ -72,7 +72,7 @@ def criterion_table(candidates: Sequence[Partition], errors: Floats) -> pd.DataF
     blocks = pd.DataFrame(errors, columns=[partition.description for partition in candidates])
     failed = blocks.isna().sum()
     blocks.loc[:, failed > len(blocks) / 2] = np.nan
-    sizes = [max(partition.layout.levels) for partition in candidates]
+    sizes = [partition.size for partition in candidates]
     frame = pd.DataFrame({"bins": sizes, "criterion": blocks.mean(), "se": blocks.sem()})
     return (frame.assign(failed=failed) if failed.any() else frame).rename_axis("candidate")
 

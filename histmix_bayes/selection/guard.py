@@ -67,9 +67,10 @@ def guarded_selection(
 
     `estimate(cells, start, rng)` gives a block's weights; `start` is the whole table's mode.
     """
+    table = table.without_blank_rows()
     rows = table.individuals(_MOST_INDIVIDUALS, rng)
     trials = []
-    for partition in sorted(candidates, key=lambda p: p.layout.n_rows):
+    for partition in sorted(candidates, key=lambda p: p.size):
         trials.append(_Trial(rows, partition, k, prior, rng))
         advance(0.5 / len(candidates))
     if compare_all:  # unlike the ladder, these may include partitions that see next to nothing
@@ -126,7 +127,7 @@ def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, s
     """The partition to beat, the reference, and why. `trials` run from coarse to fine."""
 
     def nearest(n_bins: int) -> _Trial:
-        return min(trials, key=lambda t: abs(np.log(max(t.cells.layout.levels) / n_bins)))
+        return min(trials, key=lambda t: abs(np.log(t.partition.size / n_bins)))
 
     usual, coarse = nearest(rule_of_thumb(n)), nearest(k + 2)
     finer = trials[trials.index(usual) :]

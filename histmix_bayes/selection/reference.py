@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from histmix_bayes.data.binned import is_identified, require_k
+from histmix_bayes.data.binned import require_k
 from histmix_bayes.data.frames import read_table
 from histmix_bayes.data.partition import Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.estimators import ESTIMATORS, Settings, maximum_likelihood
+from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError

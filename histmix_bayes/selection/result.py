@@ -17,7 +17,7 @@ class BinSelection:
     best : Partition
         Usable as `bins`; it carries its edges.
     table : pandas.DataFrame
-        A row for each candidate: `bins` (the most in any column), `criterion`, its standard
+        A row for each candidate: `bins` (the most asked for in a column), `criterion`, its standard
         error `se`, and `chosen`. `failed` appears if the estimate did not exist on some blocks,
         and counts them.
     decided_by : {"criterion", "rule"}

@@ -59,3 +59,11 @@ def test_integer_codes_keep_their_levels():
 def test_bad_arguments_are_explained(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         cut(TABLE, **arguments)
+
+
+def test_a_partition_must_suit_the_table():
+    partition = cut(read_table(DATA.assign(a=["x", "y"] * 200)), 4)
+    with pytest.raises(ValueError, match="'a' is not of the kind"):
+        cut(TABLE, partition)
+    with pytest.raises(ValueError, match="lack the category 'z' of 'a'"):
+        cut(read_table(DATA.assign(a=["x", "z"] * 200)), partition)

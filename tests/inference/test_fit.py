@@ -65,8 +65,8 @@ def test_a_short_run_says_that_it_has_not_converged():
 def test_slow_chains_are_thinned_until_they_converge():
     data = SCENARIOS["d6"].sample(200, random_seed=0)
     with pytest.warns(hb.FitWarning, match="not converged"):
-        hb.fit(data, 2, 10, draws=1000, random_seed=0)
-    assert hb.fit(data, 2, 10, random_seed=0).summary()["ess"].min() >= 1000
+        hb.fit(data, 2, 16, draws=1000, random_seed=0)
+    assert hb.fit(data, 2, 16, random_seed=0).summary()["ess"].min() >= 1000
 
 
 def test_from_idata_relabels_chains_with_opposite_labels():
@@ -106,6 +106,7 @@ def test_prediction_and_pointwise_likelihood():
         (DATA, {"k": 1}, "at least 2"),
         (DATA, {"k": 2.5}, "whole number"),
         (DATA.iloc[:, :3] > 2, {"k": 3}, "11 parameters.*7 free cells"),
+        (DATA > 2, {"k": 3}, "14 parameters.*fit equally well"),
         (DATA.iloc[:0], {"k": 2}, "empty"),
         (DATA, {"k": 2, "bins": [0, 5, 1]}, "sorted"),
         (DATA, {"k": 2, "blocks": [["x0", "x1"], ["x2", "x3"]]}, "three independent"),
@@ -122,3 +123,16 @@ def test_refusals_explain_themselves(data, options, cause):
 def test_importing_does_not_load_pyplot():
     code = "import sys, histmix_bayes; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_blank_rows_change_nothing():
+    padded = DATA.reindex(range(2000))
+    assert hb.mle(padded, 3).bic == hb.mle(DATA, 3).bic
+    assert (
+        hb.fit(padded, 3, random_seed=0).summary().equals(hb.fit(DATA, 3, random_seed=0).summary())
+    )
+
+
+def test_minus_one_is_an_unknown_label_beside_gaps():
+    labels = np.r_[0, 1, np.nan, np.full(len(DATA) - 3, -1)]
+    assert set(hb.mle(DATA, 3, labels=labels).populations) == {0, 1, "other 1"}

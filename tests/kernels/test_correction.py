@@ -1,5 +1,7 @@
 """A small, seeded version of the coverage study."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -29,7 +31,8 @@ def test_overlapping_populations_get_wide_intervals_and_plain_words(bins):
     with pytest.warns(hb.FitWarning) as caught:
         summary = hb.fit(data, 2, bins, draws=500, random_seed=0).summary()
     assert any("not determined" in str(warning.message) for warning in caught)
-    assert (summary["lower"] < 0.3).all() and (summary["upper"] > 0.7).all()
+    assert ((summary["lower"] < [0.7, 0.3]) & (summary["upper"] > [0.7, 0.3])).all()
+    assert (summary["upper"] - summary["lower"] > 0.5).all()
 
 
 def test_projection_finds_the_nearest_probability_vector():
@@ -42,3 +45,17 @@ def test_projection_finds_the_nearest_probability_vector():
             tol=1e-12,
         )
         assert project_to_simplex(point) == pytest.approx(nearest.x, abs=1e-5)
+
+
+def test_many_weak_columns_do_not_shrink_a_small_population():
+    """The exact posterior here is far too low. An estimate is about 0.025 from its sample's share."""
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        small = rng.random(300) < 0.2
+        data = rng.normal(size=(300, 80)) + 0.5 * small[:, None]
+        with warnings.catch_warnings(action="ignore"):
+            fit = hb.fit(data, 2, 6, draws=100, random_seed=seed)
+        errors.append([fit.shares(kind)[1] - small.mean() for kind in ("corrected", "posterior")])
+    corrected, posterior = np.mean(errors, axis=0)
+    assert abs(corrected) < 3 * 0.025 / np.sqrt(6) < -posterior

@@ -73,13 +73,15 @@ def exact_table(layout, state, patterns):
 
 
 @pytest.mark.parametrize("gaps", [False, True])
-@pytest.mark.parametrize("layout", [Layout.untied([4, 3, 2, 3]), Layout((3, 4), (0, 0, 1, 0))])
+@pytest.mark.parametrize(
+    "layout", [Layout.untied([4, 3, 2, 3]), Layout((3, 4), (0, 0, 1, 0)), Layout((3,), (0,) * 4)]
+)
 def test_influence_function_is_dual_to_the_scores(layout, gaps):
     """E[ψ s′] is the weights' derivative, and Var ψ is J̃⁻¹. With gaps, up to simulation error."""
     rng = np.random.default_rng(1)
     state = layout.normalise(rng.standard_gamma(1.5, (layout.n_rows, 2)))
     cells = exact_table(layout, state, [(0, 0, 0, 0), (0, 1, 0, 1)][: 1 + gaps])
-    psi = influence(cells, state, rng, design_size=2**18)
+    psi = influence(cells, state, rng, design_size=2**20)
     values, score = psi.of(cells), scores(cells, state).reshape(len(cells.counts), -1)
 
     derivative = np.zeros((2, state.size))

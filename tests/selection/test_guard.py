@@ -29,3 +29,14 @@ def test_a_partition_that_sees_nothing_is_not_proposed():
 
 def test_the_criterion_overrules_bins_that_bias_the_blocks():
     assert chosen("rare", 1000, candidates=[3, 20], reference=4) == (3, "criterion")
+
+
+def test_categories_blocks_and_blank_rows_leave_the_other_columns_their_bins():
+    data = SCENARIOS["d6"].sample(1000, random_seed=0)
+    site = np.random.default_rng(0).choice(list("abcdefghijklmn"), 1000)
+    for table, options in [
+        (data.assign(site=site), {}),
+        (data, {"blocks": [["x0", "x1"]]}),
+        (data.reindex(range(6000)), {}),
+    ]:
+        assert hb.select_bins(table, 2, random_seed=0, **options).best.n_bins["x5"] == 8

@@ -1,0 +1,66 @@
+"""Draws under a prior that learns how much the populations differ in each column.
+
+Where parameters are many beside the rows, any one concentration biases the weights beyond what a
+scoring step can undo: a low one charges a small population for every column that says little, and
+a high one hides the columns that say much.
+"""
+
+import numpy as np
+
+from .cells import Cells
+from .layout import Floats
+from .likelihood import responsibilities
+from .relabel import relabel
+
+_CONCENTRATIONS = 0.75 * np.array([1.0, 3.0, 9.0, 27.0, 81.0, 729.0])  # of an average bin
+_SWEEPS, _WARM_UP = 500, 180
+
+
+def is_wide(cells: Cells) -> bool:
+    """More than 12 histograms, with fewer than 50 rows for each of a population's parameters."""
+    return len(cells.layout.levels) > 12 and cells.n < 50 * cells.layout.n_parameters(1)
+
+
+def shrunken_states(cells: Cells, start: Floats, n: int, rng: np.random.Generator) -> Floats:
+    """n spaced (rows, k) states, with their populations in the order of `start`'s.
+
+    The populations' histograms of a column are Dirichlet about one unknown centre. Each column
+    takes its concentration from a grid, with chances that are themselves Dirichlet. The
+    concentration and the centre are drawn from Gaussian approximations to their conditionals.
+    """
+    layout, k = cells.layout, start.shape[1]
+    n_samples, firsts = layout.n_samples, layout.first_rows - layout.n_samples
+    levels, overall = np.array(layout.levels), cells.frequencies[n_samples:]
+    strengths = (_CONCENTRATIONS[:, None] * levels)[..., None]  # (grid, histograms, 1), in rows
+    histogram = np.repeat(np.arange(len(levels)), levels)
+    bins = np.arange(len(histogram))
+
+    state, states, chances = start, [], np.ones(len(_CONCENTRATIONS))
+    kept = set(np.linspace(_WARM_UP, _SWEEPS - 1, n).astype(int))
+    for sweep in range(_SWEEPS):
+        labels = rng.multinomial(cells.counts.astype(np.int64), responsibilities(cells, state)[0])
+        counts = cells.indicators.T @ labels + cells.known_counts(k)
+        sizes = np.add.reduceat(counts[n_samples:], firsts) + 1e-9
+        shapes = counts[n_samples:] / sizes[histogram]
+
+        # What each population's frequencies say of the centre, in rows, for each concentration.
+        worth = 1 / (1 / sizes + 1 / strengths)
+        total = worth.sum(axis=2)
+        votes = np.einsum("gbj,bj->gb", worth[:, histogram], shapes)
+        spread = np.einsum("gbj,bj->gb", worth[:, histogram], shapes**2)
+        spread -= votes**2 / total[:, histogram]
+        evidence = (levels - 1) * (np.log(worth).sum(axis=2) - np.log(total)) / 2
+        evidence -= np.add.reduceat(spread / overall, firsts, axis=1) / 2
+        chosen = (evidence + np.log(chances)[:, None] + rng.gumbel(size=total.shape)).argmax(axis=0)
+        chances = rng.standard_gamma(0.5 + np.bincount(chosen, minlength=len(chances)))
+
+        centre = rng.standard_gamma(votes[chosen[histogram], bins] + overall)
+        centre /= np.add.reduceat(centre, firsts)[histogram]
+        counts[:n_samples] += 1
+        counts[n_samples:] += centre[:, None] * strengths[chosen[histogram], histogram]
+        state = layout.normalise(rng.standard_gamma(counts))
+        if sweep in kept:
+            states.append(state)
+    drawn = np.array(states)
+    relabel(layout, drawn, start)
+    return drawn
