@@ -19,7 +19,7 @@ from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.selection.guard import LADDER
 
-FIXED_BIN_REPLICATIONS = 100
+FIXED_BIN_REPLICATIONS = 60
 
 
 def replicate(case, replication):

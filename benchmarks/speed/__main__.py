@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks on one core. Linux only: it pins itself to that core."""
+"""Runs the speed benchmarks on one core, in processor time. Linux only: it pins itself to that core."""
 
 import argparse
 import importlib

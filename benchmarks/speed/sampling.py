@@ -42,9 +42,9 @@ def measure(sample, seeds=SEEDS):
     """The median rates over seeds, and the posterior mean with its Monte Carlo error."""
     runs = []
     for seed in seeds:
-        started = time.perf_counter()
+        started = time.process_time()
         theta = sample(seed)
-        seconds = time.perf_counter() - started
+        seconds = time.process_time() - started
         smallest = theta[..., theta.mean(axis=(0, 1)).argmin()]
         bulk = array_stats.ess(smallest)
         tail = array_stats.ess(smallest, method="tail", prob=(0.025, 0.975))
@@ -78,13 +78,19 @@ def compare(name, n, draws=10_000, **nutpie_options):
 def explicit_labels():
     """Effective draws a second of plain PyMC, on simulation 3 with 500 rows."""
     codes = hb.build_model(k=2, **table("p3", 500)).binned.codes
+    clock = []
     with peers.explicit_label_model(codes, 2, N_BINS):
-        idata = pm.sample(1000, tune=300, random_seed=0, **QUIET)
-    theta = idata["posterior"]["theta"].values[..., 0]
-    return array_stats.ess(theta) / idata["posterior"].attrs["sampling_time"]
+        idata = pm.sample(
+            500,
+            tune=200,
+            random_seed=0,
+            callback=lambda **_: clock.append(time.process_time()),
+            **QUIET,
+        )
+    return array_stats.ess(idata["posterior"]["theta"].values[..., 0]) / (clock[-1] - clock[0])
 
 
-def loop_overhead(draws=20_000):
+def loop_overhead(draws=100_000):
     """The microseconds of `pm.sample` for each draw when the step does no work."""
 
     class Idle(hb.LabelGibbs):
@@ -92,15 +98,16 @@ def loop_overhead(draws=20_000):
             return point, [{"hamiltonian": False}]
 
     with hb.build_model(k=2, **table("p3", 500)):
-        idata = pm.sample(draws, tune=0, step=Idle(), **QUIET)
-    return 1e6 * idata["posterior"].attrs["sampling_time"] / draws
+        started = time.process_time()
+        pm.sample(draws, tune=0, step=Idle(), **QUIET)
+    return 1e6 * (time.process_time() - started) / draws
 
 
 def main():
     rows = [compare(name, n) for name, n in CASES]
     rows.append(compare("k4", 20_000, draws=1000, tune=400, maxdepth=5))
     frame = pd.DataFrame(rows)
-    print(frame.round(1).to_string(index=False))
+    print(frame.round(2).to_string(index=False), flush=True)
     for column in ("ratio", "tail ratio"):
         print(
             f"Geometric mean {column}, simulations: {np.exp(np.log(frame[column][:-1]).mean()):.1f}"

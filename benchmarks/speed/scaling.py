@@ -25,10 +25,10 @@ def measure(n, d, k):
     hb.fit(data[:100, :10], k, 4, draws=10, progressbar=False)
 
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    started = time.perf_counter()
+    started = time.process_time()
     fit = hb.fit(data, k, cores=1, random_seed=0, progressbar=(n, d, k) == LARGEST)
     summary = fit.summary()
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     extra = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     error = np.abs(summary["mean"] - np.sort(weights)[::-1]).max()
     return (

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
 DATA = """
 import numpy as np
@@ -23,12 +22,16 @@ peers.run_nutpie(compiled, 1000, 0, chains=4).mean(axis=1)
 }
 
 
+def children_seconds():
+    return os.times().children_user + os.times().children_system
+
+
 def main():
     for name, program in PROGRAMS.items():
         with tempfile.TemporaryDirectory() as cache:
             caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
             for state in ("empty", "warm"):
-                started = time.perf_counter()
+                started = children_seconds()
                 command = [sys.executable, "-c", DATA + program]
                 subprocess.run(command, env=os.environ | caches, check=True)
-                print(f"{name}, {state} cache: {time.perf_counter() - started:.1f} s", flush=True)
+                print(f"{name}, {state} cache: {children_seconds() - started:.1f} s", flush=True)

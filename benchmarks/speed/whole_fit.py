@@ -15,9 +15,9 @@ def seconds(work, repeats=3):
     """The median time of `work(seed)`."""
     times = []
     for seed in range(repeats):
-        started = time.perf_counter()
+        started = time.process_time()
         work(seed)
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
     return np.median(times)
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from histmix_bayes.dependence.chance import chance_limits
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.expectation import simulate
+from histmix_bayes.kernels.expectation import copy_gaps, simulate
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
 
@@ -82,8 +83,7 @@ def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Flo
     """(samples, k, columns): `Shifts.strength`, from a state near the best fit.
 
     The statistics' law hardly depends on the number of rows, so large samples are compared with
-    smaller simulated ones. Simulation stops once chance has matched each statistic, or one lies
-    far beyond all that chance has given.
+    smaller simulated ones.
     """
     n_samples = cells.layout.n_samples
     sizes = np.bincount(cells.samples, cells.counts, n_samples)
@@ -93,20 +93,16 @@ def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Flo
     observed = _departures(cells, state, scale)
     extremes = observed.max(axis=(1, 2, 3))
 
-    draw_table = _Simulator(cells, state, fewer.astype(int))
-    simulated = np.empty((_SIMULATIONS, 2))
-    for count in range(1, _SIMULATIONS + 1):
-        table = draw_table(rng)
+    samples = np.repeat(np.arange(n_samples, dtype=np.int16), fewer.astype(int))
+
+    def simulate_extremes() -> Floats:
+        codes, _ = simulate(cells.layout, state, samples, rng)
+        copy_gaps(cells, codes, samples, rng)
+        table = Cells.count(cells.layout, codes, samples=samples)
         refit = climb(table, state, _SMOOTHING, 1e-2, 30).state
-        simulated[count - 1] = _departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
-        so_far = simulated[:count]
-        limits = np.maximum(so_far.max(axis=0), 1.0)
-        if (extremes <= limits).all():
-            break
-        mean, sd = so_far.mean(axis=0), so_far.std(axis=0)
-        if count >= 20 and (extremes > np.maximum(mean + 8 * sd, 1.5 * limits)).any():
-            limits = np.maximum(limits, mean + 3.5 * sd)  # about where the rest would have reached
-            break
+        return _departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
+
+    limits, _ = chance_limits(extremes, simulate_extremes, _SIMULATIONS)
     return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
 
 
@@ -137,21 +133,3 @@ def _departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
         pearson, width = (excess**2 / variances).sum(axis=2), 2 / (9 * freedom)
         result[1, ..., c] = (np.cbrt(pearson / freedom) - 1 + width) / np.sqrt(width)
     return result
-
-
-class _Simulator:
-    """Draws tables from the fit, each sample with the gaps of its own random rows."""
-
-    def __init__(self, cells: Cells, state: Floats, sizes: Ints) -> None:
-        self._cells, self._state = cells, state
-        self._samples = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
-        self._totals = np.bincount(cells.samples, cells.counts)
-        self._running = cells.counts.cumsum()[:-1]
-
-    def __call__(self, rng: np.random.Generator) -> Cells:
-        cells, samples, totals = self._cells, self._samples, self._totals
-        codes, _ = simulate(cells.layout, self._state, samples, rng)
-        if cells.has_missing:
-            positions = totals.cumsum()[samples] - rng.random(len(samples)) * totals[samples]
-            codes[cells.codes[np.searchsorted(self._running, positions)] < 0] = -1
-        return Cells.count(cells.layout, codes, samples=samples)

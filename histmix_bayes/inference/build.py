@@ -6,9 +6,9 @@ import numpy as np
 
 from histmix_bayes.data.binned import Binned, require_k
 from histmix_bayes.data.frames import read_table
+from histmix_bayes.inference.exact import best_starts
 from histmix_bayes.inference.partitions import resolve_bins
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.model.histogram_model import HistogramModel, Sampler, model_of
 
 
@@ -51,8 +51,6 @@ def build_model(
     table = read_table(data, columns=columns, counts=counts, labels=labels)
     partition, _ = resolve_bins(table, k, bins, prior, rng, tied=tied, blocks=blocks)
     binned = Binned.of(table, partition, k, labels_in_shares)
-    mode = find_modes(binned.cells, k, rng, prior.concentrations(binned.cells, k), tolerance=1e-3)[
-        0
-    ]
-    order = np.argsort(-mode.state[0], kind="stable")
-    return model_of(binned.reordered(order), prior, mode.state[:, order], sampler)
+    start = best_starts(binned, prior, rng)[0]
+    order = np.argsort(-start[0], kind="stable")
+    return model_of(binned.reordered(order), prior, start[:, order], sampler)

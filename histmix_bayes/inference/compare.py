@@ -104,8 +104,7 @@ class _Cut:
     def __init__(self, data: Samples, pooled: Binned, prior: Prior) -> None:
         self.data, self.pooled, self.prior = data, pooled, prior
         layout = replace(pooled.partition.layout, n_samples=len(data.names))
-        counts = (pooled.codes >= 0).any(axis=1) * (1 if pooled.counts is None else pooled.counts)
-        self.cells = Cells.count(layout, pooled.codes, counts, data.of_row)
+        self.cells = Cells.count(layout, pooled.codes, pooled.counts, data.of_row)
         self.sizes = np.bincount(self.cells.samples, self.cells.counts, layout.n_samples)
         self.concentrations = prior.concentrations(self.cells, pooled.k)
 

@@ -40,8 +40,7 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
     each = max(size // (k * layout.n_samples), 128)
     codes = _stratified_codes(layout, state, each * layout.n_samples, rng)
     samples = np.tile(np.arange(layout.n_samples, dtype=np.int16), k * each)
-    if data.has_missing:
-        codes[data.codes[_donors(data, samples, sample_sizes, rng)] < 0] = -1
+    copy_gaps(data, codes, samples, rng)
     cells = Cells(layout, codes, np.ones(len(codes)), samples)
     members, log_density = responsibilities(cells, state)
     weights = sample_sizes[samples] / (each * (members / state[samples]).sum(axis=1))
@@ -89,6 +88,15 @@ def simulate(
     return codes, labels
 
 
+def copy_gaps(data: Cells, codes: Ints, samples: Ints, rng: np.random.Generator) -> None:
+    """Gives each row of `codes` the gaps of a random individual from its sample in `data`."""
+    if data.has_missing:
+        sizes = np.bincount(data.samples, data.counts, data.layout.n_samples)
+        position = (np.cumsum(sizes) - sizes)[samples] + rng.random(len(samples)) * sizes[samples]
+        donors = np.searchsorted(np.cumsum(data.counts)[:-1], position, side="right")
+        codes[data.codes[donors] < 0] = -1
+
+
 @lru_cache(maxsize=8)
 def _all_cells(layout: Layout) -> Cells:
     shape = (layout.n_samples, *layout.column_levels)
@@ -109,10 +117,3 @@ def _shuffled_columns(counts: Ints, rng: np.random.Generator) -> Ints:
     n_columns, n_bins = counts.shape
     ordered = np.repeat(np.tile(np.arange(n_bins), n_columns), counts.ravel())
     return rng.permuted(ordered.reshape(n_columns, -1), axis=1).T.astype(np.int16)
-
-
-def _donors(data: Cells, samples: Ints, sample_sizes: Floats, rng: np.random.Generator) -> Ints:
-    """The cell of one random individual from each of these samples."""
-    before = np.cumsum(sample_sizes) - sample_sizes
-    position = before[samples] + rng.random(len(samples)) * sample_sizes[samples]
-    return np.searchsorted(np.cumsum(data.counts)[:-1], position, side="right")

@@ -1,6 +1,7 @@
 """Which population each row is from: probabilities, and draws of its label."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from histmix_bayes.data.frames import read_new_rows, row_index
 from histmix_bayes.data.limits import MAX_TRACE_BYTES
-from histmix_bayes.data.partition import Partition
+from histmix_bayes.data.partition import Block, Partition
 from histmix_bayes.data.table import Table
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
@@ -41,8 +42,9 @@ def predict_proba(self: "Fit", data: Any, kind: "Kind | None" = None) -> pd.Data
     # The more individuals were fitted, the less one draw differs from the next.
     states = spaced_states(self, int(np.clip(2e6 / self.setup.n_individuals, 20, 400)), kind)
     table = read_new_rows(data, self.setup.categories)
+    partition, states = _with_partial_blocks(self.setup.partition, states, table)
     members = np.empty((table.n_rows, len(self.populations)))
-    for rows, cells, cell_of in _chunks(self.setup.partition, table):
+    for rows, cells, cell_of in _chunks(partition, table):
         total = sum(responsibilities(cells, state)[0] for state in states)
         members[rows] = np.divide(total, len(states))[cell_of]
     populations = pd.Index(self.populations, name="population")
@@ -78,8 +80,9 @@ def draw_labels(
             f"{MAX_TRACE_BYTES / 2**30:g} GiB. Ask for fewer draws or rows."
         )
     rng, states = np.random.default_rng(random_seed), spaced_states(self, draws, kind)
+    partition, states = _with_partial_blocks(self.setup.partition, states, table)
     labels = np.empty((draws, table.n_rows), names.dtype)
-    for rows, cells, cell_of in _chunks(self.setup.partition, table):
+    for rows, cells, cell_of in _chunks(partition, table):
         for draw in range(draws):
             members = responsibilities(cells, states[draw % len(states)])[0]
             labels[draw, rows] = names[pick(members[cell_of], rng)]
@@ -110,6 +113,25 @@ def distinct_cells(partition: Partition, table: Table) -> tuple[Cells, Ints]:
     cell_of, example = rank_rows(list(codes.T), layout.column_levels.tolist())
     ones = np.ones(len(example))
     return Cells(layout, codes[example], ones, np.zeros(len(example), np.int16)), cell_of
+
+
+def _with_partial_blocks(
+    partition: Partition, states: Floats, table: Table
+) -> tuple[Partition, Floats]:
+    """Adds a bin for each partly observed combination in `table`: the sum of those that agree."""
+    coordinates = list(partition.coordinates)
+    for c, block in reversed(list(enumerate(coordinates))):
+        if not isinstance(block, Block):
+            continue
+        unmatched = table.take(block.encode(table) < 0)
+        new = np.unique(np.column_stack([m.encode(unmatched) for m in block.members]), axis=0)
+        agree = ((new[:, None] == block.combinations) | (new[:, None] < 0)).all(axis=2)
+        new, agree = new[agree.any(axis=1)], agree[agree.any(axis=1)]
+        coordinates[c] = Block(block.members, np.vstack([block.combinations, new]))
+        start = partition.layout.column_rows[c]
+        before, own, after = np.split(states, [start, start + block.n_bins], axis=1)
+        states = np.concatenate([before, own, agree @ own, after], axis=1)
+    return replace(partition, coordinates=tuple(coordinates)), states
 
 
 def _chunks(partition: Partition, table: Table) -> Iterator[tuple[slice, Cells, Ints]]:

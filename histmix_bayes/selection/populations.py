@@ -165,7 +165,6 @@ def _informative_cells(
 ) -> Cells:
     """Rows with no value are left out, since they would raise BIC's penalty."""
     cells = Cells.count(partition.layout, codes, counts)
-    cells = cells.with_counts(cells.counts * (cells.codes >= 0).any(axis=1))
     if cells.n < _FEWEST_INDIVIDUALS:
         raise ValueError(
             f"Choosing k needs at least {_FEWEST_INDIVIDUALS} rows, but there are {cells.n:.0f}."

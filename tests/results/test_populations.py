@@ -157,3 +157,12 @@ def test_the_display_escapes_names_and_says_whether_to_trust_the_fit(fit, depend
     assert "No problem was found" in repr(hb.fit(ROWS, 2, bins=6, random_seed=0))
     unrepaired = hb.fit(dependent_rows, 2, repair=False, random_seed=0)
     assert "Read with care" in repr(unrepaired) and "depend on each other" in repr(unrepaired)
+
+
+def test_a_partly_observed_block_still_tells_the_population():
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(600, 5)) + 3 * (rng.random((600, 1)) < 0.3)
+    fit = hb.fit(data, 2, 4, blocks=[[1, 2]], random_seed=0)
+    members = fit.predict_proba([[np.nan, 5, np.nan, np.nan, np.nan], [np.nan] * 5])
+    assert members.iloc[0, 1] > 0.9
+    assert members.iloc[1].to_numpy() == pytest.approx(fit.shares())
