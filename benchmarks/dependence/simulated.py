@@ -73,7 +73,7 @@ def false_alarms(replications):
     runs = []
     for (name, populations), n in product(SCENARIOS.items(), [200, 1000]):
         for seed in range(replications):
-            rng, k = np.random.default_rng([*name.encode(), n, seed]), len(populations.weights)
+            rng, k = np.random.default_rng([n, seed]), len(populations.weights)
             table = read_table(populations.sample(n, rng))
             binned = Binned.of(table, resolve_bins(table, k, "auto", Prior(), rng)[0], k)
             state = best_starts(binned, Prior(), rng)[0]
