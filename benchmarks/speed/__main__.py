@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks on one core, in processor time. Linux only: it pins itself to that core."""
+"""Runs the speed benchmarks in processor time. Linux only: it pins itself to one core."""
 
 import argparse
 import importlib

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from ..data.partition import Block, Coordinate, Intervals, Partition
-from ..data.table import Table
-from ..kernels.identification import is_identified
-from .check import Check, check_fit, misfit
-from .histograms import Optimum
+from histmix_bayes.data.partition import Block, Coordinate, Intervals, Partition
+from histmix_bayes.data.table import Table
+from histmix_bayes.dependence.check import Check, check_fit, misfit
+from histmix_bayes.dependence.histograms import Optimum
+from histmix_bayes.kernels.identification import is_identified
 
 type Pair = tuple[Hashable, Hashable]
 

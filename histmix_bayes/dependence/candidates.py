@@ -6,17 +6,17 @@ from itertools import combinations
 
 import numpy as np
 
-from ..kernels.identification import is_identified
-from ..kernels.layout import Floats
-from .blocks import find_blocks, single_blocks
-from .check import Check, check_fit, misfit
-from .histograms import Histograms, Optimum
-from .mixture import Mixture, extend
-from .projection import decorrelated
-from .result import Role
-from .sample import Sample
-from .search import search
-from .starts import distance, matching, merge
+from histmix_bayes.dependence.blocks import find_blocks, single_blocks
+from histmix_bayes.dependence.check import Check, check_fit, misfit
+from histmix_bayes.dependence.histograms import Histograms, Optimum
+from histmix_bayes.dependence.mixture import Mixture, extend
+from histmix_bayes.dependence.projection import decorrelated
+from histmix_bayes.dependence.result import Role
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.dependence.search import search
+from histmix_bayes.dependence.starts import distance, matching, merge
+from histmix_bayes.kernels.identification import is_identified
+from histmix_bayes.kernels.layout import Floats
 
 _BORDERLINE = 1.35  # a false alarm seldom exceeds what chance gave by more
 _CLEAR_GAIN = 4.0  # in the sum of squared deviates

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.binned import Binned
-from ..data.partition import Partition
-from ..kernels.cells import Cells
-from ..kernels.em import climb
-from ..kernels.layout import Floats, Ints, Layout
-from ..kernels.likelihood import responsibilities
-from ..kernels.search import find_modes
-from .residuals import Residuals, views_of
+from histmix_bayes.data.binned import Binned
+from histmix_bayes.data.partition import Partition
+from histmix_bayes.dependence.chance import chance_limits
+from histmix_bayes.dependence.residuals import Residuals, views_of
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.search import find_modes
 
 # Each of three statistics beats every simulation once in 250: at most 1.2% false alarms in all.
 SIMULATIONS = 249
@@ -94,7 +95,7 @@ class Check:
 
     def plot(self, ax: Any = None) -> Any:
         """Draws the strength of each pair, and returns the matplotlib axes."""
-        from ..plots.dependence import plot_pairs
+        from histmix_bayes.plots.dependence import plot_pairs
 
         return plot_pairs(self.columns, self.strength, ax)
 
@@ -128,8 +129,7 @@ def check_cells(
     """Compares the pairs of columns in untied `cells` with tables simulated from their fit.
 
     The statistics' distribution under independence hardly depends on the number of rows, so a
-    large table is compared with smaller simulated ones. Simulation stops once each statistic has
-    been matched by chance, or one lies far beyond all that chance has given.
+    large table is compared with smaller simulated ones.
     """
     k, views = state.shape[1], views_of(partition)
     residuals = Residuals(views, cells, state)
@@ -139,22 +139,12 @@ def check_cells(
     pairs = residuals.measure(cells, state, responsibilities(cells, state)[0], cells.n / size)
     observed = _extremes(pairs)
 
-    simulated = np.empty((SIMULATIONS, 3))
-    for count in range(1, SIMULATIONS + 1):
+    def simulate_extremes() -> Floats:
         table = _simulate(cells, state, size, rng)
         refit = climb(table, state, _SMOOTHING * size / cells.n, 1e-3, 30).state
-        simulated[count - 1] = _extremes(
-            residuals.measure(table, refit, responsibilities(table, refit)[0])
-        )
-        so_far = simulated[:count]
-        limits = np.maximum(so_far.max(axis=0), 1.0)
-        if (observed <= limits).all():
-            break
-        mean, sd = so_far.mean(axis=0), so_far.std(axis=0)
-        if count >= 20 and (observed > np.maximum(mean + 8 * sd, 1.5 * limits)).any():
-            limits = np.maximum(limits, mean + 3.5 * sd)  # about where the rest would have reached
-            break
+        return _extremes(residuals.measure(table, refit, responsibilities(table, refit)[0]))
 
+    limits, count = chance_limits(observed, simulate_extremes, SIMULATIONS)
     strength = np.maximum((pairs / limits[:2, None, None]).max(axis=0), 0)
     names = tuple(view.name for view in views)
     return Check(names, strength + strength.T, float((observed / limits).max()), count)

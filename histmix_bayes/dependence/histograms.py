@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.binned import Binned
-from ..data.partition import Partition
-from ..kernels.chain import Chain
-from ..kernels.correction import corrected_draws
-from ..kernels.em import climb
-from ..kernels.fisher import influence
-from ..kernels.layout import Floats
-from ..kernels.likelihood import responsibilities
-from ..kernels.priors import Prior
-from ..kernels.relabel import relabel
-from ..kernels.search import find_modes
-from ..kernels.starts import start_from_members
-from .sample import Sample
+from histmix_bayes.data.binned import Binned
+from histmix_bayes.data.partition import Partition
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.kernels.correction import corrected_draws
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.fisher import influence
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.kernels.starts import start_from_members
 
 _TUNE, _DRAWS = 100, 500
 _GAUSSIAN_PAIRS = 2000

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from ..kernels.layout import Floats
-from .sample import Sample
-from .warp import Warp
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.dependence.warp import Warp
+from histmix_bayes.kernels.layout import Floats
 
 _STEPS = 15
 _FREEDOMS = (2.0, 3.0, 4.5, 8.0, 16.0)  # never normal: outliers should not claim a population

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 from scipy.stats import ortho_group
 
-from ..data.partition import Codes, Intervals, Partition
-from ..data.table import Column, Table
-from ..kernels.layout import Floats
-from .mixture import Gaps, Mixture
-from .sample import Sample
-from .warp import Warp
+from histmix_bayes.data.partition import Codes, Intervals, Partition
+from histmix_bayes.data.table import Column, Table
+from histmix_bayes.dependence.mixture import Gaps, Mixture
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.dependence.warp import Warp
+from histmix_bayes.kernels.layout import Floats
 
 _CHUNK = 2**14
 _ROTATIONS = 300

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.binned import Binned
-from ..data.partition import Partition
-from ..data.table import Table
-from ..kernels.correction import project_to_simplex
-from ..kernels.identification import is_identified
-from ..kernels.layout import Floats
-from ..kernels.priors import Prior
-from .candidates import Candidate, gather
-from .check import Check
-from .histograms import Histograms
-from .result import Repair
-from .sample import Sample, individuals
+from histmix_bayes.data.binned import Binned
+from histmix_bayes.data.partition import Partition
+from histmix_bayes.data.table import Table
+from histmix_bayes.dependence.candidates import Candidate, gather
+from histmix_bayes.dependence.check import Check
+from histmix_bayes.dependence.histograms import Histograms
+from histmix_bayes.dependence.result import Repair
+from histmix_bayes.dependence.sample import Sample, individuals
+from histmix_bayes.kernels.correction import project_to_simplex
+from histmix_bayes.kernels.identification import is_identified
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
 
 _SEARCH_ROWS, _MOST_ROWS = 2000, 50_000
 _MOST_CONTINUOUS = 64  # the t mixtures cost the square of their columns

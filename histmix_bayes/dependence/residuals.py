@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.partition import Block, Partition
-from ..kernels.cells import Cells
-from ..kernels.layout import Floats, Ints
+from histmix_bayes.data.partition import Block, Partition
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats, Ints
 
 # Whole tables cost the square of their bins, so wide data gets coarser ones, for some columns.
 _TABLE_COLUMNS, _TABLE_BINS, _MOST_GROUPS = 100, 400, 16

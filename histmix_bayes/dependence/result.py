@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..kernels.layout import Floats, Ints
+from histmix_bayes.kernels.layout import Floats, Ints
 
 type Role = Literal["vote", "range", ""]
 
@@ -86,7 +86,7 @@ class Repair:
 
     def plot(self, ax: Any = None) -> Any:
         """Draws each candidate's shares over the 95% range, and returns the matplotlib axes."""
-        from ..plots.dependence import plot_candidates
+        from histmix_bayes.plots.dependence import plot_candidates
 
         ranges = np.quantile(self.draws, [0.025, 0.975], axis=0)
         return plot_candidates(self._shares, self._counted, ranges, ax)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from ..data.partition import Partition
-from ..data.table import Table
-from ..kernels.cells import Cells
-from ..kernels.layout import Floats, Ints
-from .warp import Warp, Warps
+from histmix_bayes.data.partition import Partition
+from histmix_bayes.data.table import Table
+from histmix_bayes.dependence.warp import Warp, Warps
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats, Ints
 
 
 def individuals(table: Table, size: int, rng: np.random.Generator, labels_in_shares: bool) -> Table:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..kernels.layout import Floats
-from .histograms import Histograms, Optimum
-from .mixture import Mixture, fit_mixture, log_likelihood
-from .sample import Sample
-from .starts import distance, regrouped_starts, rough_starts
+from histmix_bayes.dependence.histograms import Histograms, Optimum
+from histmix_bayes.dependence.mixture import Mixture, fit_mixture, log_likelihood
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.dependence.starts import distance, regrouped_starts, rough_starts
+from histmix_bayes.kernels.layout import Floats
 
 # The best likelihood often splits a large, oddly shaped population and merges two small ones.
 # Such a split overlaps, so mixtures pay this much for each unit of entropy in their memberships.

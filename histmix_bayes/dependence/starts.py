@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from ..kernels.layout import Floats, Ints
-from .mixture import Mixture, run_em
-from .sample import Sample
+from histmix_bayes.dependence.mixture import Mixture, run_em
+from histmix_bayes.dependence.sample import Sample
+from histmix_bayes.kernels.layout import Floats, Ints
 
 _MOST_SPLITS = 6
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats
 
 # From no change to nearly a logarithm; negative bends shorten the left tail.
 BENDS = np.array([1e-6, 1, -1, 3, -3, 10, -10, 30, -30])

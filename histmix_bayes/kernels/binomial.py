@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .lanes import subkernel
+from histmix_bayes.kernels.lanes import subkernel
 
 
 @subkernel

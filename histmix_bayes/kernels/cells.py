@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from .layout import Floats, Ints, Layout
-from .patterns import Patterns, find_patterns, rank_rows
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.patterns import Patterns, find_patterns, rank_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from .cells import Cells
-from .em import climb
-from .gibbs import sweep
-from .hamiltonian import MOST_STEPS, PATH_LENGTH, Metric, curvature, trajectory
-from .lanes import kernel, lanes_for, subkernel
-from .layout import Floats
-from .likelihood import Workspace, workspace
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.gibbs import sweep
+from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Metric, curvature, trajectory
+from histmix_bayes.kernels.lanes import kernel, lanes_for, subkernel
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import Workspace, workspace
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 

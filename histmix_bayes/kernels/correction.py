@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .cells import Cells
-from .em import climb
-from .fisher import Influence, influence
-from .layout import Floats
-from .separation import separation
-from .shrinkage import is_wide, shrunken_states
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.fisher import Influence, influence
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.kernels.shrinkage import is_wide, shrunken_states
 
 _REPEATS = 100  # corrected draws from each base state
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .cells import Cells
-from .lanes import kernel
-from .layout import Floats
-from .likelihood import Workspace, expect_labels, normalise, workspace
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, workspace
 
 
 @dataclass(frozen=True, eq=False)

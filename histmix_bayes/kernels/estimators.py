@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Cells
-from .chain import Chain, Moves
-from .correction import project_to_simplex
-from .em import climb
-from .fisher import influence
-from .layout import Floats
-from .priors import Prior
-from .relabel import relabel
-from .search import find_modes
-from .spectral import spectral_estimate
-from .starts import pooled, spectral_start
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.chain import Chain, Moves
+from histmix_bayes.kernels.correction import project_to_simplex
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.fisher import influence
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.kernels.spectral import spectral_estimate
+from histmix_bayes.kernels.starts import pooled, spectral_start
 
 _SAME_OPTIMUM = 0.05  # in log-likelihood
 _BATCH = 100  # draws held at once

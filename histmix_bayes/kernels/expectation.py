@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
-from .layout import Floats, Ints, Layout
-from .likelihood import responsibilities
-from .patterns import rank_rows
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.patterns import rank_rows
 
 _WELL_FILLED = 20.0  # rows in a cell
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .cells import Cells
-from .expectation import Design, design
-from .layout import Floats, Layout
-from .likelihood import responsibilities
-from .moments import centre, second_moment, to_scores
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.expectation import Design, design
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.moments import centre, second_moment, to_scores
 
 _SIMULATION_RIDGE = 0.1  # in simulated rows: bins too rare to be simulated are taken as known
 _ROUNDING_RIDGE = 1e-12  # relative: weights that are not identified get a vast, finite variance

@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from .binomial import binomial
-from .lanes import load, store, subkernel
-from .layout import Floats
-from .likelihood import Workspace, collect_patterns, multiply_cell, multiply_patterns, normalise
+from histmix_bayes.kernels.binomial import binomial
+from histmix_bayes.kernels.lanes import load, store, subkernel
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import (
+    Workspace,
+    collect_patterns,
+    multiply_cell,
+    multiply_patterns,
+    normalise,
+)
 
 _FEW = 4  # up to this many individuals, single draws are quicker than binomial ones
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
-from .em import Mode
-from .lanes import subkernel
-from .layout import Floats
-from .likelihood import Workspace, expect_labels, normalise, responsibilities
-from .moments import centre, second_moment
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import Mode
+from histmix_bayes.kernels.lanes import subkernel
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, responsibilities
+from histmix_bayes.kernels.moments import centre, second_moment
 
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
 MOST_STEPS = 24

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from .cells import Cells
-from .fisher import scores
-from .layout import Layout
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.fisher import scores
+from histmix_bayes.kernels.layout import Layout
 
 _LARGEST_JACOBIAN = 2_000_000  # entries; larger tables have far more cells than parameters
 

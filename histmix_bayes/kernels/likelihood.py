@@ -5,9 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Cells
-from .lanes import fill, lane_sum, lanes_for, load, plus, store, subkernel, times
-from .layout import TINY, Floats, Ints
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.lanes import (
+    fill,
+    lane_sum,
+    lanes_for,
+    load,
+    plus,
+    store,
+    subkernel,
+    times,
+)
+from histmix_bayes.kernels.layout import TINY, Floats, Ints
 
 _RESCALE = 1e150  # lifts the product over a very wide row before it can underflow
 _LEAST = 1e-280

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .cells import Cells
-from .lanes import kernel
-from .layout import Floats, Ints, Layout
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 
 def second_moment(

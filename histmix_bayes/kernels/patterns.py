@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .layout import Ints, Layout
+from histmix_bayes.kernels.layout import Ints, Layout
 
 _MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache
 _CELLS_PER_PATTERN = 6  # with fewer, forming the products costs more than sharing them saves

@@ -6,8 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from .cells import Cells
-from .layout import Floats
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
 
 _MEAN_CONCENTRATION = 0.75
 

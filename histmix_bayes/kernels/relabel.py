@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .layout import Floats, Ints, Layout
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 _CHUNK_ENTRIES = 2**22
 

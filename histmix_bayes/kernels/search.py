@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .cells import Cells
-from .em import Mode, climb
-from .layout import Floats
-from .starts import split_start, starts
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import Mode, climb
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.starts import split_start, starts
 
 _SCREENING_CELLS = 8000  # starts are tried on about this many individuals
 _FINALISTS = 4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .cells import Cells
-from .layout import Floats
-from .likelihood import responsibilities
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import responsibilities
 
 
 def separation(cells: Cells, state: Floats) -> Floats:

@@ -7,10 +7,10 @@ a high one hides the columns that say much.
 
 import numpy as np
 
-from .cells import Cells
-from .layout import Floats
-from .likelihood import responsibilities
-from .relabel import relabel
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.relabel import relabel
 
 _CONCENTRATIONS = 0.75 * np.array([1.0, 3.0, 9.0, 27.0, 81.0, 729.0])  # of an average bin
 _SWEEPS, _WARM_UP = 500, 180

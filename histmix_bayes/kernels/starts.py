@@ -6,10 +6,10 @@ from contextlib import suppress
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .cells import Cells
-from .layout import Floats
-from .separation import separation
-from .spectral import SpectralError, spectral_estimate
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.kernels.spectral import SpectralError, spectral_estimate
 
 _KMEANS_CELLS = 2000
 _LLOYD_STEPS = 6

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import TwoSlopeNorm
 
-from ..kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats
 
 _MOST_COLUMNS = 30
 

@@ -48,7 +48,7 @@ def test_projection_finds_the_nearest_probability_vector():
 
 
 def test_many_weak_columns_do_not_shrink_a_small_population():
-    """The exact posterior here is far too low. An estimate is about 0.025 from its sample's share."""
+    """The exact posterior is far too low. An estimate is about 0.025 from its sample's share."""
     errors = []
     for seed in range(6):
         rng = np.random.default_rng(seed)

@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import histmix_bayes as hb
+from docs import make_api
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_api_reference_is_current_and_complete():
+    text = make_api.PAGE.read_text(encoding="utf-8")
+    assert text == make_api.page(), "Run `make api`."
+    assert [name for name in hb.__all__ if f"### {name}\n" not in text] == ["simulation"]
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#\s]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_example_runs():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    names = {}
+    exec(example[1], names)
+    assert names["fit"].summary()["mean"].to_numpy() == pytest.approx(
+        [0.442, 0.36, 0.198], abs=0.05
+    )
