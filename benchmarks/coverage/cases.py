@@ -78,11 +78,11 @@ CASES = [
         options={"blocks": [["x0", "echo"]]},
         alter=add_near_copy,
     ),
-    Case("wide", "80 weak columns", grid([0.8, 0.2], 80, lambda j, c: stats.norm(j / 2)), 300, 40),
+    Case("wide", "80 weak columns", grid([0.8, 0.2], 80, lambda j, c: stats.norm(j / 2)), 300, 25),
     Case(
-        "wide", "20 weak columns", grid([0.9, 0.1], 20, lambda j, c: stats.norm(0.8 * j)), 500, 40
+        "wide", "20 weak columns", grid([0.9, 0.1], 20, lambda j, c: stats.norm(0.8 * j)), 500, 25
     ),
-    Case("wide", "3 columns among 60 of noise", grid([0.8, 0.2], 63, mostly_noise), 300, 40),
+    Case("wide", "3 columns among 60 of noise", grid([0.8, 0.2], 63, mostly_noise), 300, 25),
     *(Case("hard", "overlap", HARD["overlap"], n, 50) for n in (1000, 5000)),
     *(Case("hard", "weight 0.02", TWO_PERCENT, n, 50) for n in (200, 1000)),
     *(Case("hard", name, ORDINARY[name], 30, 50) for name in ("p3", "k3")),
