@@ -16,10 +16,12 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.kernels.shrinkage import is_wide, shrunken_states
 
 # Each of three statistics beats every simulation once in 250: at most 1.2% false alarms in all.
 SIMULATIONS = 249
 _SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
+_WIDE_FAILURE = 3.0
 _NARROW_FAILURE = 1.5
 _PAIRS_SHOWN = 8
 
@@ -114,6 +116,12 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
     check = check_cells(binned.partition, cells, state, rng)
+    if 1 < check.excess < _WIDE_FAILURE and is_wide(cells):
+        # Among many columns of noise, the optimum can miss the few that tell the populations.
+        own = rng.spawn(1)[0]
+        shrunken = shrunken_states(cells, state, 20, own).mean(axis=0)
+        if (second := check_cells(binned.partition, cells, shrunken, own)).ok:
+            return second
     if 1 < check.excess < _NARROW_FAILURE:
         # An optimum that has missed a rare population leaves what looks like dependence.
         few = cells.thinned(20_000, rng)

@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+import histmix_bayes as hb
 from histmix_bayes.data.binned import Binned
 from histmix_bayes.data.cutting import cut
 from histmix_bayes.data.frames import read_table
@@ -92,3 +95,15 @@ def test_the_plot_names_the_columns_as_typed(normals, names):
     ax = found.plot(Figure().subplots())
     ax.figure.draw_without_rendering()
     assert [tick.get_text() for tick in ax.get_xticklabels()] == [str(n) for n in names[:-1]]
+
+
+def test_columns_of_noise_raise_no_false_alarms():
+    """The best optimum of such a table often fits the noise, and misses the populations."""
+    alarms = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        data = rng.normal(size=(300, 63))
+        data[:, :3] += 2.5 * (rng.random((300, 1)) < 0.2)
+        with warnings.catch_warnings(action="ignore"):
+            alarms += not hb.fit(data, 2, 6, draws=10, random_seed=seed).check().ok
+    assert alarms == 0
