@@ -185,7 +185,7 @@ def _starts(cut: _Cut, rng: np.random.Generator) -> list[Floats]:
     would hide the shift from the check. The pooled rows do not know their samples.
     """
     k, pooled = cut.pooled.k, cut.pooled.cells
-    starts = chain_starts(find_modes(cut.cells, k, rng, cut.concentrations, tolerance=1e-3))
+    starts = chain_starts(cut.cells, cut.concentrations, rng)
     concentrations = cut.prior.concentrations(pooled, k)
     blind = find_modes(pooled, k, rng.spawn(1)[0], concentrations, 6, 1e-2)[0]
     reached = climb(pooled, cut.pool(starts[0]), concentrations, max_cycles=0).objective

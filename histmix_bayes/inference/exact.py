@@ -7,7 +7,7 @@ import numpy as np
 from histmix_bayes.data.binned import Binned
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.search import chain_starts, find_modes
+from histmix_bayes.kernels.search import chain_starts
 from histmix_bayes.model.histogram_model import model_of
 from histmix_bayes.model.sampling import SamplerOptions, sample_states
 from histmix_bayes.results.fit import Fit
@@ -16,7 +16,7 @@ from histmix_bayes.results.fit import Fit
 def best_starts(binned: Binned, prior: Prior, rng: np.random.Generator) -> list[Floats]:
     """The optima that could hold real posterior mass, best first."""
     cells, k = binned.cells, binned.k
-    return chain_starts(find_modes(cells, k, rng, prior.concentrations(cells, k), tolerance=1e-3))
+    return chain_starts(cells, prior.concentrations(cells, k), rng)
 
 
 def fit_binned(
@@ -24,12 +24,10 @@ def fit_binned(
     prior: Prior,
     options: SamplerOptions,
     rng: np.random.Generator,
-    starts: Sequence[Floats] | None = None,
+    starts: Sequence[Floats],
 ) -> Fit:
-    """Samples, relabels and corrects. Chains start near `starts`, or else near the best optima."""
+    """Samples, relabels and corrects. Chains start near `starts`."""
     options.require_room(binned.partition.layout, binned.k)
-    if starts is None:
-        starts = best_starts(binned, prior, rng)
     model = model_of(binned, prior, starts[0])
     trace, states = sample_states(model, starts, options, rng, binned.labelled)
     return Fit.from_states(model, trace, states, rng, options.progressbar)

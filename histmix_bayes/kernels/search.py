@@ -55,8 +55,9 @@ def find_modes(
     )
 
 
-def chain_starts(modes: list[Mode]) -> list[Floats]:
-    """The distinct optima that could hold real posterior mass, best first."""
+def chain_starts(cells: Cells, prior: Floats, rng: np.random.Generator) -> list[Floats]:
+    """The distinct optima that could hold real mass under this (rows, k) prior, best first."""
+    modes = find_modes(cells, prior.shape[1], rng, prior, tolerance=1e-3)
     return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
 
 
