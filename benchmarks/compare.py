@@ -18,7 +18,7 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.labelled import tasks
 from benchmarks.scenarios import SCENARIOS
 from histmix_bayes import compare
-from histmix_bayes.data.frames import read_table
+from histmix_bayes.reading.frames import read_table
 from histmix_bayes.simulation import Populations
 
 OUTPUT = Path("output")

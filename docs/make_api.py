@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 
 import histmix_bayes as hb
-from histmix_bayes.data.partition import Partition
-from histmix_bayes.dependence.check import Check
-from histmix_bayes.dependence.result import Repair
-from histmix_bayes.inference.bin_data import BinnedData
-from histmix_bayes.inference.estimate import Estimate
-from histmix_bayes.inference.mle import MaximumLikelihood
+from histmix_bayes.api.bin_data import BinnedData
+from histmix_bayes.api.estimate import Estimate
+from histmix_bayes.api.mle import MaximumLikelihood
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.independence import Check
+from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import BernsteinVonMises
 from histmix_bayes.results.comparison import Comparison
 from histmix_bayes.results.ellipsoid import Ellipsoid
-from histmix_bayes.selection.populations import KSelection
+from histmix_bayes.selection.number import KSelection
 from histmix_bayes.selection.reference import ReferenceCheck
 from histmix_bayes.selection.result import BinSelection
 

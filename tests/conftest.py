@@ -1,7 +1,26 @@
 import os
 
 import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
 
 matplotlib.use("agg")
 # Tests run in parallel processes, which BLAS threads would only slow down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def normals():
+    """Makes two normal populations of shares 0.7 and 0.3, with `joined` correlated columns."""
+
+    def make(n, rho=0.0, joined=2, d=4, gap=2.0, seed=0):
+        rng = np.random.default_rng(seed)
+        labels = (rng.random(n) < 0.3).astype(int)
+        noise = rng.normal(size=(n, d))
+        common = rng.normal(size=(n, 1))
+        noise[:, :joined] = np.sqrt(1 - rho) * noise[:, :joined] + np.sqrt(rho) * common
+        names = [f"x{c}" for c in range(d)]
+        return pd.DataFrame(noise + gap * labels[:, None], columns=names), labels
+
+    return make

@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 from scipy.special import logsumexp
 
 import histmix_bayes as hb
-from histmix_bayes.data.limits import MAX_BINS, MAX_POPULATIONS
 from histmix_bayes.kernels.em import climb
+from histmix_bayes.limits import MAX_BINS, MAX_POPULATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
 

@@ -8,15 +8,15 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
 import histmix_bayes as hb
-from histmix_bayes.data.binned import Binned
-from histmix_bayes.data.cutting import cut_many
-from histmix_bayes.data.frames import read_table
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.cutting import cut_many
+from histmix_bayes.efficiency.correction import corrected_draws
+from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.chain import Chain
-from histmix_bayes.kernels.correction import corrected_draws
-from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.reading.frames import read_table
 from histmix_bayes.selection.guard import LADDER
 
 FIXED_BIN_REPLICATIONS = 60

@@ -9,12 +9,12 @@ from scipy import stats
 
 from benchmarks.dependence.real import judge, ours
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.data.binned import Binned
-from histmix_bayes.data.frames import read_table
-from histmix_bayes.dependence.check import check_fit
-from histmix_bayes.inference.exact import best_starts
-from histmix_bayes.inference.partitions import resolve_bins
+from histmix_bayes.api.exact import best_starts
+from histmix_bayes.api.partitions import resolve_bins
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.reading.frames import read_table
 
 # Name: the shares, the number of columns, and the quantile function of population j.
 MARGINS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from histmix_bayes.cli.layout import settle_separators, table_in
+from histmix_bayes.cli.sheets import settle_separators, table_in
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _SEPARATORS = "\t;|,"  # the comma last: it may be a decimal mark

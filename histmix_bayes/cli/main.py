@@ -15,7 +15,7 @@ import histmix_bayes as hb
 from histmix_bayes.cli.arguments import build_parser
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import check_destinations, write_outputs
-from histmix_bayes.data.columns import abridged
+from histmix_bayes.reading.columns import abridged
 from histmix_bayes.results.display import as_text
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from histmix_bayes.data.columns import read_numbers
-from histmix_bayes.data.sources import Source
+from histmix_bayes.reading.columns import read_numbers
+from histmix_bayes.reading.sources import Source
 from histmix_bayes.results.fit import Fit
 from histmix_bayes.storage.atomic import replacing
 

@@ -11,7 +11,7 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.graph import Constant, Variable
 from pytensor.tensor.random.utils import normalize_size_param
 
-from histmix_bayes.data.limits import MAX_BINS
+from histmix_bayes.limits import MAX_BINS
 
 
 class HistogramMixtureRV(SymbolicRandomVariable):

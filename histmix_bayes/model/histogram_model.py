@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from histmix_bayes.data.binned import Binned
+from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.priors import Prior

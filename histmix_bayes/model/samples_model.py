@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from histmix_bayes.data.binned import Binned
+from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior

@@ -10,11 +10,11 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from histmix_bayes.data.limits import MAX_TRACE_BYTES
 from histmix_bayes.kernels.chain import sweep_cost
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.limits import MAX_TRACE_BYTES
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.step import LabelGibbs
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from histmix_bayes.efficiency.fisher import influence
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.fisher import influence
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.results.ellipsoid import Ellipsoid

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from histmix_bayes.data.columns import abridged
-from histmix_bayes.data.partition import Partition
-from histmix_bayes.dependence.check import Check
-from histmix_bayes.dependence.result import Repair
-from histmix_bayes.dependence.shifts import Shifts
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.independence import Check
+from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.sampling import convergence
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.repair.result import Repair
 from histmix_bayes.results import verdict
 from histmix_bayes.results.summary import summarise
 from histmix_bayes.selection.result import BinSelection

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from histmix_bayes.data.partition import Partition
+from histmix_bayes.binning.partition import Partition
 from histmix_bayes.results.setup import Setup
 
 if TYPE_CHECKING:

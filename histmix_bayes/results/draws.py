@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from histmix_bayes.kernels.correction import corrected_draws
+from histmix_bayes.efficiency.correction import corrected_draws
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.histogram_model import HistogramModel, model_of
 from histmix_bayes.model.sampling import posterior_of

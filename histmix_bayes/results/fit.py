@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from histmix_bayes.dependence.check import Check, check_fit
-from histmix_bayes.dependence.result import Repair
+from histmix_bayes.checks.independence import Check, check_fit
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.sampling import convergence, states_of
 from histmix_bayes.model.variables import to_states, variable_entries
+from histmix_bayes.repair.result import Repair
 from histmix_bayes.results import display, membership, verdict
 from histmix_bayes.results.bvm import BernsteinVonMises, limiting_gaussian, total_variation
 from histmix_bayes.results.draws import arrange, correct

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.data.columns import abridged
-from histmix_bayes.data.partition import Block, Coordinate, Intervals, Partition
-from histmix_bayes.data.table import Table
+from histmix_bayes.binning.partition import Block, Coordinate, Intervals, Partition
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.table import Table
 from histmix_bayes.results.membership import distinct_cells, pick, spaced_states
 from histmix_bayes.results.summary import require_prob
 
@@ -110,7 +110,7 @@ def plot_populations(
     -------
     numpy.ndarray of matplotlib axes, one for each column
     """
-    from histmix_bayes.plots.populations import plot_histograms
+    from histmix_bayes.plots.histograms import plot_histograms
 
     title = f"Each population, with {100 * prob:g}% posterior bands"
     if columns is None:

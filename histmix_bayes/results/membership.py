@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.data.frames import read_new_rows, row_index
-from histmix_bayes.data.limits import MAX_TRACE_BYTES
-from histmix_bayes.data.partition import Block, Partition
-from histmix_bayes.data.table import Table
+from histmix_bayes.binning.partition import Block, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.patterns import rank_rows
+from histmix_bayes.limits import MAX_TRACE_BYTES
+from histmix_bayes.reading.frames import read_new_rows, row_index
+from histmix_bayes.reading.table import Table
 
 if TYPE_CHECKING:
     from histmix_bayes.results.fit import Fit, Kind

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.data.binned import Binned
-from histmix_bayes.data.partition import Partition
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Partition
 
 
 @dataclass(frozen=True, eq=False)

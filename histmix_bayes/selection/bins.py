@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.data.binned import require_identified, require_k
-from histmix_bayes.data.cutting import cut
-from histmix_bayes.data.frames import read_table
-from histmix_bayes.data.table import Table
+from histmix_bayes.binning.binned import require_identified, require_k
+from histmix_bayes.binning.cutting import cut
+from histmix_bayes.efficiency.estimators import Settings, find_estimator
+from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.estimators import Settings, find_estimator
-from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError
 from histmix_bayes.progress import progress
+from histmix_bayes.reading.frames import read_table
+from histmix_bayes.reading.table import Table
 from histmix_bayes.selection.candidates import cut_candidates, reference_size, regular, usable
 from histmix_bayes.selection.criterion import minimise_criterion
 from histmix_bayes.selection.guard import LADDER, guarded_selection

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.data.binned import require_identified
-from histmix_bayes.data.cutting import cut, cut_many
-from histmix_bayes.data.limits import MAX_BINS
-from histmix_bayes.data.partition import Intervals, Partition
-from histmix_bayes.data.table import Table
-from histmix_bayes.kernels.identification import is_identified
+from histmix_bayes.binning.binned import require_identified
+from histmix_bayes.binning.cutting import cut, cut_many
+from histmix_bayes.binning.partition import Intervals, Partition
+from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.limits import MAX_BINS
+from histmix_bayes.reading.table import Table
 
 
 def reference_size(k: int) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.data.partition import Partition
-from histmix_bayes.data.table import Table
+from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.kernels.spectral import SpectralError
+from histmix_bayes.reading.table import Table
 from histmix_bayes.selection.result import BinSelection
 from histmix_bayes.selection.schemes import scheme_sizes, split
 

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.data.partition import Partition
-from histmix_bayes.data.quantiles import Quantiles
-from histmix_bayes.data.table import Table
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.quantiles import Quantiles
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Chain
 from histmix_bayes.kernels.em import climb
@@ -21,6 +20,7 @@ from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.kernels.starts import pooled
+from histmix_bayes.reading.table import Table
 from histmix_bayes.selection.criterion import criterion_table
 from histmix_bayes.selection.result import BinSelection
 

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from histmix_bayes.data.binned import require_k
-from histmix_bayes.data.frames import read_table
-from histmix_bayes.data.partition import Partition
+from histmix_bayes.binning.binned import require_k
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.efficiency.estimators import ESTIMATORS, Settings, maximum_likelihood
+from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.estimators import ESTIMATORS, Settings, maximum_likelihood
-from histmix_bayes.kernels.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError
 from histmix_bayes.kernels.starts import random_start
 from histmix_bayes.progress import progress
+from histmix_bayes.reading.frames import read_table
 from histmix_bayes.selection.candidates import cut_candidates
 
 _EM_RUNS = 10

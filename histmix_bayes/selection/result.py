@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from histmix_bayes.data.partition import Partition
+from histmix_bayes.binning.partition import Partition
 
 
 @dataclass(frozen=True, eq=False, repr=False)

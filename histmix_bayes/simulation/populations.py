@@ -130,7 +130,7 @@ class Populations:
 
         `tied` makes the analysis use that all columns share one distribution in a population.
         """
-        from histmix_bayes.kernels.fisher import efficient_information
+        from histmix_bayes.efficiency.fisher import efficient_information
 
         omega = self.bin_probabilities(bins)
         if tied and not np.allclose(omega, omega[:, :1]):

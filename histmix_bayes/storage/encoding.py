@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from histmix_bayes.data.binned import Binned
-from histmix_bayes.data.partition import Block, Intervals, Levels, Partition
-from histmix_bayes.dependence.check import Check
-from histmix_bayes.dependence.projection import Projection
-from histmix_bayes.dependence.result import Repair
-from histmix_bayes.dependence.warp import Warp
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Block, Intervals, Levels, Partition
+from histmix_bayes.checks.independence import Check
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.repair.projection import Projection
+from histmix_bayes.repair.result import Repair
+from histmix_bayes.repair.warp import Warp
 from histmix_bayes.results.bvm import BernsteinVonMises
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.results.histograms import Margins

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from histmix_bayes.cli.files import read_file
-from histmix_bayes.data.frames import read_table
+from histmix_bayes.reading.frames import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import gammaln, softmax
 
 import histmix_bayes as hb
-from histmix_bayes.data.binned import Binned
-from histmix_bayes.data.partition import Levels, Partition
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Levels, Partition
+from histmix_bayes.efficiency.fisher import influence
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.fisher import influence
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.samples_model import samples_model

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import histmix_bayes as hb
-from histmix_bayes.kernels.estimators import ESTIMATORS
+from histmix_bayes.efficiency.estimators import ESTIMATORS
 from histmix_bayes.selection.schemes import SCHEMES, scheme_sizes
 
 DATA = hb.simulation.paper_simulation(2).sample(300, random_seed=0)

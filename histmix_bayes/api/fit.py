@@ -1,0 +1,103 @@
+"""`fit`: from a table to the shares of its populations."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes.api.partitions import resolve_bins
+from histmix_bayes.api.repaired import fit_checked
+from histmix_bayes.binning.binned import Binned, require_k
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.reading.frames import read_table
+from histmix_bayes.results.fit import Fit
+from histmix_bayes.results.verdict import FitWarning
+
+
+def fit(
+    data: Any,
+    k: int,
+    bins: Any = "auto",
+    *,
+    columns: Any = None,
+    counts: Any = None,
+    labels: Any = None,
+    labels_in_shares: bool = False,
+    tied: Any = None,
+    blocks: Any = None,
+    scheme: str | None = None,
+    repair: bool = True,
+    weight_prior: float = 1.0,
+    bin_prior: float | None = None,
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int | None = None,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> Fit:
+    """Estimate what share of the rows comes from each of k populations.
+
+    Chooses the bins, samples the posterior, relabels and corrects the draws, and checks that the
+    columns are independent within each population.
+
+    Parameters
+    ----------
+    data : data frame or array_like, shape (rows, columns)
+        Numeric or categorical columns, at least three. Missing values are integrated out.
+    k : int
+        The number of populations.
+    bins : "auto", int, sequence, mapping or Partition
+        A number of equal-probability bins; edges with both ends; a mapping from column to
+        either (8 bins for a column left out); or a selection's `.best`. A categorical column,
+        or one with few distinct values, keeps its levels unless edges are given.
+    columns : sequence of names, optional
+        The columns to use. By default, all that are not useless.
+    counts : array_like or column name, optional
+        How many individuals each row stands for.
+    labels : array_like or column name, optional
+        The population of the rows where it is known, and missing elsewhere.
+    labels_in_shares : bool
+        Whether labelled rows count towards the shares. Only if they were picked at random.
+    tied : bool or groups of columns, optional
+        Columns that share one distribution within a population. True ties all.
+    blocks : groups of columns, optional
+        Columns that depend on each other within a population. Each group is one coordinate.
+    scheme : {"D1", "D2", "D3", "V1", "V2", "V3"}, optional
+        With `bins="auto"`, minimise the paper's criterion on these blocks, with no guard.
+    repair : bool
+        Whether to try other partitions and models when columns are found to be dependent. Bins
+        or blocks that you give are never replaced, so they turn this off too.
+    weight_prior, bin_prior : float
+        The Dirichlet concentration of every weight, and of every bin. By default a histogram of
+        L bins is Dirichlet(0.75 L p), where p is the column's overall bin frequencies.
+    draws, tune, chains, cores, random_seed, progressbar
+        As in `pm.sample`. By default four chains run until the weights have R-hat at most 1.01
+        and 1,000 effective draws, and only long work shows progress.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    FitWarning
+        If the chains have not converged, the data do not determine the weights, or columns are
+        dependent and the fit was not repaired.
+    """
+    require_k(k)
+    prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
+    options = SamplerOptions(draws, tune, chains, cores, progressbar)
+    table = read_table(data, columns=columns, counts=counts, labels=labels)
+    partition, selection = resolve_bins(
+        table, k, bins, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=progressbar
+    )
+    binned = Binned.of(table, partition, k, labels_in_shares)
+    own_choice = selection is None or len(partition.coordinates) < len(table.columns)
+    result = fit_checked(table, binned, prior, options, rng, repair and not own_choice)
+    result = replace(result, selection=selection)
+    for note in result.notes:
+        warnings.warn(note, FitWarning, stacklevel=2)
+    return result

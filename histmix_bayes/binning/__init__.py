@@ -1,0 +1,1 @@
+"""Partitions, and the rows that they cut into bins."""

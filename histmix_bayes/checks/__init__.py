@@ -1,0 +1,1 @@
+"""Checks of the assumptions, calibrated by simulation from the fit."""

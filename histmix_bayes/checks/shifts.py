@@ -1,0 +1,135 @@
+"""Whether each population has the same histograms in all samples, calibrated by simulation."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from histmix_bayes.checks.chance import chance_limits
+from histmix_bayes.efficiency.expectation import copy_gaps, simulate
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.likelihood import responsibilities
+
+# Each of two statistics beats every simulation once in 200: at most 1% false alarms in all.
+_SIMULATIONS = 199
+_SIMULATED_ROWS = 20_000  # in all; a sample's part is kept between the two sizes below
+_SIMULATED_SAMPLE = (200, 2000)
+_SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
+_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shifts:
+    """Whether the populations look the same in all samples.
+
+    Attributes
+    ----------
+    samples, columns : tuple
+        Their names.
+    strength : ndarray, shape (samples, k, columns)
+        How far a population's histogram in one sample is from that in the others, as a multiple
+        of the most that chance gave anywhere in the simulations. Above 1, the check fails.
+    """
+
+    samples: tuple[Hashable, ...]
+    columns: tuple[Hashable, ...]
+    strength: Floats
+
+    @property
+    def ok(self) -> bool:
+        """True if no population was found to differ between samples."""
+        return bool(self.strength.max() <= 1)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Where populations differ, strongest first: `sample`, `population`, `column`, `strength`.
+
+        Of two samples, each differs from the other, so both are listed.
+        """
+        order = np.argsort(-self.strength.round(9), axis=None, kind="stable")
+        places = np.unravel_index(order[: (self.strength > 1).sum()], self.strength.shape)
+        columns = {
+            "sample": [self.samples[s] for s in places[0]],
+            "population": places[1],
+            "column": [self.columns[c] for c in places[2]],
+        }
+        return pd.DataFrame(columns | {"strength": self.strength[places]})
+
+    @property
+    def shifted(self) -> Ints:
+        """The positions of the samples in which some population differs."""
+        return np.flatnonzero(self.strength.max(axis=(1, 2)) > 1)
+
+    def reordered(self, order: Ints) -> "Shifts":
+        """With its populations in this order."""
+        return replace(self, strength=self.strength[:, order])
+
+    def __repr__(self) -> str:
+        if self.ok:
+            return "The populations look the same in all samples."
+        table = self.table
+        lines = ["Populations differ between samples (1 is the most by chance):"]
+        for sample, j, column, strength in table.head(_SHOWN).itertuples(index=False):
+            lines.append(f"  {strength:5.1f}  sample {sample}, population {j}, column {column}")
+        if len(table) > _SHOWN:
+            lines.append(f"  and {len(table) - _SHOWN:,} more")
+        return "\n".join(lines)
+
+
+def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:
+    """(samples, k, columns): `Shifts.strength`, from a state near the best fit.
+
+    The statistics' law hardly depends on the number of rows, so large samples are compared with
+    smaller simulated ones.
+    """
+    n_samples = cells.layout.n_samples
+    sizes = np.bincount(cells.samples, cells.counts, n_samples)
+    fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
+    state = climb(cells, state, _SMOOTHING, 1e-2, 30).state
+    scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
+    observed = _departures(cells, state, scale)
+    extremes = observed.max(axis=(1, 2, 3))
+
+    samples = np.repeat(np.arange(n_samples, dtype=np.int16), fewer.astype(int))
+
+    def simulate_extremes() -> Floats:
+        codes, _ = simulate(cells.layout, state, samples, rng)
+        copy_gaps(cells, codes, samples, rng)
+        table = Cells.count(cells.layout, codes, samples=samples)
+        refit = climb(table, state, _SMOOTHING, 1e-2, 30).state
+        return _departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
+
+    limits, _ = chance_limits(extremes, simulate_extremes, _SIMULATIONS)
+    return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
+
+
+def _departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
+    """(2, samples, k, columns): a sample's histogram against the others', as normal deviates.
+
+    The first compares mean ranks, and the second is Pearson's statistic, which sees any change of
+    shape. A sample's floor is added to its variances, so that nearly empty bins cannot dominate.
+    """
+    layout, k, floors = cells.layout, state.shape[1], floors[:, None, None]
+    weights = responsibilities(cells, state)[0].T * cells.counts
+    result = np.empty((2, layout.n_samples, k, len(layout.column_levels)))
+    for c, n_bins in enumerate(layout.column_levels):
+        slots = cells.samples.astype(np.intp) * (n_bins + 1) + cells.codes[:, c] + 1
+        counts = np.stack([np.bincount(slots, w, layout.n_samples * (n_bins + 1)) for w in weights])
+        counts = counts.reshape(k, layout.n_samples, -1).swapaxes(0, 1)[..., 1:]
+        own = counts.sum(axis=2, keepdims=True)
+        everyone = own.sum(axis=0) + 1e-12
+        common = counts.sum(axis=0) / everyone
+        excess, size = counts - own * common, own * (1 - own / everyone)
+
+        ranks = common.cumsum(axis=1) - common / 2 - 0.5
+        spread = size * (common * ranks**2).sum(axis=1, keepdims=True) + floors / 12
+        result[0, ..., c] = np.abs((excess * ranks / np.sqrt(spread)).sum(axis=2))
+
+        variances = size * common + floors
+        freedom = np.maximum((size * common * (1 - common) / variances).sum(axis=2), 0.5)
+        pearson, width = (excess**2 / variances).sum(axis=2), 2 / (9 * freedom)
+        result[1, ..., c] = (np.cbrt(pearson / freedom) - 1 + width) / np.sqrt(width)
+    return result

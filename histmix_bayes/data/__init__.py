@@ -1,1 +1,0 @@
-"""From the user's table to the bins of each row."""

@@ -1,0 +1,1 @@
+"""The efficient information, the influence function, and the correction built on them."""

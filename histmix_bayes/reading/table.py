@@ -1,0 +1,87 @@
+"""The user's data as plain arrays: what every layer below the public functions sees."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MOST_SORTED_VALUES = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column. `values` is NaN where missing; a categorical's values index `categories`."""
+
+    name: Hashable
+    values: NDArray[np.float64]
+    categories: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Usable columns, with how many individuals each row stands for and any known labels."""
+
+    columns: tuple[Column, ...]
+    counts: NDArray[np.int64] | None = None  # None: one individual a row
+    labels: NDArray[np.int64] | None = None  # index into label_names, -1 where unknown
+    label_names: tuple[Any, ...] = ()
+    dropped: Mapping[Hashable, str] = field(default_factory=dict)  # column -> why
+    missing: Mapping[Hashable, tuple[Any, ...]] = field(default_factory=dict)  # column -> codes
+    samples: NDArray[np.int16] | None = None  # index into sample_names; None for one sample
+    sample_names: tuple[Hashable, ...] = ()
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.columns]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0].values)
+
+    @property
+    def n_individuals(self) -> int:
+        return self.n_rows if self.counts is None else int(self.counts.sum())
+
+    def __getitem__(self, name: Hashable) -> Column:
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[Hashable, Column]:
+        return {column.name: column for column in self.columns}
+
+    def take(self, rows: NDArray[Any]) -> "Table":
+        """The rows at these positions, or under this mask."""
+        return replace(
+            self,
+            columns=tuple(replace(c, values=c.values[rows]) for c in self.columns),
+            counts=None if self.counts is None else self.counts[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            samples=None if self.samples is None else self.samples[rows],
+        )
+
+    def without_blank_rows(self) -> "Table":
+        """Less the rows that have no value at all, which tell nothing."""
+        blank = np.flatnonzero(np.isnan(self.columns[0].values))
+        for column in self.columns[1:]:
+            blank = blank[np.isnan(column.values[blank])]
+        return self.take(np.delete(np.arange(self.n_rows), blank)) if len(blank) else self
+
+    def individuals(self, most: int, rng: np.random.Generator) -> "Table":
+        """A row for each individual, in random order; a random `most` of them if there are more.
+
+        Unless the table is huge, neither the order of its rows nor their merging into counts
+        changes the result.
+        """
+        if (filled := self.without_blank_rows()) is not self:
+            return filled.individuals(most, rng)
+        order = np.arange(self.n_rows)
+        if self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
+            keys = [column.values for column in self.columns]
+            order = np.lexsort(keys + [by for by in (self.labels, self.samples) if by is not None])
+        chosen = rng.choice(self.n_individuals, min(most, self.n_individuals), replace=False)
+        if self.counts is not None:
+            chosen = np.searchsorted(np.cumsum(self.counts[order]), chosen, side="right")
+        return replace(self.take(order[chosen]), counts=None)

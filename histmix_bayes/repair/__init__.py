@@ -1,0 +1,1 @@
+"""What to fit, and how far to widen its intervals, once a check has failed."""

@@ -1,0 +1,222 @@
+"""`select_k`: how many populations, judged on one partition."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histmix_bayes.binning.binned import require_k
+from histmix_bayes.binning.cutting import cut
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.quantiles import Quantiles
+from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.progress import progress
+from histmix_bayes.reading.frames import read_table
+from histmix_bayes.selection.guard import rule_of_thumb
+from histmix_bayes.selection.ranks import rank_p_values
+
+_FOLDS = 5
+_FOLD_STARTS = 5
+_STANDARD_ERRORS = 1.0  # by which a larger k must predict better
+_RANK_LEVEL = 0.001
+_MOST_CELLS = 100_000  # a table with more distinct rows is sampled
+_FEWEST_INDIVIDUALS = 10
+_LEAST_SEPARATION = 0.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KSelection:
+    """The recommended number of populations, and the evidence for each k.
+
+    Attributes
+    ----------
+    best : int
+        The smallest identified k that the rank bound allows and no other clearly outpredicts.
+    table : pandas.DataFrame
+        Indexed by k: `n_parameters`; the maximised `loglik`; `bic` (lower is better); the
+        cross-validated log-likelihood `heldout` (higher is better) and the standard error
+        `heldout_se` of its distance from the highest; `rank_p`, the p-value of k or fewer
+        populations in the pairwise tables; `separation`, from 0 to 1, of the least distinct
+        population; `identified`; and `chosen`.
+    rank_bound : int
+        The fewest populations that the pairwise tables allow, at the 0.1% level.
+    partition : Partition
+        The bins on which every k was fitted. It can be passed as `bins`.
+    n : int
+        The individuals used: all, or about 100,000 if the binned rows have more distinct values.
+    notes : tuple of str
+        Reasons to doubt the recommendation, in plain words.
+    """
+
+    best: int
+    table: pd.DataFrame
+    rank_bound: int
+    partition: Partition
+    n: int
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        digits = {"loglik": 1, "bic": 1, "heldout": 1, "heldout_se": 1, "rank_p": 3}
+        table = self.table.round(digits | {"separation": 2}).to_string()
+        head = (
+            f"Recommended: k = {self.best}, from {self.n:,} rows on {self.partition.description}. "
+            f"The rank bound is {self.rank_bound}."
+        )
+        caveat = ["If columns depend on each other within a population, there may be fewer."]
+        return "\n".join([head, table, *(self.notes or caveat * (self.best > 1))])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws the held-out log-likelihood and BIC against k, and returns the matplotlib axes."""
+        from histmix_bayes.plots.k_selection import plot_k_selection
+
+        return plot_k_selection(self.table, self.rank_bound, ax)
+
+
+def select_k(
+    data: Any,
+    ks: Iterable[int] = range(1, 6),
+    bins: Any = "auto",
+    *,
+    columns: Any = None,
+    counts: Any = None,
+    tied: Any = None,
+    blocks: Any = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> KSelection:
+    """Compare numbers of populations on one partition, and recommend one.
+
+    It counts the populations that make the columns independent. Columns that depend on each
+    other within a population inflate the count: join them with `blocks`, or leave some out.
+
+    Parameters
+    ----------
+    data : data frame or array_like, shape (rows, columns)
+    ks : iterable of int
+        The numbers of populations to compare; 1 is allowed.
+    bins : "auto", int, sequence, mapping or Partition
+        As in `fit`, but "auto" goes by the number of rows alone, so that it favours no k.
+    columns, counts, tied, blocks, random_seed, progressbar
+        As in `fit`.
+
+    Returns
+    -------
+    KSelection
+    """
+    ks = _read_ks(ks)
+    rng = np.random.default_rng(random_seed)
+    table = read_table(data, columns=columns, counts=counts)
+    if isinstance(bins, str) and bins == "auto":
+        bins = Quantiles(rule_of_thumb(table.n_individuals), fine_tails=True)
+    partition = cut(table, bins, tied, blocks)
+    identified = np.array([is_identified(partition.layout, k) for k in ks])
+    if not identified.any():
+        raise ValueError(
+            f"These columns and bins cannot identify any k in {ks}. Use more independent "
+            "columns, more bins or a smaller k."
+        )
+    cells = _informative_cells(partition, partition.encode(table), table.counts, rng)
+
+    folds = rng.multinomial(cells.counts.astype(np.int64), np.full(_FOLDS, 1 / _FOLDS)).T
+    rows, predictions = [], []
+    with progress("Choosing k", progressbar) as advance:
+        for k in ks:
+            rows.append(_fit(cells, k, rng))
+            predictions.append(_predict(cells, folds, k, rng))
+            advance(k / sum(ks))
+
+    frame = pd.DataFrame(rows, pd.Index(ks, name="k"))
+    heldout, errors = _paired(np.array(predictions), folds[folds > 0])
+    p_values = rank_p_values(cells, max(ks))
+    rank_bound = 1 + int((p_values < _RANK_LEVEL).sum())
+    frame.insert(3, "heldout", heldout)
+    frame.insert(4, "heldout_se", errors[heldout.argmax()])
+    frame.insert(5, "rank_p", p_values[frame.index - 1])
+    frame["identified"] = identified
+
+    beaten = heldout - heldout[:, None] > _STANDARD_ERRORS * errors  # [a, b]: b outpredicts a
+    contenders = identified & ~beaten[:, identified].any(axis=1)
+    allowed = identified & (frame.index >= max(frame.index[contenders][0], rank_bound))
+    best = int(frame.index[allowed][0] if allowed.any() else frame.index[identified][-1])
+    frame["chosen"] = frame.index == best
+    notes = _notes(frame, best, rank_bound, beaten[ks.index(best)].any())
+    return KSelection(best, frame, rank_bound, partition, int(cells.n), notes)
+
+
+def _read_ks(ks: Any) -> list[int]:
+    values = list(ks) if isinstance(ks, Iterable) else []
+    if not values:
+        raise ValueError(f"ks must list the numbers to compare, such as range(1, 6), not {ks!r}.")
+    for k in values:
+        require_k(k, least=1)
+    return sorted({int(k) for k in values})
+
+
+def _informative_cells(
+    partition: Partition, codes: Any, counts: Any, rng: np.random.Generator
+) -> Cells:
+    """Rows with no value are left out, since they would raise BIC's penalty."""
+    cells = Cells.count(partition.layout, codes, counts)
+    if cells.n < _FEWEST_INDIVIDUALS:
+        raise ValueError(
+            f"Choosing k needs at least {_FEWEST_INDIVIDUALS} rows, but there are {cells.n:.0f}."
+        )
+    return cells.thinned(_MOST_CELLS, rng)
+
+
+def _fit(cells: Cells, k: int, rng: np.random.Generator) -> dict[str, Any]:
+    mode = find_modes(cells, k, rng, n_starts=1 if k == 1 else 12, tolerance=1e-4)[0]
+    n_parameters = cells.layout.n_parameters(k)
+    return {
+        "n_parameters": n_parameters,
+        "loglik": mode.objective,
+        "bic": n_parameters * np.log(cells.n) - 2 * mode.objective,
+        "separation": separation(cells, mode.state).min() if k > 1 else np.nan,
+    }
+
+
+def _predict(cells: Cells, folds: Any, k: int, rng: np.random.Generator) -> Floats:
+    """The log probability of each cell in each fold, fitted afresh on the other folds."""
+    predictions = []
+    for held in folds:
+        training = cells.with_counts(cells.counts - held)
+        prior = Prior().concentrations(training, k)
+        mode = find_modes(training, k, rng, prior, 1 if k == 1 else _FOLD_STARTS, 1e-2)[0]
+        predictions.append(responsibilities(cells, mode.state)[1][held > 0])
+    return np.concatenate(predictions)
+
+
+def _paired(predictions: Floats, counts: Any) -> tuple[Floats, Floats]:
+    """Each k's total, and the (ks, ks) standard errors of the differences between totals."""
+    totals = predictions @ counts
+    centred = predictions - totals[:, None] / counts.sum()
+    return totals, np.sqrt([(centred - one) ** 2 @ counts for one in centred])
+
+
+def _notes(frame: pd.DataFrame, best: int, rank_bound: int, beaten: bool) -> tuple[str, ...]:
+    inflated = "or columns depend on each other within the populations, which inflates k"
+    notes = []
+    if beaten or rank_bound > best:
+        notes.append(
+            f"The data ask for more than {best}, but no larger k was both tried and identified. "
+            f"Either there are more populations, {inflated}."
+        )
+    elif best == frame.index[-1] and best > 1:
+        notes.append(
+            f"{best} is the largest k tried. Either there are {best} populations or more, "
+            f"{inflated}."
+        )
+    if frame.loc[best, "separation"] < _LEAST_SEPARATION:
+        notes.append(
+            f"At k = {best} a population overlaps the others too much for its share to be "
+            "determined. It may only stand for dependence between columns."
+        )
+    return tuple(notes)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.reading.frames import read_table
+from histmix_bayes.repair.mixture import Distances, fit_mixture
+from histmix_bayes.repair.projection import decorrelated
+from histmix_bayes.repair.sample import Sample
+
+
+def sample_of(frame):
+    return Sample(read_table(frame), tuple(frame), Partition.untied([], ""), False)
+
+
+def test_densities_with_gaps_are_those_of_the_observed_margins():
+    rng = np.random.default_rng(0)
+    means, scatters = rng.normal(size=(2, 4)), stats.wishart.rvs(6, np.eye(4), 2, rng)
+    values = np.where(rng.random((30, 4)) < 0.3, np.nan, rng.normal(size=(30, 4)))
+    values[:, 0] = 1.0
+    found = Distances(values, means, scatters).log_densities(4.5)
+    for row, densities in zip(values, found, strict=True):
+        seen = ~np.isnan(row)
+        expected = [
+            stats.multivariate_t.logpdf(row[seen], mean[seen], scatter[seen][:, seen], 4.5)
+            for mean, scatter in zip(means, scatters, strict=True)
+        ]
+        assert densities == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.2])
+def test_the_mixture_recovers_skewed_dependent_populations(normals, missing):
+    frame, labels = normals(4000, rho=0.5, joined=4, gap=3.0)
+    frame = np.exp(0.4 * frame).mask(np.random.default_rng(0).random(frame.shape) < missing)
+    frame, labels = frame.dropna(how="all"), labels[frame.notna().any(axis=1)]
+    start = np.eye(2)[(frame.mean(axis=1) > frame.mean(axis=1).median()).astype(int)]
+    mixture = fit_mixture(sample_of(frame), start, shared=True)
+    assert mixture.shares[1] == pytest.approx(labels.mean(), abs=0.02)
+    assert (mixture.warp.bend >= 10).all()
+    scatter = mixture.scatters[0]
+    assert scatter[0, 1] / np.sqrt(scatter[0, 0] * scatter[1, 1]) == pytest.approx(0.5, abs=0.06)
+
+
+def test_projections_are_uncorrelated_within_populations_and_part_them(normals):
+    frame, labels = normals(4000, rho=0.6, joined=4, gap=3.0)
+    sample = sample_of(frame)
+    mixture = fit_mixture(sample, np.eye(2)[labels], shared=True)
+    partition = decorrelated(sample, mixture, "", np.random.default_rng(0))
+    positions = np.array([c.values(sample.table) for c in partition.coordinates])
+    within = np.corrcoef(positions[:, labels == 0])
+    assert np.abs(within[np.triu_indices(len(within), 1)]).max() < 0.1
+    gaps = positions[:, labels == 1].mean(axis=1) - positions[:, labels == 0].mean(axis=1)
+    assert (np.abs(gaps) > positions[:, labels == 0].std(axis=1)).sum() >= 3
