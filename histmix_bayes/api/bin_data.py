@@ -67,6 +67,7 @@ def bin_data(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     bin_prior: float | None = None,
@@ -76,7 +77,7 @@ def bin_data(
 
     Parameters
     ----------
-    data, k, bins, columns, counts, tied, blocks, bin_prior
+    data, k, bins, columns, counts, missing, tied, blocks, bin_prior
         As in `fit`. Leave covariates and groups out of `columns`.
     random_seed : int or numpy.random.Generator, optional
         For the choice of bins and the search for the mode.
@@ -86,7 +87,9 @@ def bin_data(
     BinnedData
     """
     reading = {"columns": columns, "counts": counts, "tied": tied, "blocks": blocks}
-    model = build_model(data, k, bins, bin_prior=bin_prior, random_seed=random_seed, **reading)
+    model = build_model(
+        data, k, bins, bin_prior=bin_prior, missing=missing, random_seed=random_seed, **reading
+    )
     binned = model.binned
     row_counts = np.ones(len(binned.codes)) if binned.counts is None else binned.counts
     return BinnedData(

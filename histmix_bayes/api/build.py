@@ -19,6 +19,7 @@ def build_model(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     labels: Any = None,
     labels_in_shares: bool = False,
     tied: Any = None,
@@ -32,7 +33,9 @@ def build_model(
 
     Parameters
     ----------
-    data, k, bins, columns, counts, labels, labels_in_shares, tied, blocks, weight_prior, bin_prior
+    data, k, bins, columns, counts, missing, labels, labels_in_shares, tied, blocks
+        As in `fit`.
+    weight_prior, bin_prior
         As in `fit`.
     sampler : {"gibbs", "nuts"}
         With "gibbs", `pm.sample()` uses `LabelGibbs`. With "nuts" the Dirichlet variables get
@@ -48,7 +51,7 @@ def build_model(
     """
     require_k(k)
     prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts, labels=labels)
+    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
     partition, _ = resolve_bins(table, k, bins, prior, rng, tied=tied, blocks=blocks)
     binned = Binned.of(table, partition, k, labels_in_shares)
     start = best_starts(binned, prior, rng)[0]

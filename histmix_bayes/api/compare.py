@@ -22,7 +22,8 @@ from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.samples_model import samples_model
 from histmix_bayes.model.sampling import SamplerOptions, posterior_of, sample_states
 from histmix_bayes.progress import progress
-from histmix_bayes.reading.samples import Samples, read_samples
+from histmix_bayes.reading.samples import read_samples
+from histmix_bayes.reading.table import Table
 from histmix_bayes.repair.ranges import carried_over, with_own_histograms
 from histmix_bayes.repair.repair import repair_fit
 from histmix_bayes.results.comparison import Comparison, ComparisonCheck
@@ -37,6 +38,7 @@ def compare(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     repair: bool = True,
@@ -66,7 +68,7 @@ def compare(
     repair : bool
         Whether a failed check widens the intervals to a sensitivity range. Bins or blocks that
         you give are never replaced, so with them dependence is only reported.
-    bins, columns, tied, blocks, weight_prior, bin_prior
+    bins, columns, missing, tied, blocks, weight_prior, bin_prior
         As in `fit`.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
@@ -84,12 +86,12 @@ def compare(
     require_k(k)
     prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    data = read_samples(samples, k, columns=columns, counts=counts)
+    data = read_samples(samples, k, columns=columns, counts=counts, missing=missing)
     partition, selection = resolve_bins(
-        data.table, k, bins, prior, rng, tied=tied, blocks=blocks, progressbar=progressbar
+        data, k, bins, prior, rng, tied=tied, blocks=blocks, progressbar=progressbar
     )
-    own_choice = selection is None or len(partition.coordinates) < len(data.table.columns)
-    first = _Cut(data, Binned.of(data.table, partition, k), prior)
+    own_choice = selection is None or len(partition.coordinates) < len(data.columns)
+    first = _Cut(data, Binned.of(data, partition, k), prior)
     options.require_room(first.cells.layout, k)
     result = _compare(first, options, rng, repair, repair and not own_choice)
     result = replace(result, selection=selection)
@@ -101,10 +103,12 @@ def compare(
 class _Cut:
     """The samples under one partition."""
 
-    def __init__(self, data: Samples, pooled: Binned, prior: Prior) -> None:
+    def __init__(self, data: Table, pooled: Binned, prior: Prior) -> None:
         self.data, self.pooled, self.prior = data, pooled, prior
-        layout = replace(pooled.partition.layout, n_samples=len(data.names))
-        self.cells = Cells.count(layout, pooled.codes, pooled.counts, data.of_row)
+        layout = replace(pooled.partition.layout, n_samples=len(data.sample_names))
+        assert data.samples is not None
+        self.of_row = data.samples
+        self.cells = Cells.count(layout, pooled.codes, pooled.counts, self.of_row)
         self.sizes = np.bincount(self.cells.samples, self.cells.counts, layout.n_samples)
         self.concentrations = prior.concentrations(self.cells, pooled.k)
 
@@ -112,7 +116,7 @@ class _Cut:
     def rows(self) -> Cells:
         counts = self.pooled.counts
         counts = np.ones(len(self.pooled.codes), int) if counts is None else counts
-        return Cells(self.cells.layout, self.pooled.codes, counts.astype(float), self.data.of_row)
+        return Cells(self.cells.layout, self.pooled.codes, counts.astype(float), self.of_row)
 
     def overall(self, shares: Floats) -> Floats:
         """The shares (..., k) among all rows, from (..., samples, k)."""
@@ -138,16 +142,14 @@ def _compare(
     dependence = check_fit(first.pooled, pooled_state, rng)
     if recut and not dependence.ok:
         with progress("Allowing for dependent columns", options.progressbar) as advance:
-            found = repair_fit(
-                data.table, first.pooled, pooled_state, dependence, prior, rng, advance
-            )
+            found = repair_fit(data, first.pooled, pooled_state, dependence, prior, rng, advance)
         if found is not None:
             repair, partition, pooled_state = found
-            cut = _Cut(data, Binned.of(data.table, partition, k), prior)
+            cut = _Cut(data, Binned.of(data, partition, k), prior)
             options.require_room(cut.cells.layout, k)
             starts = [cut.mode_from_pooled(pooled_state)]
 
-    model = samples_model(cut.pooled, cut.cells, data.names, prior, starts[0])
+    model = samples_model(cut.pooled, cut.cells, data.sample_names, prior, starts[0])
     trace, states = sample_states(model, starts, options, rng)
     state = states.mean(axis=(0, 1))
     corrected = _with_unseen(correct(model, states, rng, options.progressbar), cut.sizes, rng)
@@ -168,7 +170,7 @@ def _compare(
 
     order = np.argsort(-cut.overall(shares), kind="stable")
     return Comparison(
-        samples=data.names,
+        samples=data.sample_names,
         partition=cut.pooled.partition,
         model=model,
         idata=_arrange(model, trace, states, corrected, order),
@@ -210,7 +212,7 @@ def _check_shifts(first: _Cut, cut: _Cut, state: Floats, rng: np.random.Generato
     if cut is not first:
         state = start_from_members(first.rows, responsibilities(cut.rows, state)[0])
     strength = shift_strength(first.cells, state, rng)
-    return Shifts(first.data.names, tuple(first.pooled.partition.names), strength)
+    return Shifts(first.data.sample_names, tuple(first.pooled.partition.names), strength)
 
 
 def _arrange(

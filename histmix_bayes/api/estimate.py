@@ -59,6 +59,7 @@ def estimate(
     estimator: Any = "mle",
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     weight_prior: float = 1.0,
@@ -71,7 +72,7 @@ def estimate(
 
     Parameters
     ----------
-    data, k, bins, columns, counts, tied, blocks, weight_prior, bin_prior, random_seed
+    data, k, bins, columns, counts, missing, tied, blocks, weight_prior, bin_prior, random_seed
         As in `fit`.
     estimator : str or callable
         "mle": EM from many starts. "posterior_mean": the mean of the exact, relabelled posterior.
@@ -98,7 +99,7 @@ def estimate(
     require_k(k)
     run, rng = find_estimator(estimator), np.random.default_rng(random_seed)
     settings = Settings(Prior(weight_prior, bin_prior), n_starts, draws)
-    table = read_table(data, columns=columns, counts=counts)
+    table = read_table(data, columns=columns, counts=counts, missing=missing)
     partition, _ = resolve_bins(table, k, bins, settings.prior, rng, tied=tied, blocks=blocks)
     cells = Binned.of(table, partition, k).cells
     state, n_best = run(cells, k, settings, rng)

@@ -23,6 +23,7 @@ def fit(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     labels: Any = None,
     labels_in_shares: bool = False,
     tied: Any = None,
@@ -57,6 +58,9 @@ def fit(
         The columns to use. By default, all that are not useless.
     counts : array_like or column name, optional
         How many individuals each row stands for.
+    missing : list, or mapping from column to list, optional
+        Codes that mean "missing", such as -9. Without it, a value that looks like such a code is
+        refused; `missing=[]` says that all values are real.
     labels : array_like or column name, optional
         The population of the rows where it is known, and missing elsewhere.
     labels_in_shares : bool
@@ -90,7 +94,7 @@ def fit(
     require_k(k)
     prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    table = read_table(data, columns=columns, counts=counts, labels=labels)
+    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
     partition, selection = resolve_bins(
         table, k, bins, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=progressbar
     )

@@ -82,6 +82,7 @@ def mle(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     labels: Any = None,
     labels_in_shares: bool = False,
     tied: Any = None,
@@ -93,7 +94,7 @@ def mle(
 
     Parameters
     ----------
-    data, k, bins, columns, counts, labels, labels_in_shares, tied, blocks, random_seed
+    data, k, bins, columns, counts, missing, labels, labels_in_shares, tied, blocks, random_seed
         As in `fit`.
     n_starts : int
         EM starts: the spectral estimate, k-means, random ones, and splits of the best so far.
@@ -104,7 +105,7 @@ def mle(
     """
     require_k(k)
     settings, rng = Settings(n_starts=n_starts), np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts, labels=labels)
+    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
     partition, _ = resolve_bins(table, k, bins, settings.prior, rng, tied=tied, blocks=blocks)
     binned = Binned.of(table, partition, k, labels_in_shares)
     state, n_best = maximum_likelihood(binned.cells, k, settings, rng)

@@ -30,7 +30,12 @@ _COUNTS_MEANING = (
 
 
 def read_table(
-    data: Any, *, columns: Iterable[Hashable] | None = None, counts: Any = None, labels: Any = None
+    data: Any,
+    *,
+    columns: Iterable[Hashable] | None = None,
+    counts: Any = None,
+    labels: Any = None,
+    missing: Any = None,
 ) -> Table:
     """Read a table for fitting, and leave out its useless columns with a warning.
 
@@ -75,7 +80,11 @@ def read_table(
     return replace(table, labels=codes, label_names=known.categories or ())
 
 
-def read_new_rows(data: Any, known: Mapping[Hashable, tuple[Any, ...] | None]) -> Table:
+def read_new_rows(
+    data: Any,
+    known: Mapping[Hashable, tuple[Any, ...] | None],
+    missing: Mapping[Hashable, tuple[Any, ...]] | None = None,
+) -> Table:
     """Read rows for prediction, coded as the fitted columns were.
 
     Parameters

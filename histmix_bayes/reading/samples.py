@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,23 @@ from histmix_bayes.reading.table import Column, Table
 MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 populations
 
 
-@dataclass(frozen=True, eq=False)
-class Samples:
-    """The rows of all samples, end to end."""
-
-    table: Table
-    names: tuple[Hashable, ...]
-    of_row: Ints  # each row's sample
-
-
-def read_samples(samples: Any, k: int, *, columns: Any = None, counts: Any = None) -> Samples:
+def read_samples(
+    samples: Any,
+    k: int,
+    *,
+    by: Any = None,
+    columns: Any = None,
+    counts: Any = None,
+    labels: Any = None,
+    missing: Any = None,
+) -> Table:
     """Reads a mapping from name to table. Columns are matched by name, categories by value."""
+    if by is not None:
+        source = Source(samples)
+        of_row, names = pd.factorize(source.beside(by, "by").values)
+        kept = columns or [name for name in source.names if by not in source or name != by]
+        table = read_table(samples, columns=kept, counts=counts, labels=labels, missing=missing)
+        return replace(table, samples=of_row.astype(np.int16), sample_names=tuple(names.tolist()))
     if not isinstance(samples, Mapping) or len(samples) < 2:
         raise ValueError(
             "samples must map the names of two or more samples to their tables, as in "
@@ -63,7 +69,7 @@ def read_samples(samples: Any, k: int, *, columns: Any = None, counts: Any = Non
     )
     if counts is not None and not counts_column:
         counts = _joined_counts(sources, counts)
-    table = read_table(frame, columns=columns, counts=counts)
+    table = read_table(frame, columns=columns, counts=counts, labels=labels, missing=missing)
 
     sizes = [source.n_rows for source in sources.values()]
     of_row = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
@@ -73,7 +79,7 @@ def read_samples(samples: Any, k: int, *, columns: Any = None, counts: Any = Non
     for name, n in zip(sources, np.bincount(of_row, has_value), strict=True):
         if n == 0:
             raise ValueError(f"Sample {name!r} has no individual with a value in {table.names}.")
-    return Samples(table, tuple(sources), of_row)
+    return replace(table, samples=of_row, sample_names=tuple(sources))
 
 
 @contextmanager

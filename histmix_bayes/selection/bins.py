@@ -33,6 +33,7 @@ def select_bins(
     criterion: str = "cv",
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     weight_prior: float = 1.0,
@@ -47,7 +48,9 @@ def select_bins(
 
     Parameters
     ----------
-    data, k, columns, counts, tied, blocks, weight_prior, bin_prior, random_seed, progressbar
+    data, k, columns, counts, missing, tied, blocks
+        As in `fit`.
+    weight_prior, bin_prior, random_seed, progressbar
         As in `fit`.
     candidates : list or "regular", optional
         Each item is anything that `bins` takes: a number of quantile bins, edges, or a mapping
@@ -72,7 +75,7 @@ def select_bins(
     """
     require_k(k)
     return choose_bins(
-        read_table(data, columns=columns, counts=counts),
+        read_table(data, columns=columns, counts=counts, missing=missing),
         k,
         Prior(weight_prior, bin_prior),
         np.random.default_rng(random_seed),

@@ -87,6 +87,7 @@ def select_k(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     random_seed: Any = None,
@@ -104,7 +105,7 @@ def select_k(
         The numbers of populations to compare; 1 is allowed.
     bins : "auto", int, sequence, mapping or Partition
         As in `fit`, but "auto" goes by the number of rows alone, so that it favours no k.
-    columns, counts, tied, blocks, random_seed, progressbar
+    columns, counts, missing, tied, blocks, random_seed, progressbar
         As in `fit`.
 
     Returns
@@ -113,7 +114,7 @@ def select_k(
     """
     ks = _read_ks(ks)
     rng = np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts)
+    table = read_table(data, columns=columns, counts=counts, missing=missing)
     if isinstance(bins, str) and bins == "auto":
         bins = Quantiles(rule_of_thumb(table.n_individuals), fine_tails=True)
     partition = cut(table, bins, tied, blocks)

@@ -61,6 +61,7 @@ def check_reference(
     *,
     columns: Any = None,
     counts: Any = None,
+    missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
     weight_prior: float = 1.0,
@@ -78,7 +79,9 @@ def check_reference(
 
     Parameters
     ----------
-    data, k, columns, counts, tied, blocks, weight_prior, bin_prior, random_seed, progressbar
+    data, k, columns, counts, missing, tied, blocks
+        As in `fit`.
+    weight_prior, bin_prior, random_seed, progressbar
         As in `fit`.
     candidates : list, optional
         As in `select_bins`. By default k, k + 2 and 2k + 2 quantile bins.
@@ -90,7 +93,7 @@ def check_reference(
     require_k(k)
     settings = Settings(Prior(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
     rng = np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts)
+    table = read_table(data, columns=columns, counts=counts, missing=missing)
     candidates = [k, k + 2, 2 * k + 2] if candidates is None else candidates
     partitions = cut_candidates(table, candidates, tied, blocks)
 

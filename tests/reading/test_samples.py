@@ -14,9 +14,9 @@ def frame(seed, n=40):
 def test_columns_are_matched_by_name_across_libraries():
     a, b = frame(0), frame(1, 25)
     read = read_samples({"a": a, "b": pl.from_pandas(b[["z", "x", "y"]])}, 2)
-    assert read.table.names == ["x", "y", "z"]
-    assert (read.table["y"].values == np.concatenate([a["y"], b["y"]])).all()
-    assert read.of_row.tolist() == [0] * 40 + [1] * 25
+    assert read.names == ["x", "y", "z"]
+    assert (read["y"].values == np.concatenate([a["y"], b["y"]])).all()
+    assert read.samples.tolist() == [0] * 40 + [1] * 25
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_columns_are_matched_by_name_across_libraries():
 def test_categories_are_matched_by_value(first, second, categories):
     parts = [pd.Series(own).iloc[[0, 1] * 20].reset_index(drop=True) for own in (first, second)]
     samples = {s: frame(s).assign(kind=part) for s, part in enumerate(parts)}
-    column = read_samples(samples, 2).table["kind"]
+    column = read_samples(samples, 2)["kind"]
     assert column.categories == categories
     found = [None if np.isnan(code) else categories[int(code)] for code in column.values]
     assert found == [None if pd.isna(value) else value for part in parts for value in part]
@@ -47,14 +47,14 @@ def test_counts_come_from_a_column_or_from_arrays():
         read_samples(with_column, 2, counts="n"),
         read_samples(with_column, 2, counts="n", columns=["x", "y", "z"]),
     ):
-        assert read.table.names == ["x", "y", "z"]
-        assert read.table.counts.tolist() == [*counts["a"], *counts["b"]]
+        assert read.names == ["x", "y", "z"]
+        assert read.counts.tolist() == [*counts["a"], *counts["b"]]
 
 
 def test_the_samples_own_name_and_numbering_that_restarts_are_left_out():
     samples = {s: frame(s).assign(dose=10.0 * s, event=range(40)) for s in range(3)}
     with pytest.warns(TableWarning, match="'event' is left out.*'dose' is left out"):
-        assert read_samples(samples, 2).table.names == ["x", "y", "z"]
+        assert read_samples(samples, 2).names == ["x", "y", "z"]
 
 
 @pytest.mark.parametrize(
