@@ -16,6 +16,7 @@ lint: .venv/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 api: .venv/with-dev
 	$(BIN)/python docs/make_api.py

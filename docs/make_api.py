@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 import histmix_bayes as hb
-from histmix_bayes.api.bin_data import BinnedData
+from histmix_bayes.api.build import BinnedData
 from histmix_bayes.api.estimate import Estimate
-from histmix_bayes.api.mle import MaximumLikelihood
+from histmix_bayes.api.result import ComparisonCheck
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import Check
+from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import BernsteinVonMises
-from histmix_bayes.results.comparison import Comparison
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.selection.number import KSelection
 from histmix_bayes.selection.reference import ReferenceCheck
@@ -23,17 +23,17 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Fitting": [hb.fit, hb.Fit, hb.load, Ellipsoid, BernsteinVonMises, Check, Repair],
     "Choosing": [hb.select_k, KSelection, hb.select_bins, BinSelection, Partition],
-    "Comparing": [hb.compare, Comparison],
+    "Comparing": [hb.compare, hb.Comparison, ComparisonCheck, Shifts],
     "PyMC": [hb.build_model, hb.LabelGibbs, hb.HistogramMixture, hb.bin_data, BinnedData],
     "The paper's tools": [
-        *(hb.mle, MaximumLikelihood, hb.estimate, Estimate),
+        *(hb.mle, hb.estimate, Estimate),
         *(hb.efficient_information, hb.check_reference, ReferenceCheck),
     ],
     "Simulation (`hb.simulation`)": [getattr(hb.simulation, n) for n in hb.simulation.__all__],
     "Warnings and errors": [hb.FitWarning, hb.TableWarning, hb.SpectralError],
 }
 # Members that other modules need and users do not.
-INTERNAL = {"from_states", "without_rows", "reordered", "states", "around", "encode", "logp"}
+INTERNAL = {"reordered", "around", "encode", "logp"}
 
 
 def call(name, function):

@@ -1,7 +1,30 @@
 """The largest inputs that are accepted. Anything past them is refused before work starts."""
 
+from numbers import Integral
+from typing import Any
+
 MAX_POPULATIONS = 64
 MAX_BINS = 4096  # for one column; bin codes are int16
 MAX_LEVELS = 1024  # categories in one column
 MAX_INDIVIDUALS = 10**15  # the sum of `counts`, which must be exact in a float64
 MAX_TRACE_BYTES = 4 * 2**30  # all stored draws of one fit
+MAX_DRAWS = 10**7
+MAX_STARTS = 10**4
+
+
+def whole(value: Any, name: str, least: int, most: int) -> int:
+    """An integer argument as a Python int, whose arithmetic cannot overflow."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ValueError(
+            f"{name} must be a whole number of at least {least} (the limit is {most:,}), "
+            f"not {value!r}."
+        )
+    return int(value)
+
+
+def read_k(k: Any, least: int = 2) -> int:
+    return whole(k, "k, the number of populations,", least, MAX_POPULATIONS)

@@ -9,11 +9,9 @@ from scipy import stats
 
 from benchmarks.dependence.real import judge, ours
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.api.exact import best_starts
-from histmix_bayes.api.partitions import resolve_bins
-from histmix_bayes.binning.binned import Binned
 from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.pipeline import Plan, search
 from histmix_bayes.reading.frames import read_table
 
 # Name: the shares, the number of columns, and the quantile function of population j.
@@ -75,8 +73,8 @@ def false_alarms(replications):
         for seed in range(replications):
             rng, k = np.random.default_rng([n, seed]), len(populations.weights)
             table = read_table(populations.sample(n, rng))
-            binned = Binned.of(table, resolve_bins(table, k, "auto", Prior(), rng)[0], k)
-            state = best_starts(binned, Prior(), rng)[0]
+            binned = Plan(k, "auto", Prior()).cut(table, rng)[0]
+            state = search(binned, Prior(), rng)[0].start
             start = time.process_time()
             check = check_fit(binned, state, rng)
             ms = 1000 * (time.process_time() - start)

@@ -1,15 +1,24 @@
-"""`build_model`: the PyMC model, for people who sample it themselves."""
+"""`build_model` and `bin_data`: for people who sample the PyMC model, or write their own."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from histmix_bayes.api.exact import best_starts
-from histmix_bayes.api.partitions import resolve_bins
-from histmix_bayes.binning.binned import Binned, require_k
+from histmix_bayes import pipeline
+from histmix_bayes.binning.partition import Codes, Partition
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.histogram_model import HistogramModel, Sampler, model_of
+from histmix_bayes.limits import read_k
+from histmix_bayes.model.histogram_model import (
+    HistogramModel,
+    Posterior,
+    Sampler,
+    add_histograms,
+    model_of,
+)
 from histmix_bayes.reading.frames import read_table
+from histmix_bayes.results.setup import Setup
 
 
 def build_model(
@@ -49,11 +58,91 @@ def build_model(
         With the weights `theta` (population), the histograms `omega` (population, column, bin),
         padded with zeros, and the observed `bins`.
     """
-    require_k(k)
-    prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
+    k, prior, rng = read_k(k), Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
     table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
-    partition, _ = resolve_bins(table, k, bins, prior, rng, tied=tied, blocks=blocks)
-    binned = Binned.of(table, partition, k, labels_in_shares)
-    start = best_starts(binned, prior, rng)[0]
-    order = np.argsort(-start[0], kind="stable")
-    return model_of(binned.reordered(order), prior, start[:, order], sampler)
+    binned, _ = pipeline.Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
+    found = pipeline.search(binned, prior, rng)[0]
+    found = found.reordered(np.argsort(-found.start[0], kind="stable"))
+    return model_of(found._replace(sampler=sampler), Setup.of(table, found.binned))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BinnedData:
+    """A table's bin numbers, and the populations that fit it best with one set of weights.
+
+    Populations are in order of falling weight.
+
+    Attributes
+    ----------
+    codes : ndarray, shape (rows, columns)
+        Each input row's bin numbers, -1 where missing.
+    counts : ndarray, shape (rows,)
+        How many individuals each row stands for.
+    partition : Partition
+        The bins, with their `edges` and the columns' `names`.
+    """
+
+    codes: Codes
+    counts: Floats
+    partition: Partition
+    _mode: Posterior
+
+    @property
+    def theta(self) -> Floats:
+        """The weights (k,) at the mode."""
+        return self._mode.start[0].copy()
+
+    @property
+    def omega(self) -> Floats:
+        """The histograms (k, columns, bins) at the mode, padded with zeros."""
+        return self.partition.layout.omega(self._mode.start)
+
+    def add_histograms(self) -> Any:
+        """Adds `omega` to the PyMC model in context, and returns it.
+
+        It has the prior of `fit` and the dimensions population, column and bin. Every chain
+        starts near the mode, so that all chains number the populations alike.
+        """
+        return add_histograms(*self._mode)
+
+    def __repr__(self) -> str:
+        return (
+            f"BinnedData({len(self.codes):,} rows of {self.partition.names}, "
+            f"{self.partition.description}, theta={self.theta.round(3).tolist()})"
+        )
+
+
+def bin_data(
+    data: Any,
+    k: int,
+    bins: Any = "auto",
+    *,
+    columns: Any = None,
+    counts: Any = None,
+    missing: Any = None,
+    tied: Any = None,
+    blocks: Any = None,
+    bin_prior: float | None = None,
+    random_seed: Any = 0,
+) -> BinnedData:
+    """Cut a table into bins, and find a start for a model of your own.
+
+    Parameters
+    ----------
+    data, k, bins, columns, counts, missing, tied, blocks, bin_prior
+        As in `fit`. Leave covariates and groups out of `columns`.
+    random_seed : int or numpy.random.Generator, optional
+        For the choice of bins and the search for the mode.
+
+    Returns
+    -------
+    BinnedData
+    """
+    reading = {"columns": columns, "counts": counts, "tied": tied, "blocks": blocks}
+    model = build_model(
+        data, k, bins, bin_prior=bin_prior, missing=missing, random_seed=random_seed, **reading
+    )
+    binned = model.binned
+    row_counts = np.ones(len(binned.codes)) if binned.counts is None else binned.counts
+    mode = Posterior(binned, model.concentrations, model.start, "nuts")
+    return BinnedData(binned.codes, row_counts.astype(float), binned.partition, mode)

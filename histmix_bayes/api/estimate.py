@@ -1,18 +1,24 @@
-"""`estimate`: any of the paper's point estimators."""
+"""`mle` and `estimate`: the paper's point estimators."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from histmix_bayes.api.partitions import resolve_bins
-from histmix_bayes.binning.binned import Binned, require_k
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.efficiency.estimators import Settings, find_estimator
+from histmix_bayes.efficiency.fisher import influence
+from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.limits import read_k
+from histmix_bayes.pipeline import Plan
 from histmix_bayes.reading.frames import read_table
+from histmix_bayes.reading.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,12 +29,8 @@ class Estimate:
     ----------
     estimator : str
         Its name.
-    theta : (k,) ndarray
-        The weights.
-    omega : (k, columns, bins) ndarray
-        The histograms, padded with zeros.
     loglik : float
-        Of the binned rows at this estimate, as in `mle`.
+        Of the binned rows at this estimate, with no bin widths and no multinomial constant.
     n_starts, n_best : int or None
         For "mle" and "map": how many starts EM had, and how many reached the best optimum.
     partition : Partition
@@ -36,19 +38,81 @@ class Estimate:
     """
 
     estimator: str
-    theta: Floats
-    omega: Floats
     loglik: float
     n_starts: int | None
     n_best: int | None
     partition: Partition
+    populations: tuple[Hashable, ...]
+    cells: Cells
+    state: Floats
+
+    @property
+    def theta(self) -> Floats:
+        """The (k,) weights."""
+        return self.state[0]
+
+    @property
+    def omega(self) -> Floats:
+        """The (k, columns, bins) histograms, padded with zeros."""
+        return self.cells.layout.omega(self.state)
+
+    @cached_property
+    def cov(self) -> Floats:
+        """J̃⁻¹ / n, (k, k). Intervals made from it miss too often in small samples: use `fit`."""
+        return influence(self.cells, self.state, np.random.default_rng(0)).cov
+
+    @property
+    def n_parameters(self) -> int:
+        return self.cells.layout.n_parameters(len(self.theta))
+
+    @property
+    def bic(self) -> float:
+        """Comparable only between fits on one partition."""
+        return -2 * self.loglik + self.n_parameters * float(np.log(self.cells.n))
 
     def __repr__(self) -> str:
+        index = pd.Index(self.populations, name="population")
+        table = pd.DataFrame({"theta": self.theta, "se": np.sqrt(np.diag(self.cov))}, index)
         starts = f", reached from {self.n_best} of {self.n_starts} starts" if self.n_best else ""
         return (
-            f"Estimate by {self.estimator} on {self.partition.description}: "
-            f"theta {self.theta.round(4).tolist()}, log-likelihood {self.loglik:.4f}{starts}"
+            f"Estimate by {self.estimator} on {self.partition.description}: log-likelihood "
+            f"{self.loglik:.4f}, {self.n_parameters} parameters{starts}\n"
+            f"{table.to_string(float_format='{:.4g}'.format)}"
         )
+
+
+def mle(
+    data: Any,
+    k: int,
+    bins: Any = 8,
+    *,
+    columns: Any = None,
+    counts: Any = None,
+    missing: Any = None,
+    labels: Any = None,
+    labels_in_shares: bool = False,
+    tied: Any = None,
+    blocks: Any = None,
+    n_starts: int = 40,
+    random_seed: Any = 0,
+) -> Estimate:
+    """Maximise the likelihood of the binned rows. On categories this is latent class analysis.
+
+    Parameters
+    ----------
+    data, k, bins, columns, counts, missing, labels, labels_in_shares, tied, blocks, random_seed
+        As in `fit`.
+    n_starts : int
+        EM starts: the spectral estimate, k-means, random ones, and splits of the best so far.
+
+    Returns
+    -------
+    Estimate
+    """
+    settings = Settings(n_starts=n_starts)
+    plan = Plan(read_k(k), bins, settings.prior, tied, blocks, None, labels_in_shares)
+    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
+    return _estimate(table, plan, "mle", settings, np.random.default_rng(random_seed))
 
 
 def estimate(
@@ -96,20 +160,26 @@ def estimate(
     SpectralError
         If the estimator needs the spectral estimate and that does not exist.
     """
-    require_k(k)
-    run, rng = find_estimator(estimator), np.random.default_rng(random_seed)
     settings = Settings(Prior(weight_prior, bin_prior), n_starts, draws)
+    plan = Plan(read_k(k), bins, settings.prior, tied, blocks)
     table = read_table(data, columns=columns, counts=counts, missing=missing)
-    partition, _ = resolve_bins(table, k, bins, settings.prior, rng, tied=tied, blocks=blocks)
-    cells = Binned.of(table, partition, k).cells
-    state, n_best = run(cells, k, settings, rng)
-    state = state[:, np.argsort(-state[0], kind="stable")]
+    return _estimate(table, plan, estimator, settings, np.random.default_rng(random_seed))
+
+
+def _estimate(
+    table: Table, plan: Plan, estimator: Any, settings: Settings, rng: np.random.Generator
+) -> Estimate:
+    run, (binned, _) = find_estimator(estimator), plan.cut(table, rng)
+    state, n_best = run(binned.cells, plan.k, settings, rng)
+    order = np.argsort(-state[0], kind="stable")
+    binned, state = binned if binned.labels is None else binned.reordered(order), state[:, order]
     return Estimate(
         getattr(estimator, "__name__", str(estimator)),
-        state[0],
-        cells.layout.omega(state),
-        climb(cells, state, max_cycles=0).objective,
-        None if n_best is None else n_starts,
+        climb(binned.cells, state, max_cycles=0).objective,
+        None if n_best is None else settings.n_starts,
         n_best,
-        partition,
+        binned.partition,
+        binned.populations,
+        binned.cells,
+        state,
     )

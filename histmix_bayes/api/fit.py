@@ -1,19 +1,13 @@
 """`fit`: from a table to the shares of its populations."""
 
-import warnings
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from histmix_bayes.api.partitions import resolve_bins
-from histmix_bayes.api.repaired import fit_checked
-from histmix_bayes.binning.binned import Binned, require_k
+from histmix_bayes import pipeline
+from histmix_bayes.api.result import Fit, with_warnings
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.limits import read_k
 from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.results.fit import Fit
-from histmix_bayes.results.verdict import FitWarning
 
 
 def fit(
@@ -72,14 +66,17 @@ def fit(
     scheme : {"D1", "D2", "D3", "V1", "V2", "V3"}, optional
         With `bins="auto"`, minimise the paper's criterion on these blocks, with no guard.
     repair : bool
-        Whether to try other partitions and models when columns are found to be dependent. Bins
-        or blocks that you give are never replaced, so they turn this off too.
+        Whether to try other partitions, and widen the intervals, when columns are found to be
+        dependent. Blocks, and bins other than a selection's, are never replaced, so they turn
+        this off too.
     weight_prior, bin_prior : float
         The Dirichlet concentration of every weight, and of every bin. By default a histogram of
         L bins is Dirichlet(0.75 L p), where p is the column's overall bin frequencies.
-    draws, tune, chains, cores, random_seed, progressbar
+    draws, tune, chains, random_seed, progressbar
         As in `pm.sample`. By default four chains run until the weights have R-hat at most 1.01
         and 1,000 effective draws, and only long work shows progress.
+    cores : int, optional
+        The most threads that draw the chains. It never changes the draws, or starts a process.
 
     Returns
     -------
@@ -91,17 +88,8 @@ def fit(
         If the chains have not converged, the data do not determine the weights, or columns are
         dependent and the fit was not repaired.
     """
-    require_k(k)
-    prior, rng = Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
+    k, prior = read_k(k), Prior(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
     table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
-    partition, selection = resolve_bins(
-        table, k, bins, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=progressbar
-    )
-    binned = Binned.of(table, partition, k, labels_in_shares)
-    own_choice = selection is None or len(partition.coordinates) < len(table.columns)
-    result = fit_checked(table, binned, prior, options, rng, repair and not own_choice)
-    result = replace(result, selection=selection)
-    for note in result.notes:
-        warnings.warn(note, FitWarning, stacklevel=2)
-    return result
+    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair)
+    return with_warnings(pipeline.run(table, plan, options, random_seed))

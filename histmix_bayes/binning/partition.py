@@ -172,6 +172,7 @@ class Partition:
     histogram_of: tuple[int, ...]  # from 0, in order of first use; tied coordinates share one
     description: str
     nominal_bins: int = 0  # the most that were asked for in any one column, where it is known
+    chosen: bool = False  # by `select_bins` or `select_k`, so that a repair may replace it
 
     @classmethod
     def untied(cls, coordinates: Any, description: str) -> "Partition":

@@ -3,20 +3,38 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from histmix_bayes.efficiency.expectation import copy_gaps, simulate
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
+
+SIMULATIONS = 249  # a statistic beats them all once in 250, so three give 1.2% false alarms
+SMOOTHING = 0.1  # a pseudo-count that keeps refits off the boundary
 
 
 def chance_limits(
-    observed: Floats, simulate: Callable[[], Floats], most: int
+    observed: Floats,
+    measure: Callable[[Cells, Floats], Floats],
+    cells: Cells,
+    state: Floats,
+    sizes: ArrayLike,
+    smoothing: float,
+    rng: np.random.Generator,
 ) -> tuple[Floats, int]:
     """The most that chance gives each statistic, and the number of simulations made.
 
-    Simulation stops once chance has matched every statistic, or one lies far beyond its reach.
+    Samples of these `sizes` are drawn from `state`, given the gaps of `cells`, refitted and
+    measured. That stops once chance has matched every statistic, or one lies far beyond its reach.
     """
-    simulated = np.empty((most, len(observed)))
-    for count in range(1, most + 1):
-        simulated[count - 1] = simulate()
+    samples = np.repeat(np.arange(cells.layout.n_samples, dtype=np.int16), np.asarray(sizes, int))
+    simulated = np.empty((SIMULATIONS, len(observed)))
+    for count in range(1, SIMULATIONS + 1):
+        codes, _ = simulate(cells.layout, state, samples, rng)
+        copy_gaps(cells, codes, samples, rng)
+        table = Cells.count(cells.layout, codes, samples=samples)
+        simulated[count - 1] = measure(table, climb(table, state, smoothing, 1e-3, 30).state)
         so_far = simulated[:count]
         limits = np.maximum(so_far.max(axis=0), 1.0)
         if (observed <= limits).all():

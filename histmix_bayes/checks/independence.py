@@ -9,19 +9,13 @@ import pandas as pd
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.chance import chance_limits
+from histmix_bayes.checks.chance import SMOOTHING, chance_limits
 from histmix_bayes.checks.residuals import Residuals, views_of
-from histmix_bayes.efficiency.shrinkage import is_wide, shrunken_states
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.search import find_modes
 
-# Each of three statistics beats every simulation once in 250: at most 1.2% false alarms in all.
-SIMULATIONS = 249
-_SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
-_WIDE_FAILURE = 3.0
 _NARROW_FAILURE = 1.5
 _PAIRS_SHOWN = 8
 
@@ -116,17 +110,11 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
     check = check_cells(binned.partition, cells, state, rng)
-    if 1 < check.excess < _WIDE_FAILURE and is_wide(cells):
-        # Among many columns of noise, the optimum can miss the few that tell the populations.
-        own = rng.spawn(1)[0]
-        shrunken = shrunken_states(cells, state, 20, own).mean(axis=0)
-        if (second := check_cells(binned.partition, cells, shrunken, own)).ok:
-            return second
     if 1 < check.excess < _NARROW_FAILURE:
         # An optimum that has missed a rare population leaves what looks like dependence.
         few = cells.thinned(20_000, rng)
-        best = find_modes(few, binned.k, rng, _SMOOTHING, 12, 1e-3)[0]
-        if best.objective > climb(few, state, _SMOOTHING, 1e-3, 100).objective + 1:
+        best = find_modes(few, binned.k, rng, SMOOTHING, 12, 1e-3)[0]
+        if best.objective > climb(few, state, SMOOTHING, 1e-3, 100).objective + 1:
             return check_cells(binned.partition, cells, best.state, rng)
     return check
 
@@ -143,16 +131,15 @@ def check_cells(
     residuals = Residuals(views, cells, state)
     cells = cells.thinned(int(np.clip(4e10 / (k * residuals.cost), 2000, 300_000)), rng)
     size = int(min(cells.n, np.clip(4e8 / (k * residuals.cost), 500, 2000)))
-    state = climb(cells, state, _SMOOTHING, 1e-3, 100).state
-    pairs = residuals.measure(cells, state, responsibilities(cells, state)[0], cells.n / size)
+    state = climb(cells, state, SMOOTHING, 1e-3, 100).state
+    pairs = residuals.measure(cells, state, cells.n / size)
     observed = _extremes(pairs)
 
-    def simulate_extremes() -> Floats:
-        table = _simulate(cells, state, size, rng)
-        refit = climb(table, state, _SMOOTHING * size / cells.n, 1e-3, 30).state
-        return _extremes(residuals.measure(table, refit, responsibilities(table, refit)[0]))
+    def extremes(table: Cells, refit: Floats) -> Floats:
+        return _extremes(residuals.measure(table, refit))
 
-    limits, count = chance_limits(observed, simulate_extremes, SIMULATIONS)
+    smoothing = SMOOTHING * size / cells.n
+    limits, count = chance_limits(observed, extremes, cells, state, [size], smoothing, rng)
     strength = np.maximum((pairs / limits[:2, None, None]).max(axis=0), 0)
     names = tuple(view.name for view in views)
     return Check(names, strength + strength.T, float((observed / limits).max()), count)
@@ -161,27 +148,10 @@ def check_cells(
 def misfit(binned: Binned, state: Floats) -> float:
     """The sum of an untied fit's squared statistics: only for comparing fits to one table."""
     residuals = Residuals(views_of(binned.partition), binned.cells, state)
-    pairs = residuals.measure(binned.cells, state, responsibilities(binned.cells, state)[0])
+    pairs = residuals.measure(binned.cells, state)
     return float((np.maximum(pairs, 0) ** 2).sum())
 
 
 def _extremes(pairs: Floats) -> Floats:
     """The largest trend, the largest table statistic, and the trends together."""
     return np.array([pairs[0].max(), pairs[1].max(), np.linalg.norm(pairs[0])])
-
-
-def _simulate(cells: Cells, state: Floats, size: int, rng: np.random.Generator) -> Cells:
-    """Independent rows from the fit, with the gaps of random observed rows."""
-    layout = cells.layout
-    sizes = rng.multinomial(size, state[0] / state[0].sum())
-    codes: Ints = np.empty((size, len(layout.levels)), np.int16)
-    # Each histogram sums to one, so one search along their running total serves all columns.
-    totals = state[1:].cumsum(axis=0)
-    for j, rows in enumerate(np.split(codes, sizes.cumsum()[:-1])):
-        points = rng.random(rows.shape) + np.arange(rows.shape[1])
-        found = np.searchsorted(totals[:, j], points) + 1 - layout.column_rows
-        rows[:] = np.clip(found, 0, layout.column_levels - 1)
-    if cells.codes.min() < 0:
-        models = rng.choice(len(cells.counts), size, p=cells.counts / cells.n)
-        codes[cells.codes[models] < 0] = -1
-    return Cells.count(layout, codes)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from histmix_bayes.binning.partition import Block, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.likelihood import responsibilities
 
 # Whole tables cost the square of their bins, so wide data gets coarser ones, for some columns.
 _TABLE_COLUMNS, _TABLE_BINS, _MOST_GROUPS = 100, 400, 16
@@ -72,16 +73,14 @@ class Residuals:
         """Multiplications for one cell and one population."""
         return int(self.sizes.sum()) ** 2 + 2 * self.tested.size
 
-    def measure(
-        self, cells: Cells, state: Floats, memberships: Floats, floor: float = 1.0
-    ) -> Floats:
+    def measure(self, cells: Cells, state: Floats, floor: float = 1.0) -> Floats:
         """(2, views, views): the trend and the table, zero outside the tested pairs.
 
         `floor` is added to each variance, so that nearly empty bins cannot dominate.
         """
         codes = cells.codes[:, self.coordinates]
         bins, seen = np.maximum(codes, 0) + self.starts, codes >= 0
-        omega = state[self.rows]
+        omega, memberships = state[self.rows], responsibilities(cells, state)[0]
         result = np.zeros((2, *self.tested.shape))
         result[0] = self._trend(bins, seen, cells.counts, memberships, omega, floor)
         weights = cells.counts[:, None] * memberships

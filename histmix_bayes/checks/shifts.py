@@ -1,23 +1,19 @@
 """Whether each population has the same histograms in all samples, calibrated by simulation."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.checks.chance import chance_limits
-from histmix_bayes.efficiency.expectation import copy_gaps, simulate
+from histmix_bayes.checks.chance import SMOOTHING, chance_limits
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
 
-# Each of two statistics beats every simulation once in 200: at most 1% false alarms in all.
-_SIMULATIONS = 199
 _SIMULATED_ROWS = 20_000  # in all; a sample's part is kept between the two sizes below
 _SIMULATED_SAMPLE = (200, 2000)
-_SMOOTHING = 0.1  # a pseudo-count that keeps the refits off the boundary
 _SHOWN = 8
 
 
@@ -27,7 +23,7 @@ class Shifts:
 
     Attributes
     ----------
-    samples, columns : tuple
+    samples, populations, columns : tuple
         Their names.
     strength : ndarray, shape (samples, k, columns)
         How far a population's histogram in one sample is from that in the others, as a multiple
@@ -35,6 +31,7 @@ class Shifts:
     """
 
     samples: tuple[Hashable, ...]
+    populations: tuple[Hashable, ...]
     columns: tuple[Hashable, ...]
     strength: Floats
 
@@ -53,7 +50,7 @@ class Shifts:
         places = np.unravel_index(order[: (self.strength > 1).sum()], self.strength.shape)
         columns = {
             "sample": [self.samples[s] for s in places[0]],
-            "population": places[1],
+            "population": [self.populations[j] for j in places[1]],
             "column": [self.columns[c] for c in places[2]],
         }
         return pd.DataFrame(columns | {"strength": self.strength[places]})
@@ -62,10 +59,6 @@ class Shifts:
     def shifted(self) -> Ints:
         """The positions of the samples in which some population differs."""
         return np.flatnonzero(self.strength.max(axis=(1, 2)) > 1)
-
-    def reordered(self, order: Ints) -> "Shifts":
-        """With its populations in this order."""
-        return replace(self, strength=self.strength[:, order])
 
     def __repr__(self) -> str:
         if self.ok:
@@ -85,24 +78,17 @@ def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Flo
     The statistics' law hardly depends on the number of rows, so large samples are compared with
     smaller simulated ones.
     """
-    n_samples = cells.layout.n_samples
-    sizes = np.bincount(cells.samples, cells.counts, n_samples)
+    n_samples, sizes = cells.layout.n_samples, cells.sizes
     fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
-    state = climb(cells, state, _SMOOTHING, 1e-2, 30).state
+    state = climb(cells, state, SMOOTHING, 1e-2, 30).state
     scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
     observed = _departures(cells, state, scale)
-    extremes = observed.max(axis=(1, 2, 3))
 
-    samples = np.repeat(np.arange(n_samples, dtype=np.int16), fewer.astype(int))
-
-    def simulate_extremes() -> Floats:
-        codes, _ = simulate(cells.layout, state, samples, rng)
-        copy_gaps(cells, codes, samples, rng)
-        table = Cells.count(cells.layout, codes, samples=samples)
-        refit = climb(table, state, _SMOOTHING, 1e-2, 30).state
+    def extremes(table: Cells, refit: Floats) -> Floats:
         return _departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
 
-    limits, _ = chance_limits(extremes, simulate_extremes, _SIMULATIONS)
+    largest = observed.max(axis=(1, 2, 3))
+    limits, _ = chance_limits(largest, extremes, cells, state, fewer, SMOOTHING, rng)
     return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
 
 

@@ -16,7 +16,6 @@ from histmix_bayes.cli.arguments import build_parser
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import check_destinations, write_outputs
 from histmix_bayes.reading.columns import abridged
-from histmix_bayes.results.display import as_text
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,9 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             fit = _run(options)
         for warning in caught:
             _tell("warning", warning.message)
-        print(
-            _as_json(fit, options.prob) if options.json else _printable(as_text(fit, options.prob))
-        )
+        print(_as_json(fit, options.prob) if options.json else _printable(fit.report(options.prob)))
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError) as error:

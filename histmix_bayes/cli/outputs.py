@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from histmix_bayes.api.result import Fit
 from histmix_bayes.reading.columns import read_numbers
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.results.fit import Fit
 from histmix_bayes.storage.atomic import replacing
 
 _PLOTS: dict[str, Callable[[Fit, float], Any]] = {

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from histmix_bayes.efficiency.fisher import Influence, influence
-from histmix_bayes.efficiency.shrinkage import is_wide, shrunken_states
+from histmix_bayes.efficiency.shrinkage import wideness
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
@@ -37,9 +37,8 @@ def corrected_draws(
     """
     n_samples, k = cells.layout.n_samples, states.shape[2]
     size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
-    if wide := is_wide(cells):
-        states = shrunken_states(cells, states.mean(axis=0), n_bases, rng)
-    apart = separation(cells, states.mean(axis=0))
+    centre = states.mean(axis=0)
+    apart = separation(cells, centre)
     damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
     steps = []
     for state in states[np.linspace(0, len(states) - 1, n_bases).astype(int)]:
@@ -47,11 +46,17 @@ def corrected_draws(
         steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
         advance(1 / n_bases)
     draws = project_to_simplex(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k))
-    if wide:
-        stretch = 1 + _WIDE_ALLOWANCE * np.clip((1 - apart.min()) / 0.03, 0, 1)
-        draws = draws.mean(axis=0) + stretch * (draws - draws.mean(axis=0))
-        draws = project_to_simplex(draws)
-    return _widen(draws, apart, cells.layout.n_parameters(1))
+    stretch = 1 + _WIDE_ALLOWANCE * wideness(cells) * np.clip((1 - apart.min()) / 0.03, 0, 1)
+    draws = project_to_simplex(draws.mean(axis=0) + stretch * (draws - draws.mean(axis=0)))
+    draws = _widen(draws, apart, cells.layout.n_parameters(1))
+    if n_samples > 1 or cells.known is not None:
+        return _with_unseen(draws, cells.sizes + cells.known_counts(k)[:n_samples].sum(axis=1), rng)
+    for j in np.flatnonzero(draws[:, 0].min(axis=0) <= 0).tolist():
+        least, mean = _least_share(cells, centre, j), draws.mean(axis=0)
+        low = draws[:, 0, j] < min(least, mean[0, j])
+        reach = np.maximum(mean[0, j] - least, 0) / (mean[0, j] - draws[low, :, j, None])
+        draws[low] = mean + reach * (draws[low] - mean)
+    return draws
 
 
 def project_to_simplex(points: Floats) -> Floats:
@@ -83,6 +88,39 @@ def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
     return project_to_simplex(means + deviations)
 
 
+def _with_unseen(draws: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
+    """Gives each population of each sample one more row, in half of the draws.
+
+    The bootstrap is sure that a population which only other rows show has no share in a sample.
+    Where the populations are well separated, this gives the mid-p interval of a binomial share.
+    """
+    seen = draws * rng.standard_gamma(sizes[:, None], (*draws.shape[:2], 1))
+    seen += rng.standard_exponential(draws.shape) * (rng.random(draws.shape) < 0.5)
+    return seen / seen.sum(axis=2, keepdims=True)
+
+
+def _least_share(cells: Cells, state: Floats, j: int) -> float:
+    """A share of population j too small for the rows, or 0 if BIC would do without j.
+
+    A linear step can overshoot to 0 where the likelihood is far from quadratic. So rows are
+    imagined for the other populations, ever more, until the fit has lost what BIC charges for j.
+    """
+    layout, k = cells.layout, state.shape[1]
+    price = (layout.n_parameters(k) - layout.n_parameters(k - 1)) * np.log(cells.n) / 2
+
+    def loglik(state: Floats) -> float:
+        return climb(cells, state, max_cycles=0).objective
+
+    state, imagined = climb(cells, state, 0.1, 1e-2, 20).state, np.full(state.shape, 0.1)
+    floor = loglik(state) - price
+    for size in cells.n * 4.0 ** np.arange(-2, 4):
+        imagined[0] = np.where(np.arange(k) == j, 0.1, size * state[0])
+        state = climb(cells, state, imagined, 1e-2, 20).state
+        if loglik(state) < floor:
+            return state[0, j]
+    return 0.0
+
+
 def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Floats:
     if len(cells.counts) > _MOST_BOOTSTRAP_CELLS:
         return _gaussian(psi.step(climb(cells, psi.state, max_cycles=0).counts), psi.cov, rng)
@@ -91,7 +129,7 @@ def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Flo
     weights = rng.standard_exponential((len(single), _REPEATS))
     weights[~single] = rng.standard_gamma(cells.counts[~single, None], weights[~single].shape)
     in_sample = (cells.samples == np.arange(cells.layout.n_samples)[:, None]).astype(float)
-    weights *= ((in_sample @ cells.counts)[:, None] / (in_sample @ weights))[cells.samples]
+    weights *= (cells.sizes[:, None] / (in_sample @ weights))[cells.samples]
     steps = weights.T @ psi.of(cells)
     if cells.known is None:
         return steps

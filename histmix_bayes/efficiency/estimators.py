@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +17,14 @@ from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.spectral import spectral_estimate
 from histmix_bayes.kernels.starts import pooled, spectral_start
+from histmix_bayes.limits import MAX_DRAWS, MAX_STARTS, whole
 
 _SAME_OPTIMUM = 0.05  # in log-likelihood
 _BATCH = 100  # draws held at once
 _THIN = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     """The prior and the effort. Each estimator takes what applies to it."""
 
@@ -35,9 +35,8 @@ class Settings:
     moves: Moves = "auto"
 
     def __post_init__(self) -> None:
-        for name, value in (("n_starts", self.n_starts), ("draws", self.draws)):
-            if not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+        self.n_starts = whole(self.n_starts, "n_starts", 1, MAX_STARTS)
+        self.draws = whole(self.draws, "draws", 1, MAX_DRAWS)
 
 
 class Point(NamedTuple):

@@ -29,12 +29,11 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
     `data` gives the sample sizes and the patterns of missing values.
     """
     layout, k = data.layout, state.shape[1]
-    sample_sizes = np.bincount(data.samples, data.counts, layout.n_samples)
     possible = layout.n_samples * math.prod(layout.column_levels.tolist())
     if possible <= size and not data.has_missing:
         cells = _all_cells(layout) if possible <= 2**15 else _all_cells.__wrapped__(layout)
         members, log_density = responsibilities(cells, state)
-        return Design(cells, sample_sizes[cells.samples] * np.exp(log_density), members, 0.0)
+        return Design(cells, data.sizes[cells.samples] * np.exp(log_density), members, 0.0)
 
     # As many rows from each population, however rare, reweighted to the mixture.
     each = max(size // (k * layout.n_samples), 128)
@@ -43,7 +42,7 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
     copy_gaps(data, codes, samples, rng)
     cells = Cells(layout, codes, np.ones(len(codes)), samples)
     members, log_density = responsibilities(cells, state)
-    weights = sample_sizes[samples] / (each * (members / state[samples]).sum(axis=1))
+    weights = data.sizes[samples] / (each * (members / state[samples]).sum(axis=1))
     simulated = Design(cells, weights, members, data.n / len(codes))
     if not data.has_missing:
         return simulated
@@ -91,7 +90,7 @@ def simulate(
 def copy_gaps(data: Cells, codes: Ints, samples: Ints, rng: np.random.Generator) -> None:
     """Gives each row of `codes` the gaps of a random individual from its sample in `data`."""
     if data.has_missing:
-        sizes = np.bincount(data.samples, data.counts, data.layout.n_samples)
+        sizes = data.sizes
         position = (np.cumsum(sizes) - sizes)[samples] + rng.random(len(samples)) * sizes[samples]
         donors = np.searchsorted(np.cumsum(data.counts)[:-1], position, side="right")
         codes[data.codes[donors] < 0] = -1

@@ -39,3 +39,20 @@ def is_identified(layout: Layout, k: int) -> bool:
     state = small.normalise(0.05 + np.random.default_rng(0).exponential(size=(small.n_rows, k)))
     jacobian = scores(Cells.count(small, every), state).reshape(len(every), -1)
     return bool(np.linalg.matrix_rank(jacobian, rtol=1e-11) == small.n_parameters(k))
+
+
+def require_identified(layout: Layout, k: int) -> None:
+    if (usable := (layout.column_levels > 1).sum()) < 3:
+        raise ValueError(
+            f"At least three independent columns or blocks are needed, but there are {usable}. "
+            "With fewer, different shares fit the data equally well."
+        )
+    if is_identified(layout, k):
+        return
+    cause = f"these columns and bins have only {free_cells(layout)} free cells"
+    if layout.n_parameters(k) <= free_cells(layout):
+        cause = "with so few levels in these columns, different values of them fit equally well"
+    raise ValueError(
+        f"The shares are not identified: k={k} populations need {layout.n_parameters(k)} "
+        f"parameters, but {cause}. Use more columns, more bins or a smaller k."
+    )

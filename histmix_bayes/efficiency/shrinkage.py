@@ -1,4 +1,4 @@
-"""Draws under a prior that learns how much the populations differ in each column.
+"""A prior for wide tables, which learns how much the populations differ in each column.
 
 Where parameters are many beside the rows, any one concentration biases the weights beyond what a
 scoring step can undo: a low one charges a small population for every column that says little, and
@@ -16,13 +16,17 @@ _CONCENTRATIONS = 0.75 * np.array([1.0, 3.0, 9.0, 27.0, 81.0, 729.0])  # of an a
 _SWEEPS, _WARM_UP = 500, 180
 
 
-def is_wide(cells: Cells) -> bool:
-    """More than 12 histograms, with fewer than 50 rows for each of a population's parameters."""
-    return len(cells.layout.levels) > 12 and cells.n < 50 * cells.layout.n_parameters(1)
+def wideness(cells: Cells) -> float:
+    """From 0 to 1, as histograms go from 8 to 16 and rows for each parameter from 100 to 25."""
+    many = np.log2(len(cells.layout.levels) / 8)
+    scarce = np.log2(100 * cells.layout.n_parameters(1) / cells.n) / 2
+    return float(np.clip(many, 0, 1) * np.clip(scarce, 0, 1))
 
 
-def shrunken_states(cells: Cells, start: Floats, n: int, rng: np.random.Generator) -> Floats:
-    """n spaced (rows, k) states, with their populations in the order of `start`'s.
+def learned_prior(
+    cells: Cells, plain: Floats, start: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Concentrations, moved from `plain` as far as the table is wide, and a state to start from.
 
     The populations' histograms of a column are Dirichlet about one unknown centre. Each column
     takes its concentration from a grid, with chances that are themselves Dirichlet. The
@@ -35,8 +39,7 @@ def shrunken_states(cells: Cells, start: Floats, n: int, rng: np.random.Generato
     histogram = np.repeat(np.arange(len(levels)), levels)
     bins = np.arange(len(histogram))
 
-    state, states, chances = start, [], np.ones(len(_CONCENTRATIONS))
-    kept = set(np.linspace(_WARM_UP, _SWEEPS - 1, n).astype(int))
+    state, states, variances, chances = start, [], [], np.ones(len(_CONCENTRATIONS))
     for sweep in range(_SWEEPS):
         labels = rng.multinomial(cells.counts.astype(np.int64), responsibilities(cells, state)[0])
         counts = cells.indicators.T @ labels + cells.known_counts(k)
@@ -56,11 +59,13 @@ def shrunken_states(cells: Cells, start: Floats, n: int, rng: np.random.Generato
 
         centre = rng.standard_gamma(votes[chosen[histogram], bins] + overall)
         centre /= np.add.reduceat(centre, firsts)[histogram]
-        counts[:n_samples] += 1
+        counts[:n_samples] += plain[:n_samples]
         counts[n_samples:] += centre[:, None] * strengths[chosen[histogram], histogram]
         state = layout.normalise(rng.standard_gamma(counts))
-        if sweep in kept:
+        if sweep >= _WARM_UP and sweep % 8 == 0:
             states.append(state)
+            variances.append(1 / _CONCENTRATIONS[chosen])
     drawn = np.array(states)
     relabel(layout, drawn, start)
-    return drawn
+    gain = (1 / (_CONCENTRATIONS[0] * np.mean(variances, axis=0))) ** wideness(cells)
+    return plain * np.append(np.ones(n_samples), gain[histogram])[:, None], drawn.mean(axis=0)

@@ -46,6 +46,16 @@ class Cells:
         return float(self.counts.sum())
 
     @cached_property
+    def sizes(self) -> Floats:
+        """The unlabelled individuals of each sample."""
+        return np.bincount(self.samples, self.counts, self.layout.n_samples)
+
+    def pool(self, state: Floats) -> Floats:
+        """The state of all samples as one."""
+        weights, bins = np.split(state, [self.layout.n_samples])
+        return np.vstack([self.sizes / self.n @ weights, bins])
+
+    @cached_property
     def has_missing(self) -> bool:
         return bool((self.codes < 0).any())
 

@@ -67,7 +67,7 @@ class Layout:
         return np.vstack([weights, self.n_samples + k * histogram[:, None] + np.arange(k)])
 
     def totals(self, values: Floats) -> Floats:
-        """Replaces each entry of a (rows, k) array by the sum over its Dirichlet vector."""
+        """Replaces each entry of a (rows, k, ...) array by the sum over its Dirichlet vector."""
         totals = np.empty_like(values)
         totals[: self.n_samples] = values[: self.n_samples].sum(axis=1, keepdims=True)
         by_histogram = np.add.reduceat(values, self.first_rows)

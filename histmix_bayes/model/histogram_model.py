@@ -1,7 +1,8 @@
 """The PyMC model: Dirichlet weights, Dirichlet histograms and the binned rows."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -10,8 +11,7 @@ import pytensor.tensor as pt
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.started import StartedDirichlet
 from histmix_bayes.model.variables import variable_entries
@@ -24,6 +24,19 @@ MOST_POINTWISE_ROWS = 100_000
 _NO_COMPILATION = pytensor.compile.Mode(linker="py", optimizer=None)
 
 
+class Posterior(NamedTuple):
+    """All that defines a model, as plain values."""
+
+    binned: Binned
+    concentrations: Floats  # the prior, laid out as a state
+    start: Floats
+    sampler: Sampler = "gibbs"
+
+    def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Posterior":
+        prior, start = self.concentrations.take(order, -1), self.start.take(order, -1)
+        return Posterior(self.binned.reordered(order, names), prior, start, self.sampler)
+
+
 class HistogramModel(pm.Model):
     """A `pm.Model` that keeps its counts of cells, so that `LabelGibbs` can find them."""
 
@@ -33,7 +46,7 @@ class HistogramModel(pm.Model):
     sampler: Sampler
     own: list[Any]  # the variables that `cells` and `concentrations` account for
     binned: Binned
-    prior: Prior
+    setup: Any  # what was read, for the result that is made of its draws
 
     @property
     def additions(self) -> list[str]:
@@ -48,65 +61,33 @@ class HistogramModel(pm.Model):
         return super().compile_fn(outs, mode=mode, **kwargs)
 
 
-def model_of(
-    binned: Binned, prior: Prior, start: Floats, sampler: Sampler = "gibbs"
-) -> HistogramModel:
-    """The model of one table, started at the state `start`."""
+def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
+    """The model of any number of samples, with or without labels."""
+    binned, concentrations, start, sampler = posterior
+    if sampler not in ("gibbs", "nuts"):
+        raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
     cells, k = binned.cells, binned.k
-    coords = {"population": binned.populations, "column": binned.partition.names}
-    with HistogramModel() as model:
-        model.binned, model.prior = binned, prior
-        theta, omega = add_parameters(
-            model, cells, prior.concentrations(cells, k), start, coords, sampler
-        )
-        known = np.zeros(len(binned.codes), bool) if binned.labels is None else binned.labels >= 0
-        if cells.n > MOST_POINTWISE_ROWS:
-            observe("bins", theta, omega, cells.codes, cells.counts, "cell")
-        else:
-            repeats = np.where(known, 0, 1 if binned.counts is None else binned.counts)
-            observe("bins", theta, omega, binned.codes.repeat(repeats, axis=0), 1.0, "row")
-        if binned.labels is not None:
-            weights = np.eye(k)[binned.labels[known]]
-            counts = 1.0 if binned.counts is None else binned.counts[known].astype(float)
-            observe("labelled_bins", weights, omega, binned.codes[known], counts, "labelled_row")
-            if binned.labels_in_shares:
-                totals = cells.known_counts(k)[0].astype(np.int64)
-                pm.Multinomial("labels", totals.sum(), theta, observed=totals, dims="population")
+    with HistogramModel(model=None) as model:  # never part of a model that the user has open
+        model.binned, model.cells, model.sampler = binned, cells, sampler
+        model.concentrations, model.start, model.setup = concentrations, start, setup
+        model.add_coord("population", coordinates(binned.populations))
+        if binned.sample_names:
+            model.add_coord("group", coordinates(binned.sample_names))
+        # Labels that count in the shares are conjugate, so they are part of the weights' law.
+        a = concentrations + cells.known_counts(k)
+        entries = variable_entries(cells.layout, k)["theta"]
+        dims = ("group", "population")[-entries.ndim :]
+        theta = _dirichlet("theta", a.take(entries), start.take(entries), dims, sampler)
+        _observe(binned, theta, add_histograms(binned, concentrations, start, sampler))
         model.own = list(model.basic_RVs)
     return model
 
 
-def add_parameters(
-    model: HistogramModel,
-    cells: Cells,
-    concentrations: Floats,
-    start: Floats,
-    coords: dict[str, Sequence[Hashable]],
-    sampler: Sampler,
-) -> tuple[Any, Any]:
-    """Adds `theta` and the padded `omega`. `coords` names populations, columns and any samples."""
-    if sampler not in ("gibbs", "nuts"):
-        raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
-    model.cells, model.concentrations, model.start = cells, concentrations, start
-    model.sampler = sampler
-    layout = cells.layout
-    model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
-    weights = variable_entries(layout, start.shape[1])["theta"]
-    dims = ("group", "population")[-weights.ndim :]
-    theta = _dirichlet("theta", concentrations.take(weights), start.take(weights), dims, sampler)
-    return theta, add_histograms(layout, concentrations, start, coords, sampler)
-
-
-def add_histograms(
-    layout: Layout,
-    concentrations: Floats,
-    start: Floats,
-    coords: dict[str, Sequence[Hashable]],
-    sampler: Sampler,
-) -> Any:
-    """Adds the padded `omega`, and `coords`, to the model in context."""
-    model, k = pm.modelcontext(None), start.shape[1]
-    model.add_coords({dim: _one_type(names) for dim, names in coords.items()})
+def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sampler: Sampler) -> Any:
+    """Adds the padded `omega`, and its dimensions, to the model in context."""
+    model, layout, k = pm.modelcontext(None), binned.layout, binned.k
+    model.add_coord("population", coordinates(binned.populations))
+    model.add_coord("column", coordinates(binned.partition.names))
     model.add_coord("bin", range(max(layout.levels)))
     padded_dims = ("population", "column", "bin")
     entries = variable_entries(layout, k)
@@ -137,13 +118,28 @@ def _dirichlet(name: str, a: Floats, start: Floats, dims: tuple[str, ...], sampl
     return pm.modelcontext(None).register_rv(variable, name, dims=dims, **transform)
 
 
-def observe(name: str, weights: Any, omega: Any, codes: Any, counts: Any, dim: str) -> None:
-    """Adds binned rows, along a new dimension `dim`, to the model in context."""
+def _observe(binned: Binned, theta: Any, omega: Any) -> None:
+    """Adds `bins`. A row has its sample's weights, or all on one population if it is labelled."""
+    n, n_samples = len(binned.codes), binned.layout.n_samples
+    source = np.zeros(n, np.int16) if binned.samples is None else binned.samples
+    if binned.labels is not None:
+        source = np.where(binned.labels < 0, source, n_samples + binned.labels)
+        theta = pt.concatenate([pt.atleast_2d(theta), np.eye(binned.k)])
+    counts: Any = 1.0
+    if (n if binned.counts is None else binned.counts.sum()) > MOST_POINTWISE_ROWS:
+        cells, sources = binned.cells, replace(binned.layout, n_samples=n_samples + binned.k)
+        if binned.labels is not None:
+            cells = Cells.count(sources, binned.codes, binned.counts, source)
+        dim, codes, source, counts = "cell", cells.codes, cells.samples, cells.counts
+    else:
+        repeats = 1 if binned.counts is None else binned.counts
+        dim, codes, source = "row", binned.codes.repeat(repeats, axis=0), source.repeat(repeats)
     pm.modelcontext(None).add_coord(dim, length=len(codes))
-    HistogramMixture(name, weights, omega, counts, observed=codes, dims=(dim, "column"))
+    weights = theta if theta.ndim == 1 else theta[source]
+    HistogramMixture("bins", weights, omega, counts, observed=codes, dims=(dim, "column"))
 
 
-def _one_type(names: Sequence[Hashable]) -> Sequence[Hashable]:
+def coordinates(names: Sequence[Hashable]) -> Sequence[Hashable]:
     """Coordinates that netCDF can hold: all whole numbers, or all text."""
     if all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in names):
         return names

@@ -12,7 +12,12 @@ _MOST_TICKS = 48
 
 
 def plot_samples(
-    names: Sequence[Hashable], values: Floats, label: str, title: str, ax: Any = None
+    names: Sequence[Hashable],
+    populations: Sequence[Hashable],
+    values: Floats,
+    label: str,
+    title: str,
+    ax: Any = None,
 ) -> Any:
     """`values` is (samples, k, 3): each population's estimate, then the ends of its interval."""
     n, k, _ = values.shape
@@ -23,11 +28,19 @@ def plot_samples(
     for j, (mean, lower, upper) in enumerate(values.transpose(1, 2, 0)):
         places = np.arange(n) + 0.6 * ((j + 0.5) / k - 0.5)
         ax.vlines(places, lower, upper, color=f"C{j}")
-        ax.plot(places, mean, "o", color=f"C{j}", ms=3 if crowded else 6, label=f"population {j}")
+        ax.plot(
+            places,
+            mean,
+            "o",
+            color=f"C{j}",
+            ms=3 if crowded else 6,
+            label=f"population {populations[j]}",
+        )
     ticks = range(0, n, -(-n // _MOST_TICKS))
     slant = {"rotation": 90} if crowded else {"rotation": 30, "ha": "right"} if n > 4 else {}
     ax.set_xticks(ticks, [str(names[s]) for s in ticks], parse_math=False, **slant)
     ax.set_ylabel(label, parse_math=False)
     ax.set(xlim=(-0.6, n - 0.4), title=title)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+        text.set_parse_math(False)
     return ax

@@ -22,16 +22,15 @@ class Repair:
     Attributes
     ----------
     names, roles : tuple of str
-        Each candidate's name, and whether it counts in the estimate and the range ("vote"), in
-        the range alone ("range"), or in neither ("").
+        Each candidate's name, and what it counts in. The leader gives the estimate ("vote"), and
+        the others widen the range ("range").
     candidate_shares : ndarray, shape (candidates, k)
     leading : str
-        The name of the histogram model closest to the estimate. The fit's `model`, `idata`,
-        `bvm()` and predictions belong to it.
+        The name of the histogram model in `fit.model`.
     shares : ndarray, shape (k,)
-        The estimate: the median of the candidates that vote.
+        The estimate. With several samples, all shares here are among all their rows together.
     draws : ndarray, shape (m, k)
-        Equally many draws from each candidate that counts. Their quantiles are the range.
+        Their quantiles are the range.
     populations : tuple
         The names of the populations.
     """
@@ -89,7 +88,7 @@ class Repair:
         from histmix_bayes.plots.dependence import plot_candidates
 
         ranges = np.quantile(self.draws, [0.025, 0.975], axis=0)
-        return plot_candidates(self._shares, self._counted, ranges, ax)
+        return plot_candidates(self._shares[self._counted], self.leading, ranges, ax)
 
     def __repr__(self) -> str:
         verdict = "" if self.determined else " The shares are not determined."

@@ -26,7 +26,8 @@ def individuals(table: Table, size: int, rng: np.random.Generator, labels_in_sha
         for a, b in zip(rest.columns, picked.columns, strict=True)
     )
     labels = np.append(np.full(rest.n_rows, -1), np.asarray(picked.labels))
-    return replace(rest, columns=columns, labels=labels)
+    samples = None if rest.samples is None else np.append(rest.samples, np.asarray(picked.samples))
+    return replace(rest, columns=columns, labels=labels, samples=samples)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,19 @@
 """The Bernstein–von Mises Gaussian N(θ̂, J̃⁻¹/n), and its distance from the posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from histmix_bayes.binning.binned import Binned
 from histmix_bayes.efficiency.fisher import influence
-from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.results.ellipsoid import Ellipsoid
+from histmix_bayes.results.setup import Setup
 
 _REFERENCE_DRAWS = 20_000
 _FLOOR_REPEATS = 20
@@ -66,25 +67,37 @@ class BernsteinVonMises:
         return plot_regions(regions, self.posterior.populations, truth, ax, title)
 
 
-def limiting_gaussian(
-    cells: Cells, states: Floats, fixed: Ints, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """θ̂ and J̃⁻¹/n, at the highest optimum that EM reaches from (m, rows, k) posterior draws."""
-    pivot = states.mean(axis=0)
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """θ̂ and J̃⁻¹/n of each sample, followed by those of all rows if there are several."""
+
+    means: Floats  # (samples and overall, k)
+    covs: Floats  # (samples and overall, k, k)
+    distance: tuple[float, float] | None = None  # with its noise floor, where a file gives it
+
+    def reordered(self, order: Ints) -> "Gaussian":
+        return replace(self, means=self.means[:, order], covs=self.covs[:, order][..., order])
+
+
+def limiting_gaussian(binned: Binned, states: Floats, setup: Setup) -> Gaussian:
+    """At the highest optimum that EM reaches from (m, rows, k) posterior draws."""
+    cells, pivot, shape = binned.cells, states.mean(axis=0), (len(setup.sizes), binned.k)
     starts = [pivot, *states[:: 1 + len(states) // 4]] if len(cells.counts) < 10**5 else [pivot]
     best = max((climb(cells, start) for start in starts), key=lambda mode: mode.objective).state
-    best = best[:, match(cells.layout, best[None], pivot, fixed)[0]]
-    return best[0], influence(cells, best, rng).cov
+    best = best[:, match(cells.layout, best[None], pivot, binned.labelled)[0]]
+    cov = influence(cells, best, np.random.default_rng(0)).cov.reshape(shape * 2)
+    parts = setup.with_overall(np.eye(shape[0]))
+    halves = np.tensordot(parts, cov, 1)
+    return Gaussian(parts @ best[: shape[0]], np.einsum("tjsl,ts->tjl", halves, parts))
 
 
-def total_variation(
-    draws: Floats, mean: Floats, cov: Floats, ess: float, rng: np.random.Generator
-) -> tuple[float, float]:
+def total_variation(draws: Floats, mean: Floats, cov: Floats, ess: float) -> tuple[float, float]:
     """The distance from (m, k) draws to a Gaussian, and that estimate's noise floor.
 
     The distance is the largest gap between the probabilities of one set, which is attained on a
     level set of the density ratio. Searching those of an approximate ratio can only fall short.
     """
+    rng = np.random.default_rng(0)
     variances, axes = np.linalg.eigh(cov[:-1, :-1])
     white = (draws - mean)[:, :-1] @ axes / np.sqrt(np.maximum(variances, 1e-24))
     reference = rng.standard_normal((_REFERENCE_DRAWS, white.shape[1]))

@@ -1,48 +1,65 @@
 """A fit in plain words, for a terminal and for Jupyter."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.results.setup import Setup
 
-if TYPE_CHECKING:
-    from histmix_bayes.results.fit import Fit
-
 _MOST_NAMES = 8
-_CORRECTED = "The intervals are corrected for small samples."
-_NUMBERS: dict[str, Any] = {"formatters": {"ess": "{:.0f}".format}, "float_format": "{:.3f}".format}
+_MOST_ROWS = 40
 
 
-def as_text(self: "Fit", prob: float = 0.95) -> str:
-    table = self.summary(prob).to_string(**_NUMBERS)
-    return "\n".join([*describe(self.setup), "", table, "", *verdict(self)])
+def as_text(setup: Setup, tables: Mapping[str, pd.DataFrame], verdict: list[str]) -> str:
+    """`tables` are keyed by their captions. The first is the summary, and needs none."""
+    parts = ["\n".join(describe(setup))]
+    for caption, table in tables.items():
+        if table.attrs["kind"] == "sensitivity":  # to fit in 80 columns; the verdict has them
+            table = table.drop(columns=["ess", "r_hat"], errors="ignore")
+        parts.append(f"{caption}\n{table.to_string(**_numbers(table))}".lstrip("\n"))
+    return "\n\n".join([*parts, "\n".join(verdict)])
 
 
-def as_html(self: "Fit") -> str:
+def as_html(
+    setup: Setup,
+    tables: Mapping[str, pd.DataFrame],
+    verdict: list[str],
+    candidates: pd.DataFrame | None,
+) -> str:
     def paragraph(lines: list[str]) -> str:
         first, *rest = map(escape, lines)
         return "<p>" + "<br>".join([f"<strong>{first}</strong>", *rest]) + "</p>"
 
-    parts = [
-        paragraph(describe(self.setup)),
-        self.summary().to_html(border=0, **_NUMBERS),
-        paragraph(verdict(self)),
-    ]
-    if self.repair is not None:
-        candidates = self.repair.candidates.to_html(border=0, **_NUMBERS)
-        parts.append(f"<details><summary>Each candidate's shares</summary>{candidates}</details>")
+    parts = [paragraph(describe(setup))]
+    for caption, table in tables.items():
+        parts += [paragraph([caption]) * bool(caption), table.to_html(border=0, **_numbers(table))]
+    parts.append(paragraph(verdict))
+    if candidates is not None:
+        listed = candidates.to_html(border=0, float_format="{:.3g}".format)
+        parts.append(f"<details><summary>Each candidate's shares</summary>{listed}</details>")
     # These classes keep MathJax off the dollar signs in users' names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _numbers(table: pd.DataFrame) -> dict[str, Any]:
+    """Three decimals, or as many as show two digits of the smallest standard deviation."""
+    decimals = max(3, 1 - math.floor(math.log10(max(table["sd"].min(), 1e-9))))
+    own = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
+    return {"formatters": own, "float_format": f"{{:.{decimals}f}}".format, "max_rows": _MOST_ROWS}
 
 
 def describe(setup: Setup) -> list[str]:
     """What was fitted, a sentence a line."""
     partition = setup.partition
+    samples = f" in {len(setup.samples):,} samples" if setup.samples else ""
     lines = [
         f"Shares of {len(setup.populations)} populations among {setup.n_individuals:,} "
-        f"individuals, from {len(setup.categories):,} columns",
+        f"individuals{samples}, from {len(setup.categories):,} columns",
         f"Bins used: {_bins_used(partition)}.",
     ]
     tied = defaultdict(list)
@@ -60,28 +77,6 @@ def describe(setup: Setup) -> list[str]:
         reasons = [f"{name} ({why.partition(';')[0]})" for name, why in setup.dropped.items()]
         lines.append(f"Left out: {_listed(reasons)}.")
     return lines
-
-
-def verdict(fit: "Fit") -> list[str]:
-    """Whether to trust the table, and why."""
-    if fit.repair is not None:
-        return [
-            "Read with care." if fit.notes else "Report the range, not only the mean.",
-            *fit.notes,
-            "Columns depend on each other within the populations (see check()), so the models in "
-            "repair.candidates were tried.",
-            "Each interval is a sensitivity range: it adds their disagreement to the sampling "
-            "error.",
-            f"The bins above, model, idata, bvm() and predictions belong to: {fit.repair.leading}.",
-        ]
-    if fit.notes:
-        return ["Read with care.", *fit.notes, _CORRECTED]
-    checked = "" if fit.dependence is None else " No dependence between columns was found."
-    return [
-        "No problem was found.",
-        f"The chains have converged, and the data determine the shares.{checked}",
-        _CORRECTED,
-    ]
 
 
 def _bins_used(partition: Partition) -> str:

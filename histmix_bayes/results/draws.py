@@ -1,35 +1,83 @@
-"""From a chain's states to the groups of draws that a fit keeps."""
+"""Draws of the whole state, of each kind. Every table of a fit is a function of these."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-import xarray as xr
 
-from histmix_bayes.efficiency.correction import corrected_draws
-from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.model.histogram_model import HistogramModel, model_of
-from histmix_bayes.model.sampling import posterior_of
-from histmix_bayes.progress import progress
+from histmix_bayes.binning.binned import distinct_cells
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.reading.table import Table
+from histmix_bayes.results.setup import Setup
 
-# Groups of a trace that do not depend on the order of the populations.
-_KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
+type Kind = Literal["posterior", "corrected", "sensitivity"]
 
-
-def correct(model: HistogramModel, states: Floats, rng: np.random.Generator, show: bool) -> Floats:
-    """The corrected weights (draws, samples, k) of relabelled (chain, draw, rows, k) states."""
-    with progress("Correcting the draws", show) as advance:
-        return corrected_draws(model.cells, states.reshape(-1, *states.shape[2:]), rng, advance)
+N_STATES = 1000  # whole states kept of each kind, beside the exact ones
+_MOST_INDIVIDUALS = 20_000
+_LABEL_DRAWS = 100
 
 
-def arrange(
-    model: HistogramModel, trace: xr.DataTree, states: Floats, corrected: Floats, order: Ints
-) -> tuple[HistogramModel, xr.DataTree]:
-    """The model and its draws, with the populations in this order. `corrected` is (draws, k)."""
-    if model.binned.labels is not None:
-        binned = model.binned.reordered(order)
-        model = model_of(binned, model.prior, model.start[:, order], model.sampler)
-    posterior = posterior_of(model, states[..., order], trace["posterior"].attrs)
-    groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
-    groups["corrected"] = xr.Dataset(
-        {"theta_corrected": (("chain", "draw", "population"), corrected[None][..., order])},
-        {"chain": [0], "draw": np.arange(len(corrected)), "population": posterior["population"]},
-    )
-    return model, xr.DataTree.from_dict({"posterior": posterior, **groups})
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """One kind's draws. Where they are None, the exact posterior's states stand in."""
+
+    estimate: Floats  # (samples, k)
+    shares: Floats  # (m, samples, k)
+    states: Floats | None = None  # (fewer, rows, k), on the model's bins
+    margins: Floats | None = None  # the same on the user's own bins, if a repair replaced those
+
+    def reordered(self, order: Ints) -> "Draws":
+        arrays = {name: a.take(order, -1) for name, a in vars(self).items() if a is not None}
+        return Draws(**arrays)
+
+
+def spaced(states: Floats, most: int) -> Floats:
+    return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
+
+
+def pick(members: Floats, rng: np.random.Generator) -> Ints:
+    """A population for each row of (rows, k) probabilities."""
+    return (rng.random((len(members), 1)) >= members.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+def following(setup: Setup, states: Floats, shares: Floats) -> Floats:
+    """Exact `states`, moved to other draws of the shares along the posterior's own regression.
+
+    The histograms are regressed as square roots, which keeps them positive.
+    """
+    n_samples, shares = len(setup.sizes), shares[: len(states)]
+    before, after = (setup.overall(a)[:, :-1] for a in (states[:, :n_samples], shares))
+    roots = np.sqrt(states[:, n_samples:])
+    slopes = np.tensordot(np.linalg.pinv(before - before.mean(axis=0)), roots, 1)
+    return np.hstack([shares, (roots + np.tensordot(after - before, slopes, 1)) ** 2])
+
+
+def normalised(partition: Partition, states: Floats) -> Floats:
+    """(m, rows, k) states whose histograms are made probabilities again."""
+    n_samples = states.shape[1] - sum(partition.layout.levels)
+    layout: Layout = replace(partition.layout, n_samples=n_samples)
+    return layout.normalise(states.transpose(1, 2, 0)).transpose(2, 0, 1).copy()
+
+
+def draw_margins(
+    table: Table,
+    partition: Partition,
+    states: Floats,
+    margins: Partition,
+    prior: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """States on the bins `margins`, given labels drawn from exact `states` on `partition`."""
+    rows, k = table.individuals(_MOST_INDIVIDUALS, rng), states.shape[2]
+    known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
+    (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
+    drawn = []
+    for state in spaced(states, _LABEL_DRAWS):
+        labels = np.where(known < 0, pick(responsibilities(cells, state)[0][cell_of], rng), known)
+        by_cell = np.bincount(own_of * k + labels, minlength=len(own.counts) * k).reshape(-1, k)
+        size = (N_STATES // _LABEL_DRAWS, *prior.shape)
+        drawn.append(rng.standard_gamma(prior + own.indicators.T @ by_cell, size))
+        drawn[-1][:, : own.layout.n_samples] = state[: own.layout.n_samples]
+    return normalised(margins, np.concatenate(drawn))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.results.summary import require_prob
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,6 +18,8 @@ class Ellipsoid:
     Attributes
     ----------
     center : (k,) ndarray
+        The middle of the summary's intervals, so that the two agree where draws are skewed. For
+        the exact posterior, its mean.
     cov : (k, k) ndarray
         The draws' covariance. It has rank k − 1, because weights sum to one.
     radius : float
@@ -33,16 +36,15 @@ class Ellipsoid:
 
     @classmethod
     def around(
-        cls,
-        draws: Floats,
-        prob: float,
-        kind: str,
-        populations: tuple[Hashable, ...],
-        center: Floats | None = None,
+        cls, draws: Floats, prob: float, kind: str, populations: tuple[Hashable, ...]
     ) -> "Ellipsoid":
-        """The region that holds a share `prob` of the draws; by default, about their mean."""
-        center = draws.mean(axis=0) if center is None else center
-        cov = (draws - center).T @ (draws - center) / len(draws)
+        """The region that holds a share `prob` of the draws."""
+        require_prob(prob)
+        center, cov = draws.mean(axis=0), np.cov(draws.T, bias=True)
+        if kind != "posterior":
+            middles = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0).mean(axis=0)
+            spreads = np.diag(cov) + 1e-300
+            center = middles + (1 - middles.sum()) * spreads / spreads.sum()
         radius = float(np.quantile(_distance(draws, center, cov), prob))
         return cls(center, cov, radius, prob, kind, populations, draws)
 
@@ -70,7 +72,10 @@ class Ellipsoid:
 
         label = f"{100 * self.prob:g}% {self.kind}"
         region = Region(label, self.center, self.cov, self.radius, self.draws)
-        return plot_regions([region], self.populations, truth, ax)
+        title = (
+            f"{'Sensitivity' if self.kind == 'sensitivity' else 'Credible'} region of the shares"
+        )
+        return plot_regions([region], self.populations, truth, ax, title)
 
 
 def _distance(theta: Floats, center: Floats, cov: Floats) -> Floats:

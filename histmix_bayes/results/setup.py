@@ -1,38 +1,79 @@
 """What was fitted, without the rows themselves."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.partition import Levels, Partition
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.table import Table
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """The columns, bins and populations of a fit, and the size of its table."""
+    """The columns, bins, populations and samples of a fit, and the size of its table."""
 
     partition: Partition
     populations: tuple[Hashable, ...]
     categories: Mapping[Hashable, tuple[Any, ...] | None]  # None for a numeric column
     dropped: Mapping[Hashable, str]
+    missing: Mapping[Hashable, tuple[Any, ...]]  # the codes that were read as missing
+    samples: tuple[Hashable, ...]  # empty if there is one
+    by: Hashable  # the column that named them, if one did
+    sizes: Floats  # the individuals that each sample's shares are among
     n_individuals: int
     n_labelled: int
     n_incomplete: int  # individuals with a missing value
 
     @classmethod
-    def of(cls, binned: Binned) -> "Setup":
+    def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
         def individuals(rows: Any) -> int:
             return int(rows.sum() if binned.counts is None else binned.counts[rows].sum())
 
+        partition, categories = binned.partition, {c.name: c.categories for c in table.columns}
+        categories |= {c.name: c.categories for c in partition.coordinates if isinstance(c, Levels)}
         return cls(
-            binned.partition,
+            partition,
             binned.populations,
-            binned.categories,
-            binned.dropped,
-            individuals(np.ones(len(binned.codes), bool)),
+            categories,
+            table.dropped,
+            table.missing,
+            binned.sample_names,
+            by,
+            binned.sizes,
+            table.n_individuals,
             0 if binned.labels is None else individuals(binned.labels >= 0),
             individuals(binned.codes.min(axis=1) < 0),
         )
+
+    @property
+    def layout(self) -> Layout:
+        return replace(self.partition.layout, n_samples=len(self.sizes))
+
+    @property
+    def population_index(self) -> pd.Index:
+        return pd.Index(self.populations, name="population", tupleize_cols=False)
+
+    def position(self, sample: Hashable) -> int:
+        """Where a sample is in `with_overall`. None stands for all rows together."""
+        if sample is None:
+            return len(self.samples)
+        if sample not in self.samples:
+            others = f"They are {abridged(self.samples)}" if self.samples else "This fit has one"
+            raise ValueError(f"There is no sample {sample!r}. {others}.")
+        return self.samples.index(sample)
+
+    def overall(self, shares: Floats) -> Floats:
+        """The shares (..., k) among all rows, from each sample's (..., samples, k)."""
+        return self.sizes / self.sizes.sum() @ shares
+
+    def with_overall(self, shares: Floats) -> Floats:
+        """(..., samples, k) shares, followed by those among all rows if there are several."""
+        if not self.samples:
+            return shares
+        return np.concatenate([shares, self.overall(shares)[..., None, :]], axis=-2)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.binned import require_identified, require_k
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.efficiency.estimators import Settings, find_estimator
-from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.efficiency.identification import is_identified, require_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError
+from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.reading.table import Table
@@ -73,7 +73,7 @@ def select_bins(
     -------
     BinSelection
     """
-    require_k(k)
+    k = read_k(k)
     return choose_bins(
         read_table(data, columns=columns, counts=counts, missing=missing),
         k,
@@ -140,7 +140,7 @@ def choose_bins(
     too_coarse = [p.description for p in offered if not is_identified(p.layout, k)]
     if too_coarse and candidates is not None:
         notes.append(f"Left out, with too few cells for k = {k}: {'; '.join(too_coarse)}.")
-    return replace(selection, reason=" ".join(notes))
+    return replace(selection, best=replace(selection.best, chosen=True), reason=" ".join(notes))
 
 
 class _BlockWeights:

@@ -1,13 +1,12 @@
 """`select_k`: how many populations, judged on one partition."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.binning.binned import require_k
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles
@@ -18,6 +17,7 @@ from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.separation import separation
+from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.selection.guard import rule_of_thumb
@@ -114,10 +114,12 @@ def select_k(
     """
     ks = _read_ks(ks)
     rng = np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts, missing=missing)
+    table = read_table(data, columns=columns, counts=counts, missing=missing).without_blank_rows()
     if isinstance(bins, str) and bins == "auto":
         bins = Quantiles(rule_of_thumb(table.n_individuals), fine_tails=True)
-    partition = cut(table, bins, tied, blocks)
+        partition = replace(cut(table, bins, tied, blocks), chosen=True)
+    else:
+        partition = cut(table, bins, tied, blocks)
     identified = np.array([is_identified(partition.layout, k) for k in ks])
     if not identified.any():
         raise ValueError(
@@ -153,12 +155,10 @@ def select_k(
 
 
 def _read_ks(ks: Any) -> list[int]:
-    values = list(ks) if isinstance(ks, Iterable) else []
+    values = {read_k(k, least=1) for k in ks} if isinstance(ks, Iterable) else None
     if not values:
         raise ValueError(f"ks must list the numbers to compare, such as range(1, 6), not {ks!r}.")
-    for k in values:
-        require_k(k, least=1)
-    return sorted({int(k) for k in values})
+    return sorted(values)
 
 
 def _informative_cells(

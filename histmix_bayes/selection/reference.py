@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from histmix_bayes.binning.binned import require_k
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.efficiency.estimators import ESTIMATORS, Settings, maximum_likelihood
 from histmix_bayes.efficiency.identification import is_identified
@@ -18,6 +17,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError
 from histmix_bayes.kernels.starts import random_start
+from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.selection.candidates import cut_candidates
@@ -90,7 +90,7 @@ def check_reference(
     -------
     ReferenceCheck
     """
-    require_k(k)
+    k = read_k(k)
     settings = Settings(Prior(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
     rng = np.random.default_rng(random_seed)
     table = read_table(data, columns=columns, counts=counts, missing=missing)

@@ -16,6 +16,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise FileExistsError(f"Cannot write {path}: it exists, and is not an ordinary file.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: the file is read-only.")
     temporary = target.with_name(f".histmix-{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
@@ -24,5 +26,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)
+    except OSError as error:  # which would name the temporary file, or none
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        if temporary.exists():
+            temporary.unlink()

@@ -1,66 +1,56 @@
-"""A fit as one netCDF file: ArviZ's groups, and one more that holds everything else."""
+"""A fit as one netCDF file: ArviZ's groups, and one more that holds the document."""
 
+import datetime
+import hashlib
 import json
 import os
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
-from histmix_bayes.model.histogram_model import model_of
-from histmix_bayes.results.fit import Fit
+from histmix_bayes.results.record import Record
+from histmix_bayes.storage import format_1
 from histmix_bayes.storage.atomic import replacing
-from histmix_bayes.storage.encoding import decode, encode
+from histmix_bayes.storage.schema import Document, document_of, record_of
 
-FORMAT = 1
+FORMAT = 2
 
-_GROUP = "histmix_bayes"
-_GROUPS_WITHOUT_ROWS = ("posterior", "corrected", "sample_stats", "prior")
-_FINDINGS = ("selection", "dependence", "repair", "margins")
+_GROUP = "/histmix_bayes"
+# The names that JSON has no type for: how each is written, and how it is read.
+_NAMES: dict[str, tuple[type, Any, Any]] = {
+    "$timestamp": (datetime.datetime, lambda time: time.isoformat(), pd.Timestamp),
+    "$date": (datetime.date, str, datetime.date.fromisoformat),
+    "$timedelta": (datetime.timedelta, str, pd.Timedelta),
+    "$period": (pd.Period, lambda p: (str(p), p.freqstr), lambda parts: pd.Period(*parts)),
+    "$interval": (pd.Interval, lambda i: (i.left, i.right, i.closed), lambda p: pd.Interval(*p)),
+}
 
 
-def save(fit: Fit, path: str | os.PathLike[str], data: bool) -> None:
-    """Writes the file. See `Fit.save`."""
-    content: dict[str, Any] = {name: getattr(fit, name) for name in _FINDINGS}
-    groups = {name: node.to_dataset() for name, node in fit.idata.children.items()}
-    if data and fit.model is not None:
-        model = fit.model
-        content["model"] = (model.binned, model.prior, model.start, model.sampler)
-    else:
-        content |= {"setup": fit.setup, "notes": fit.notes, "bvm": fit.bvm()}
-        groups = {name: group for name, group in groups.items() if name in _GROUPS_WITHOUT_ROWS}
-
+def write(fit: Record, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
+    document = _plain(document_of(fit), "", arrays)
+    groups = fit.idata.to_dict() | {_GROUP: xr.Dataset(arrays)}
     # Escaped to ASCII, so that no character in a user's name can trouble netCDF.
-    attrs = {"content": json.dumps(encode(content, arrays), separators=(",", ":"))}
-    groups[_GROUP] = xr.Dataset(
-        {name: ([f"{name}_{i}" for i in range(a.ndim)], a) for name, a in arrays.items()},
-        attrs=attrs | {"format": FORMAT, "written_by": version("histmix_bayes")},
-    )
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.idata.attrs), **groups})
-    encoding = {f"/{name}": _checksummed(group) for name, group in groups.items()}
+    manifest = json.dumps({"fit": document, "sha256": _digests(groups)}, separators=(",", ":"))
+    groups[_GROUP].attrs = {
+        "format": FORMAT,
+        "written_by": version("histmix_bayes"),
+        "manifest": manifest,
+        "sha256": _sha256(manifest.encode()),
+    }
+    encoding = {name: _compressed(group) for name, group in groups.items()}
     with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+        # Through memory, because HDF5 does not survive a full disk.
+        tree = xr.DataTree.from_dict(groups)
+        temporary.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Fit
-        With its PyMC model, unless it was saved with `data=False`.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is not a saved fit, or has a newer format.
-    """
+def read(path: str | os.PathLike[str]) -> Record:
     damaged = f"{path} is not a saved fit, or it is truncated or damaged"
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -68,13 +58,15 @@ def load(path: str | os.PathLike[str]) -> Fit:
                 groups = opened.load().to_dict()
         except Exception as error:  # HDF5 reports damage through many types
             raise ValueError(f"{damaged}: it cannot be read as netCDF-4.") from error
-    own = groups.pop(f"/{_GROUP}", xr.Dataset())
+    own = groups.get(_GROUP, xr.Dataset())
     if "format" not in own.attrs:
         raise ValueError(f"{path} is not a saved fit: it was not written by `Fit.save`.")
     try:
         if own.attrs["format"] <= FORMAT:
-            return _restore(decode(json.loads(own.attrs["content"]), own), groups)
-    except (KeyError, TypeError, ValueError) as error:
+            idata = xr.DataTree.from_dict({n: g for n, g in groups.items() if n != _GROUP})
+            old = own.attrs["format"] == 1
+            return record_of(format_1.document(own, idata) if old else _verified(groups), idata)
+    except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{damaged}: {error!r}.") from error
     raise ValueError(
         f"{path} has format {own.attrs['format']}, from a newer version of histmix_bayes; this "
@@ -82,18 +74,74 @@ def load(path: str | os.PathLike[str]) -> Fit:
     )
 
 
-def _restore(content: dict[str, Any], groups: dict[str, Any]) -> Fit:
-    idata = xr.DataTree.from_dict(groups)
-    findings = {name: content[name] for name in _FINDINGS}
-    if "model" in content:
-        return Fit(model_of(*content["model"]), idata, **findings)
-    return Fit.without_rows(idata, content["setup"], content["notes"], content["bvm"], **findings)
+def _verified(groups: Mapping[str, xr.Dataset]) -> Document:
+    own = groups[_GROUP]
+    if _sha256(own.attrs["manifest"].encode()) != own.attrs["sha256"]:
+        raise ValueError("the manifest fails its checksum")
+    manifest, found = json.loads(own.attrs["manifest"]), _digests(groups)
+    if wrong := [name for name, digest in manifest["sha256"].items() if found.get(name) != digest]:
+        raise ValueError(f"{wrong[0]} fails its checksum")
+    return _restored(manifest["fit"], own)
 
 
-def _checksummed(group: xr.Dataset) -> dict[Any, dict[str, Any]]:
-    """Makes damage to the numbers an error. Bin numbers shrink well; draws do not."""
+def _plain(value: Any, name: str, arrays: dict[str, Any]) -> Any:
+    """`value` as JSON can hold it. An array becomes a variable, named by the keys above it."""
+    match value:
+        case np.ndarray():
+            arrays[name] = ([f"{name}.{axis}" for axis in range(value.ndim)], value)
+            return {"$variable": name}
+        case np.number() | np.bool_():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case list() | tuple():
+            return [_plain(item, name, arrays) for item in value]
+        case dict():
+            return {k: _plain(v, f"{name}.{k}".lstrip("."), arrays) for k, v in value.items()}
+    for tag, (kind, written, _) in _NAMES.items():
+        if isinstance(value, kind):
+            return {tag: _plain(written(value), name, arrays)}
+    raise ValueError(
+        f"{value!r}, of type {type(value).__name__}, cannot be saved. "
+        "Name columns, samples and populations with text or numbers."
+    )
+
+
+def _restored(value: Any, arrays: xr.Dataset) -> Any:
+    if isinstance(value, list):
+        return tuple(_restored(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    value = {key: _restored(item, arrays) for key, item in value.items()}
+    if "$variable" in value:
+        return arrays[value["$variable"]].values
+    return next((_NAMES[tag][2](value[tag]) for tag in value if tag in _NAMES), value)
+
+
+def _digests(groups: Mapping[str, xr.Dataset]) -> dict[str, str]:
+    """Of every variable and coordinate that holds numbers or text."""
+    digests = {}
+    for path, group in groups.items():
+        for name, variable in group.variables.items():
+            values = variable.values
+            if values.dtype.kind in "biuf":
+                content: Any = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+                digests[f"{path}/{name}"] = _sha256(content)
+            elif values.dtype.kind in "UOT":
+                digests[f"{path}/{name}"] = _sha256(
+                    json.dumps(values.tolist(), default=str).encode()
+                )
+    return digests
+
+
+def _sha256(content: Any) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _compressed(group: xr.Dataset) -> dict[Any, dict[str, Any]]:
+    """Bin numbers shrink well; draws do not."""
     return {
-        name: {"fletcher32": True} | ({"zlib": True, "complevel": 1} if kind != "f" else {})
+        name: {"zlib": True, "complevel": 1}
         for name, variable in group.variables.items()
-        if (kind := variable.dtype.kind) in "iuf" and variable.ndim and variable.size
+        if variable.dtype.kind in "iu" and variable.ndim and variable.size
     }

@@ -13,7 +13,6 @@ from histmix_bayes.checks.shifts import shift_strength
 from histmix_bayes.efficiency.expectation import simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.repair.ranges import carried_over
 
 TRUTH = {"before": [0.5, 0.3, 0.2], "after": [0.6, 0.4, 0.0], "small": [0.2, 0.3, 0.5]}
 FOUR = ["mean", "sd", "lower", "upper"]
@@ -163,12 +162,3 @@ def test_the_shift_check_keeps_its_level_and_sees_a_change_of_spread():
     codes[changed, 2] = rng.choice(4, changed.sum(), p=[0.2, 0.05, 0.1, 0.65])
     strength = shift_strength(Cells.count(layout, codes, samples=samples), state, rng)
     assert strength[1, 1, 2] == strength.max() > 1
-
-
-def test_carrying_shares_over_gives_the_other_pooled_shares():
-    rng = np.random.default_rng(0)
-    shares, others = rng.dirichlet(np.ones(4), 3), rng.dirichlet(np.ones(4), 5)
-    moved = carried_over(shares, shares.mean(axis=0), others)
-    np.testing.assert_allclose(moved.mean(axis=1), others)
-    np.testing.assert_allclose(moved.sum(axis=2), 1)
-    assert moved.min() >= 0

@@ -6,18 +6,18 @@ import pytest
 from matplotlib.figure import Figure
 
 import histmix_bayes as hb
-from histmix_bayes.api.exact import best_starts
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.checks.independence import SIMULATIONS, check_fit
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.pipeline import search
 from histmix_bayes.reading.frames import read_table
 
 
 def check(frame, seed=0, bins=6, counts=None, **grouping):
     rng, table = np.random.default_rng(seed), read_table(frame, counts=counts)
     binned = Binned.of(table, cut(table, bins, **grouping), 2)
-    return check_fit(binned, best_starts(binned, Prior(), rng)[0], rng)
+    return check_fit(binned, search(binned, Prior(), rng)[0].start, rng)
 
 
 def test_false_alarms_are_rare_and_simulation_stops_early(normals):

@@ -16,7 +16,7 @@ from histmix_bayes.efficiency.fisher import influence
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.samples_model import samples_model
+from histmix_bayes.model.histogram_model import Posterior, model_of
 from histmix_bayes.model.sampling import convergence
 
 CODES = np.array(
@@ -28,10 +28,10 @@ LEVELS, A, B = (2, 2, 3), 0.8, 0.6
 
 def model():
     columns = [Levels(c, tuple(range(n))) for c, n in enumerate(LEVELS)]
-    pooled = Binned(Partition.untied(columns, ""), CODES, (0, 1))
-    cells = Cells.count(Layout(LEVELS, (0, 1, 2), 3), CODES, samples=SAMPLES)
-    start = cells.layout.normalise(np.random.default_rng(0).uniform(0.3, 1, (10, 2)))
-    return samples_model(pooled, cells, ["a", "b", "c"], Prior(A, B), start)
+    names = {"samples": SAMPLES, "sample_names": ("a", "b", "c")}
+    binned = Binned(Partition.untied(columns, ""), CODES, (0, 1), **names)
+    start = binned.layout.normalise(np.random.default_rng(0).uniform(0.3, 1, (10, 2)))
+    return model_of(Posterior(binned, Prior(A, B).concentrations(binned.cells, 2), start))
 
 
 def exact_moments(samples):

@@ -1,0 +1,411 @@
+"""`Fit` and `Comparison`: what users call on a record of values."""
+
+import os
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from histmix_bayes import pipeline
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.independence import Check
+from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.model.histogram_model import model_of
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.results import display, membership, verdict
+from histmix_bayes.results.bvm import BernsteinVonMises, total_variation
+from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.ellipsoid import Ellipsoid
+from histmix_bayes.results.histograms import histogram_table, most_telling
+from histmix_bayes.results.record import Record
+from histmix_bayes.results.summary import summarise
+from histmix_bayes.storage import netcdf
+
+_MOST_PANELS = 12
+
+
+class Fit(Record):
+    """The posterior of the populations' shares, and all that follows from it.
+
+    Populations have one order in every output: by falling share among all rows.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        `posterior` holds the exact, relabelled `theta` and `omega`. The group `corrected` holds
+        `theta_corrected`, whose draws are not a chain.
+    setup : Setup
+        What was fitted: `.partition` has the bins, and `.dropped` the columns left out.
+    kind : {"corrected", "sensitivity"}
+        The kind of interval that every table and plot has by default.
+    selection : BinSelection or None
+        How the bins were chosen; None if they were given.
+    repair : Repair or None
+        The candidates that were tried because columns depend on each other.
+    """
+
+    @staticmethod
+    def from_idata(model: Any, idata: xr.DataTree, random_seed: Any = 0) -> "Fit":
+        """The fit of a model from `build_model` that you sampled yourself.
+
+        The draws are relabelled, corrected and checked. `idata` itself is left as it is.
+        """
+        if not hasattr(model, "setup"):
+            raise ValueError("from_idata needs the model that build_model returned.")
+        if added := model.additions:
+            raise ValueError(f"The correction and the Gaussian would ignore {added} in the model.")
+        return result_of(pipeline.from_trace(model, idata, np.random.default_rng(random_seed)))
+
+    @cached_property
+    def model(self) -> Any:
+        """The `pm.Model` that gives the estimate. None in a fit saved without its rows."""
+        return self.posterior and model_of(self.posterior, self.setup)
+
+    @property
+    def populations(self) -> tuple[Hashable, ...]:
+        """The populations' names: their labels, those given to `rename`, or else 0 to k − 1."""
+        return self.setup.populations
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Reasons to doubt the fit, in plain words. Empty if there are none."""
+        return tuple(verdict.notes(self))
+
+    def rename(self, names: Iterable[Hashable] | Mapping[Hashable, Hashable]) -> Self:
+        """A new result with other names for the populations: k in order, or old to new."""
+        old = self.populations
+        if isinstance(names, Mapping):
+            if unknown := [name for name in names if name not in old]:
+                raise ValueError(f"There is no population {abridged(unknown)}: they are {old}.")
+            names = [names.get(name, name) for name in old]
+        new = (names,) if isinstance(names, str) else tuple(names)
+        if not len(new) == len({*new}) == len({*map(str, new)}) == len(old):
+            raise ValueError(f"The {len(old)} populations need a different name each, not {new}.")
+        return self.reordered(np.arange(len(old)), new)
+
+    def draws(self, kind: Kind | None = None) -> Floats:
+        """The shares behind this kind's summary: (draws, k), or (draws, samples, k)."""
+        return self.of_kind(kind).shares[:, self._each_sample]
+
+    def shares(self, kind: Kind | None = None) -> Floats:
+        """The `mean` of this kind's summary: (k,), or (samples, k)."""
+        return self.of_kind(kind).estimate[self._each_sample]
+
+    def summary(self, prob: float = 0.95, kind: Kind | None = None) -> pd.DataFrame:
+        """The shares with equal-tailed intervals: the table to publish.
+
+        Parameters
+        ----------
+        prob : float
+            The intervals' level.
+        kind : {"corrected", "posterior", "sensitivity"}, optional
+            "corrected", the default, keeps its level in small samples. "posterior" is the exact
+            Dirichlet posterior. "sensitivity", the default after a failed check, has the same
+            estimate as "corrected", in a range that also spans other models.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mean`, `sd`, `lower` and `upper` for each population, or for each (sample,
+            population). One sample's table also has `ess` and `r_hat` of the exact draws, and
+            beside a range the interval for sampling error alone.
+        """
+        index, own = self.setup.population_index, self.of_kind(kind)
+        if self.setup.samples:
+            levels = pd.Index(self.setup.samples, tupleize_cols=False), index
+            codes = np.indices(own.estimate.shape).reshape(2, -1)
+            index = pd.MultiIndex(levels, codes, names=["sample", "population"])
+        table = summarise(own.estimate, own.shares, prob, kind or self.kind, index)
+        if not self.setup.samples:
+            if (kind or self.kind) == "sensitivity":
+                alone = self.summary(prob, "corrected")
+                table["sampling_lower"], table["sampling_upper"] = alone["lower"], alone["upper"]
+            table["ess"], table["r_hat"] = (values[0] for values in self.convergence)
+        return table
+
+    def ellipsoid(
+        self, prob: float = 0.95, kind: Kind | None = None, *, sample: Hashable = None
+    ) -> Ellipsoid:
+        """The joint region that matches `summary`: of one `sample`, or by default of all rows."""
+        draws = self.setup.with_overall(self.of_kind(kind).shares)[:, self.setup.position(sample)]
+        return Ellipsoid.around(draws, prob, kind or self.kind, self.populations)
+
+    def bvm(self, *, sample: Hashable = None) -> BernsteinVonMises:
+        """The Gaussian N(θ̂, J̃⁻¹/n), compared with the exact posterior. `sample` is as above."""
+        s, gaussian = self.setup.position(sample), self.gaussian
+        exact, corrected = (
+            self.ellipsoid(kind=k, sample=sample) for k in ("posterior", "corrected")
+        )
+        mean, cov, ess = gaussian.means[s], gaussian.covs[s], self.convergence[0][s].min()
+        distance = gaussian.distance or total_variation(exact.draws, mean, cov, ess)
+        bins = self.setup.partition.description
+        return BernsteinVonMises(mean, cov, *distance, bins, exact, corrected)
+
+    def check(self) -> Any:
+        """A `Check` of whether the columns are independent within populations, before any repair.
+
+        With several samples, a `ComparisonCheck`.
+        """
+        if self.shifts is None or self.dependence is None:
+            return self.dependence
+        return ComparisonCheck(self.shifts, self.dependence)
+
+    def predict_proba(
+        self, data: Any, kind: Kind | None = None, *, sample: Hashable = None
+    ) -> pd.DataFrame:
+        """Each row's probability of coming from each population, averaged over the draws.
+
+        Parameters
+        ----------
+        data : data frame or array_like, shape (rows, columns)
+            The fitted rows or new ones. Columns are found by name. Missing values are integrated
+            out, and a value beyond the fitted range falls in the outer bin.
+        kind : {"corrected", "posterior", "sensitivity"}, optional
+            As in `summary`, whose shares a row has before its columns are seen.
+        sample : optional
+            The sample that the rows are from. By default each row's own, if `data` has the `by`
+            column, and otherwise all samples together.
+
+        Returns
+        -------
+        pandas.DataFrame, shape (rows, k)
+            On the index of `data`.
+        """
+        return membership.probabilities(self, data, kind, sample)
+
+    def draw_labels(
+        self,
+        data: Any,
+        draws: int = 100,
+        kind: Kind | None = None,
+        random_seed: Any = None,
+        *,
+        sample: Hashable = None,
+    ) -> pd.DataFrame:
+        """Draws of every row's population, for carrying its uncertainty into a later analysis.
+
+        Parameters
+        ----------
+        data, kind, sample
+            As in `predict_proba`.
+        draws : int
+            How many. The labels in one draw share one draw of the shares and histograms.
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.DataFrame, shape (rows, draws)
+            The populations' names, on the index of `data`.
+        """
+        rng = np.random.default_rng(random_seed)
+        return membership.label_draws(self, data, draws, kind, sample, rng)
+
+    def histograms(
+        self, prob: float = 0.95, columns: Iterable[Any] | None = None, kind: Kind | None = None
+    ) -> pd.DataFrame:
+        """Each population's probability of each bin, with an equal-tailed interval.
+
+        For a diagnostic test, these are its sensitivity and specificity.
+
+        Parameters
+        ----------
+        prob, kind
+            As in `summary`.
+        columns : iterable of names, optional
+            By default, all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `column`, `population` and `bin`. `label` is the category or the interval
+            as text. `left` and `right` are the edges: equal for a single value, and missing for a
+            category. Then come `mean`, `sd`, `lower` and `upper`.
+        """
+        return histogram_table(self, prob, columns, kind)
+
+    def plot_populations(
+        self, prob: float = 0.95, columns: Iterable[Any] | None = None, kind: Kind | None = None
+    ) -> Any:
+        """Draws `histograms` on the data's own scale, and returns an array of matplotlib axes.
+
+        By default it shows all columns, or the 12 on which the populations differ most.
+        """
+        from histmix_bayes.plots.histograms import plot_histograms
+
+        table, n_columns = self.histograms(prob, columns, kind), len(self.setup.categories)
+        title = f"Each population, with {table.columns.name} bands"
+        if columns is None and n_columns > _MOST_PANELS:
+            table = most_telling(table, _MOST_PANELS)
+            title += f": the {_MOST_PANELS} of {n_columns:,} columns that differ most"
+        shares = self.setup.overall(self.of_kind(kind).estimate)
+        return plot_histograms(table, dict(zip(self.populations, shares, strict=True)), title)
+
+    def report(self, prob: float = 0.95) -> str:
+        """What `print` shows: what was fitted, the summary and the verdict."""
+        return display.as_text(self.setup, self._tables(prob), verdict.verdict(self, self.notes))
+
+    def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
+        """Write the fit as one netCDF file, for `load` or ArviZ.
+
+        A file that is already there is replaced only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+        data : bool
+            Whether to include the binned rows, which the PyMC model needs. Leave them out to
+            share the fit: its summaries, plots and predictions still work.
+        """
+        netcdf.write(self if data else self.without_rows(), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _values(self)  # without the model, which cannot be pickled and is rebuilt
+
+    def __repr__(self) -> str:
+        return self.report()
+
+    def _repr_html_(self) -> str:
+        lines, candidates = (
+            verdict.verdict(self, self.notes),
+            self.repair and self.repair.candidates,
+        )
+        return display.as_html(self.setup, self._tables(0.95), lines, candidates)
+
+    def _tables(self, prob: float) -> dict[str, pd.DataFrame]:
+        return {"": self.summary(prob)}
+
+    @property
+    def _each_sample(self) -> Any:
+        return slice(None) if self.setup.samples else 0
+
+
+class Comparison(Fit):
+    """The `Fit` of several samples, which share their populations and differ in their shares.
+
+    ArviZ reserves the word "sample", so in `idata` the samples are the dimension `group`.
+    """
+
+    @property
+    def samples(self) -> tuple[Hashable, ...]:
+        """The samples' names."""
+        return self.setup.samples
+
+    @property
+    def partition(self) -> Partition:
+        """The bins of `model`, which all samples share."""
+        return self.setup.partition
+
+    def difference(
+        self, sample: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
+    ) -> pd.DataFrame:
+        """The shares in `sample` less those in `baseline`.
+
+        Parameters
+        ----------
+        sample, baseline
+            Two samples' names.
+        prob, kind
+            As in `summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by population: `mean`, `sd`, `lower`, `upper`.
+        """
+        setup, own = self.setup, self.of_kind(kind)
+        parts = setup.with_overall(np.eye(len(self.samples)))
+        contrast = parts[setup.position(sample)] - parts[setup.position(baseline)]
+        estimate, draws = contrast @ own.estimate, contrast @ own.shares
+        return summarise(estimate, draws, prob, kind or self.kind, setup.population_index)
+
+    def plot(
+        self,
+        baseline: Hashable = None,
+        prob: float = 0.95,
+        kind: Kind | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draws each sample's shares, or their differences from `baseline`; returns the axes."""
+        from histmix_bayes.plots.comparison import plot_samples
+
+        if baseline is None:
+            names, table, label = list(self.samples), self.summary(prob, kind), "share"
+        else:
+            names = [name for name in self.samples if name != baseline]
+            table = pd.concat([self.difference(name, baseline, prob, kind) for name in names])
+            label = f"share, less that in {baseline}"
+        title = f"{100 * prob:g}% {kind or self.kind} intervals"
+        values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(names), -1, 3)
+        return plot_samples(names, self.populations, values, label, title, ax)
+
+    def _tables(self, prob: float) -> dict[str, pd.DataFrame]:
+        tables, (before, after, *others) = super()._tables(prob), self.samples
+        if not others:
+            tables[f"{after} less {before}:"] = self.difference(after, before, prob)
+        return tables
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonCheck:
+    """The two assumptions of a comparison, checked on the user's own columns.
+
+    Attributes
+    ----------
+    shifts : Shifts
+        Whether each population is the same in all samples. Its `table` says where it is not.
+    dependence : Check
+        Whether the columns are independent within the populations.
+    """
+
+    shifts: Shifts
+    dependence: Check
+
+    @property
+    def ok(self) -> bool:
+        """True if both checks pass."""
+        return self.shifts.ok and self.dependence.ok
+
+    def __repr__(self) -> str:
+        return f"{self.shifts!r}\n{self.dependence!r}"
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote, in this version or an earlier one. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Fit or Comparison
+        With its PyMC model, unless it was saved with `data=False`.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved fit, or has a newer format.
+    """
+    return result_of(netcdf.read(path))
+
+
+def result_of(record: Record) -> Any:
+    return (Comparison if record.setup.samples else Fit)(**_values(record))
+
+
+def with_warnings(record: Record) -> Any:
+    """The result, once its notes have been given as warnings to the caller's caller."""
+    result = result_of(record)
+    for note in result.notes:
+        warnings.warn(note, verdict.FitWarning, stacklevel=3)
+    return result
+
+
+def _values(record: Record) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}

@@ -1,0 +1,119 @@
+"""All the values that a fit holds. The pipeline makes them, and a file keeps them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.independence import Check
+from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.model.histogram_model import Posterior, coordinates
+from histmix_bayes.model.sampling import convergence
+from histmix_bayes.model.variables import to_states, variable_entries
+from histmix_bayes.repair.result import Repair
+from histmix_bayes.results.bvm import Gaussian, limiting_gaussian
+from histmix_bayes.results.draws import Draws, Kind
+from histmix_bayes.results.setup import Setup
+from histmix_bayes.selection.result import BinSelection
+
+_GROUPS_WITHOUT_ROWS = ("posterior", "corrected", "sample_stats", "prior")
+_LEAST_SEPARATION = 0.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """Populations have one order in all fields."""
+
+    setup: Setup
+    idata: xr.DataTree
+    kinds: Mapping[Kind, Draws]  # "sensitivity" only if a check failed and the fit was widened
+    posterior: Posterior | None  # None once the rows are left out
+    selection: BinSelection | None = None
+    dependence: Check | None = None
+    shifts: Shifts | None = None
+    repair: Repair | None = None
+    margins: Partition | None = None  # the user's own bins, if a repair replaced them
+    # What is worked out from the rows when it is asked for, and so must be kept without them.
+    kept_gaussian: Gaussian | None = None
+    kept_overlap: np.ndarray | None = None
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of interval that every table and plot has by default."""
+        return "sensitivity" if "sensitivity" in self.kinds else "corrected"
+
+    def of_kind(self, kind: Kind | None) -> Draws:
+        if kind not in (None, "posterior", "corrected", "sensitivity"):
+            raise ValueError(
+                f"kind must be 'posterior', 'corrected' or 'sensitivity', not {kind!r}."
+            )
+        return self.kinds.get(kind or self.kind, self.kinds["corrected"])
+
+    def states(self) -> Floats:
+        """The exact draws as the kernels hold them: (draws, rows, k)."""
+        entries = variable_entries(self.setup.layout, len(self.setup.populations))
+        states = to_states(entries, {n: np.asarray(self.idata[f"posterior/{n}"]) for n in entries})
+        return states.reshape(-1, *states.shape[2:])
+
+    @cached_property
+    def convergence(self) -> tuple[Floats, Floats]:
+        """The effective size and R-hat of the exact draws: each (samples and overall, k)."""
+        shares = self.setup.with_overall(self.kinds["posterior"].shares)
+        return convergence(
+            shares.reshape(self.idata["posterior"].sizes["chain"], -1, *shares[0].shape)
+        )
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        if self.posterior is None:
+            assert self.kept_gaussian is not None
+            return self.kept_gaussian
+        return limiting_gaussian(self.posterior.binned, self.states(), self.setup)
+
+    @cached_property
+    def overlap(self) -> np.ndarray:
+        """Which populations the columns cannot tell well from the rest."""
+        if self.posterior is None:
+            assert self.kept_overlap is not None
+            return self.kept_overlap
+        state = self.states().mean(axis=0)
+        return separation(self.posterior.binned.cells, state) < _LEAST_SEPARATION
+
+    def without_rows(self) -> Self:
+        groups = {n: self.idata[n].to_dataset() for n in _GROUPS_WITHOUT_ROWS if n in self.idata}
+        idata = xr.DataTree.from_dict({"/": xr.Dataset(attrs=self.idata.attrs), **groups})
+        kept = {"kept_gaussian": self.gaussian, "kept_overlap": self.overlap}
+        return replace(self, idata=idata, posterior=None, **kept)  # type: ignore[arg-type]
+
+    def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> Self:
+        """With its populations in this order. Numbers are given afresh, and names follow."""
+        order, old = np.asarray(order), self.setup.populations
+        if sorted(order.tolist()) != list(range(len(old))):
+            raise ValueError(f"order must hold each of 0 to {len(old) - 1} once, not {order}.")
+        numbered = not self.setup.n_labelled and old == tuple(range(len(old)))
+        names = names or (old if numbered else tuple(old[j] for j in order))
+
+        def arranged(group: xr.Dataset) -> xr.Dataset:
+            if "population" not in group.dims:
+                return group
+            return group.isel(population=order).assign_coords(population=[*coordinates(names)])
+
+        posterior, shifts, repair = self.posterior, self.shifts, self.repair
+        return replace(
+            self,
+            setup=replace(self.setup, populations=names),
+            idata=self.idata.map_over_datasets(arranged),
+            kinds={kind: draws.reordered(order) for kind, draws in self.kinds.items()},
+            posterior=posterior and posterior.reordered(order, names),
+            shifts=shifts
+            and replace(shifts, populations=names, strength=shifts.strength[:, order]),
+            repair=repair and repair.reordered(order, names),
+            kept_gaussian=self.kept_gaussian and self.kept_gaussian.reordered(order),
+            kept_overlap=None if self.kept_overlap is None else self.kept_overlap[order],
+        )

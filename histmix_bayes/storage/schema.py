@@ -1,0 +1,197 @@
+"""Format 2: a fit as a document of plain values.
+
+The keys written out here are the format, whatever the classes call their fields. An array under
+keys alone becomes a named variable, so those inside lists are given as lists. A later version may
+add keys; to change the meaning of one takes a new format number.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Block, Intervals, Levels, Partition
+from histmix_bayes.checks.independence import Check
+from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.model.histogram_model import Posterior
+from histmix_bayes.repair.projection import Projection
+from histmix_bayes.repair.result import Repair
+from histmix_bayes.repair.warp import Warp
+from histmix_bayes.results.bvm import Gaussian
+from histmix_bayes.results.draws import Draws
+from histmix_bayes.results.record import Record
+from histmix_bayes.results.setup import Setup
+from histmix_bayes.selection.result import BinSelection
+
+type Document = dict[str, Any]
+
+
+def document_of(fit: Record) -> Document:
+    setup = fit.setup
+    return {
+        "populations": setup.populations,
+        "samples": {"names": setup.samples, "by": setup.by, "sizes": setup.sizes},
+        "columns": {
+            "categories": list(setup.categories.items()),
+            "dropped": list(setup.dropped.items()),
+            "missing_codes": list(setup.missing.items()),
+        },
+        "individuals": {
+            "all": setup.n_individuals,
+            "labelled": setup.n_labelled,
+            "incomplete": setup.n_incomplete,
+        },
+        "bins": _bins(setup.partition),
+        "own_bins": fit.margins and _bins(fit.margins),
+        "draws": {
+            kind: {
+                "estimate": draws.estimate,
+                "shares": draws.shares,
+                "states": draws.states,
+                "own_states": draws.margins,
+            }
+            for kind, draws in fit.kinds.items()
+        },
+        "model": (model := fit.posterior)
+        and {
+            "codes": model.binned.codes,
+            "counts": model.binned.counts,
+            "labels": model.binned.labels,
+            "labels_in_shares": model.binned.labels_in_shares,
+            "samples": model.binned.samples,
+            "concentrations": model.concentrations,
+            "start": model.start,
+            "sampler": model.sampler,
+        },
+        "gaussian": (gaussian := fit.kept_gaussian)
+        and {"means": gaussian.means, "covariances": gaussian.covs, "distance": gaussian.distance},
+        "overlapping": fit.kept_overlap,
+        "selection": (selection := fit.selection)
+        and {
+            "best": _bins(selection.best),
+            "candidates": selection.table.index.tolist(),
+            "table": selection.table.to_dict("list"),
+            "decided_by": selection.decided_by,
+            "reason": selection.reason,
+        },
+        "dependence": (check := fit.dependence)
+        and {
+            "columns": check.columns,
+            "strength": check.strength,
+            "excess": check.excess,
+            "simulations": check.n_simulations,
+        },
+        "shifts": fit.shifts and {"columns": fit.shifts.columns, "strength": fit.shifts.strength},
+        "repair": (repair := fit.repair)
+        and {
+            "candidates": repair.names,
+            "roles": repair.roles,
+            "shares": repair.candidate_shares,
+            "leader": repair.leading,
+        },
+    }
+
+
+def record_of(document: Document, idata: xr.DataTree) -> Record:
+    def part(key: str, build: Callable[[Document], Any]) -> Any:
+        return None if document.get(key) is None else build(document[key])
+
+    samples, columns, counted = (document[key] for key in ("samples", "columns", "individuals"))
+    partition, populations = _partition(document["bins"]), document["populations"]
+    setup = Setup(
+        partition,
+        populations,
+        dict(columns["categories"]),
+        dict(columns["dropped"]),
+        dict(columns["missing_codes"]),
+        samples["names"],
+        samples["by"],
+        samples["sizes"],
+        counted["all"],
+        counted["labelled"],
+        counted["incomplete"],
+    )
+    kinds = {
+        kind: Draws(draws["estimate"], draws["shares"], draws["states"], draws["own_states"])
+        for kind, draws in document["draws"].items()
+    }
+
+    def posterior(d: Document) -> Posterior:
+        labels, names = (d["labels"], d["labels_in_shares"]), (d["samples"], setup.samples)
+        binned = Binned(partition, d["codes"], populations, d["counts"], *labels, *names)
+        return Posterior(binned, d["concentrations"], d["start"], d["sampler"])
+
+    def selection(d: Document) -> BinSelection:
+        table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
+        return BinSelection(_partition(d["best"]), table, d["decided_by"], d["reason"])
+
+    def repair(d: Document) -> Repair:
+        ranges = kinds["sensitivity"]
+        shares, draws = setup.overall(ranges.estimate), setup.overall(ranges.shares)
+        return Repair(
+            d["candidates"], d["roles"], d["shares"], d["leader"], shares, draws, populations
+        )
+
+    return Record(
+        setup,
+        idata,
+        kinds,
+        part("model", posterior),
+        part("selection", selection),
+        part(
+            "dependence",
+            lambda d: Check(d["columns"], d["strength"], d["excess"], d["simulations"]),
+        ),
+        part("shifts", lambda d: Shifts(setup.samples, populations, d["columns"], d["strength"])),
+        part("repair", repair),
+        part("own_bins", _partition),
+        part("gaussian", lambda d: Gaussian(d["means"], d["covariances"], d["distance"])),
+        document["overlapping"],
+    )
+
+
+def _bins(partition: Partition) -> Document:
+    return {
+        "coordinates": [_cuts(coordinate) for coordinate in partition.coordinates],
+        "histograms": partition.histogram_of,
+        "description": partition.description,
+        "asked": partition.nominal_bins,
+        "chosen": partition.chosen,
+    }
+
+
+def _partition(d: Document) -> Partition:
+    coordinates = tuple(map(_coordinate, d["coordinates"]))
+    return Partition(coordinates, d["histograms"], d["description"], d["asked"], d["chosen"])
+
+
+def _cuts(c: Any) -> Document:
+    match c:
+        case Intervals():
+            return {"column": c.name, "edges": c.edges.tolist(), "discrete": c.discrete}
+        case Levels():
+            return {"column": c.name, "categories": c.categories}
+        case Block():
+            return {"block": [*map(_cuts, c.members)], "combinations": c.combinations.tolist()}
+    warp = c.warp.low, c.warp.high, c.warp.bend, c.warp.centre, c.warp.scale
+    return {
+        "direction": _cuts(c.intervals),
+        "columns": c.columns,
+        "warp": np.array(warp).tolist(),
+        "loadings": c.loadings.tolist(),
+        "precision": c.precision.tolist(),
+    }
+
+
+def _coordinate(d: Document) -> Any:
+    if "edges" in d:
+        return Intervals(d["column"], np.array(d["edges"], float), d["discrete"])
+    if "categories" in d:
+        return Levels(d["column"], d["categories"])
+    if "block" in d:
+        return Block(tuple(map(_coordinate, d["block"])), np.array(d["combinations"], np.int16))
+    warp, loadings, precision = (np.array(d[key]) for key in ("warp", "loadings", "precision"))
+    return Projection(_coordinate(d["direction"]), d["columns"], Warp(*warp), loadings, precision)
