@@ -21,6 +21,8 @@ _SWEEP_EVERY = 5
 _TARGET_ACCEPTANCE = 0.82
 _HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
 _MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
+_BATCH_NANOSECONDS = 2e7
+_LARGEST_BATCH = 500
 _NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 # What a chain remembers between calls. The jumps are the weights' squared moves while tuning.
@@ -43,7 +45,7 @@ class Chain:
         moves: Moves = "auto",
     ) -> None:
         self._cells, self._k, self._rng = cells, prior.shape[1], rng
-        self._work = workspace(cells, self._k)
+        self._work, self._sweep_cost = workspace(cells, self._k), sweep_cost(cells, self._k)
         self._prior = (prior + cells.known_counts(self._k)).ravel()
         self._state = cells.layout.normalise(start).ravel()
         self._vectors = np.empty((8, prior.size))
@@ -55,7 +57,7 @@ class Chain:
         if moves == "hamiltonian":
             self._metric = metric
             return
-        sweep_time = sweep_cost(cells, self._k)
+        sweep_time = self._sweep_cost
         self._repeats = max(1, round(min(1.5 * slowness - 0.5, _MOST_REPEATED_COST / sweep_time)))
         # A path gives about twice the effective draws that the curvature promises for a sweep.
         gain = 2 * slowness * (sweep_time + _HANDOVER_COST) / (self._path_cost() + _HANDOVER_COST)
@@ -71,18 +73,20 @@ class Chain:
         if self._on_trial and (not tune or self._memory[_MADE] >= TRIAL_LENGTH):
             self._end_trial()
         states = np.empty((n, self._state.size))
-        _advance(
-            self._work,
-            self._prior,
-            self._metric,
-            self._state,
-            self._memory,
-            self._vectors,
-            states,
-            int(thin) * (1 if self.hamiltonian else self._repeats),
-            self._cells.layout.n_samples * self._k if tune else 0,
-            self._rng,
-        )
+        batch = batch_size(self._sweep_cost, thin)
+        for first in range(0, n, batch):
+            _advance(
+                self._work,
+                self._prior,
+                self._metric,
+                self._state,
+                self._memory,
+                self._vectors,
+                states[first : first + batch],
+                int(thin) * (1 if self.hamiltonian else self._repeats),
+                self._cells.layout.n_samples * self._k if tune else 0,
+                self._rng,
+            )
         return states.reshape(n, -1, self._k)
 
     def _path_cost(self) -> float:
@@ -92,7 +96,7 @@ class Chain:
 
     def _end_trial(self) -> None:
         """Sweeps must move much further for their cost: they retrace their steps more."""
-        by_sweeps = _SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / sweep_cost(self._cells, self._k)
+        by_sweeps = _SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / self._sweep_cost
         if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
             self._metric = _NO_METRIC
         self._on_trial = False
@@ -102,6 +106,11 @@ def sweep_cost(cells: Cells, k: int) -> float:
     """Rough nanoseconds for one Gibbs sweep. Work is planned from this, so that seeds repeat."""
     labels = np.minimum(6 * cells.counts, 60 * (k - 1)).sum()
     return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
+
+
+def batch_size(sweep_time: float, thin: int) -> int:
+    """Draws for one call of the kernel: few enough for progress to show, and Ctrl-C to be seen."""
+    return max(1, min(int(_BATCH_NANOSECONDS / (thin * sweep_time)), _LARGEST_BATCH))
 
 
 def _pass_cost(cells: Cells, k: int) -> float:

@@ -5,6 +5,8 @@ hold a row of populations in one LLVM vector. A tuple carries the width, because
 tuple's length when it compiles.
 """
 
+import hashlib
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
@@ -12,11 +14,23 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from histmix_bayes.interrupts import interruptible
+
 # Kernels allocate nothing, so they need no reference counts: they compile and run faster.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FAST = {"contract", "reassoc", "nsz"}  # NaN and infinity keep their meaning
-kernel = njit(cache=True, nogil=True, fastmath=_FAST, **_OPTIONS)
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 subkernel = njit(no_cpython_wrapper=True, fastmath=_FAST, **_OPTIONS)  # called by kernels alone
+
+
+def kernel(function: Any) -> Any:
+    """Compiles a function that Python calls. It releases the GIL, and is cached on disk."""
+    # Numba's cache watches only the function's own file, not those of its subkernels.
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = njit(function, cache=True, nogil=True, fastmath=_FAST, **_OPTIONS)
+    compiled.compile = interruptible()(compiled.compile)  # LLVM's callbacks swallow Ctrl-C
+    return compiled
 
 
 def lanes_for(k: int) -> tuple[int, ...]:

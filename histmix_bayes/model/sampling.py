@@ -1,13 +1,13 @@
 """Runs `pm.sample` until the weights have converged, and relabels the draws."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import xarray as xr
 
 from histmix_bayes.kernels.chain import sweep_cost
@@ -16,7 +16,7 @@ from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.limits import MAX_TRACE_BYTES
 from histmix_bayes.model.histogram_model import HistogramModel
-from histmix_bayes.model.step import LabelGibbs
+from histmix_bayes.model.step import ThreadedGibbs
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries
 from histmix_bayes.progress import is_long
 
@@ -31,7 +31,7 @@ _HEAVY_NANOSECONDS = 2e5  # a draw that costs more than this halves the default 
 
 @dataclass(frozen=True)
 class SamplerOptions:
-    """As in `pm.sample`. With `draws=None`, chains are thinned until they have converged."""
+    """As in `pm.sample`, but `cores` are threads. With no `draws`, chains run until converged."""
 
     draws: int | None = None
     tune: int | None = None
@@ -76,25 +76,16 @@ def sample_states(
     cost = max(sweep_cost(cells, k), _LEAST_NANOSECONDS)
     draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
     tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
-    points = [_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains)]
+    scattered = (_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains))
+    points = [to_variables(entries, state) for state in scattered]
     n_sweeps = options.n_chains * (draws + tune)
     most_thin = min(_MOST_THINNING, int(_RETRY_NANOSECONDS / (n_sweeps * cost)))
     thin = 1
     while True:
-        long = is_long(n_sweeps * thin * cost)
-        idata = pm.sample(
-            draws,
-            tune=tune,
-            chains=options.n_chains,
-            cores=options.cores or (None if long and cost > _HEAVY_NANOSECONDS else 1),
-            step=LabelGibbs(model=model, thin=thin),
-            initvals=[to_variables(entries, point) for point in points],
-            model=model,
-            var_names=list(entries),
-            random_seed=int(rng.integers(2**62)),
-            quiet=not (options.progressbar and long),
-            compute_convergence_checks=False,
-        )
+        threads = options.cores or (thin * cost > _HEAVY_NANOSECONDS and os.cpu_count()) or 1
+        quiet = not (options.progressbar and is_long(n_sweeps * thin * cost))
+        step = ThreadedGibbs(model=model, thin=thin)
+        idata = step.sample(points, draws, tune, threads, int(rng.integers(2**62)), quiet)
         states = states_of(model, idata, starts[0], fixed)
         ess, r_hat = convergence(states[:, :, : cells.layout.n_samples])
         if options.draws or has_converged(ess, r_hat) or thin >= most_thin:

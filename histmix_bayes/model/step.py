@@ -1,6 +1,9 @@
 """`LabelGibbs`: the PyMC step method of a histogram mixture."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice, takewhile
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -8,13 +11,13 @@ import pymc as pm
 from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence
 
-from histmix_bayes.kernels.chain import TRIAL_LENGTH, Chain, Moves, sweep_cost
+from histmix_bayes.interrupts import Interrupted, interruptible
+from histmix_bayes.kernels.chain import TRIAL_LENGTH, Chain, Moves, batch_size, sweep_cost
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries
 
-_BATCH_NANOSECONDS = 2e7  # the kernel draws in batches, short enough for progress to show
-_LARGEST_BATCH = 500
+type Point = dict[str, Floats]
 
 
 class LabelGibbs(BlockedStep):
@@ -61,34 +64,35 @@ class LabelGibbs(BlockedStep):
             raise ValueError(f"thin must be a whole number of at least 1, not {thin!r}.")
         self.vars, self._model = model.value_vars, model
         self._cells, self._prior = model.cells, model.concentrations
-        self._moves, self._thin = moves, thin
+        self._moves, self._thin = moves, int(thin)
         k = self._prior.shape[1]
         self._entries = variable_entries(self._cells.layout, k)
-        batch = _BATCH_NANOSECONDS / (thin * sweep_cost(self._cells, k))
-        self._batch = int(np.clip(batch, 1, _LARGEST_BATCH))
+        self._batch = batch_size(sweep_cost(self._cells, k), self._thin)
         self.setup_chain(rng, 0, 0)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
         _require_conjugate(self._model, None)  # it may have been added to since
-        self._tune = tune
+        self._tune = int(tune)
         self._points: Iterator[Any] | None = None
 
-    def step(self, point: dict[str, Floats]) -> tuple[dict[str, Floats], list[dict[str, Any]]]:
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         # A point other than the last one handed out starts a new chain from there.
         if self._points is None or point["theta"].item(0) != self._last_weight:
-            self._points = self._run(point)
+            self._points = self._next_chain(point)
         point, stats = next(self._points)
         self._last_weight: float = point["theta"].item(0)
         return point, stats
 
-    def _run(self, point: dict[str, Floats]) -> Iterator[Any]:
-        chain = Chain(
-            self._cells, self._prior, to_states(self._entries, point), self.rng, self._moves
-        )
+    def _next_chain(self, point: Point) -> Iterator[Any]:
+        tune, self._tune = self._tune, 0
+        return self._run(point, self.rng, tune)
+
+    def _run(self, point: Point, rng: np.random.Generator, tune: int) -> Iterator[Any]:
+        chain = Chain(self._cells, self._prior, to_states(self._entries, point), rng, self._moves)
         while True:
-            tuning = min(self._tune, self._batch, TRIAL_LENGTH)
-            self._tune -= tuning
+            tuning = min(tune, self._batch, TRIAL_LENGTH)
+            tune -= tuning
             states = chain.draw(tuning or self._batch, self._thin, tune=tuning > 0)
             values = to_variables(self._entries, states)
             stats = [{"hamiltonian": chain.hamiltonian}]
@@ -102,6 +106,61 @@ class LabelGibbs(BlockedStep):
     def competence(var: Any, has_grad: bool) -> Competence:
         ours = getattr(var.tag, "label_gibbs", False)
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
+
+
+class ThreadedGibbs(LabelGibbs):
+    """The step of a fit: while PyMC runs the first chains, other threads draw the last ones.
+
+    Each chain has a generator of its own, so it does not matter which thread draws it.
+    """
+
+    def sample(
+        self, starts: list[Point], draws: int, tune: int, threads: int, seed: int, quiet: bool
+    ) -> Any:
+        """`pm.sample` in this process, with a chain for each start."""
+        rngs, stop = np.random.default_rng(seed).spawn(len(starts)), threading.Event()
+        chains = [self._run(start, rng, tune) for start, rng in zip(starts, rngs, strict=True)]
+        self._waiting: list[tuple[Iterator[Any], Future[Any]]] = [(c, Future()) for c in chains]
+        pool = ThreadPoolExecutor(max(threads - 1, 1))
+        try:
+            if threads > 1:
+                # The kernel is compiled here, where Ctrl-C can stop it.
+                Chain(self._cells, self._prior, self._model.start, self.rng, "gibbs").draw(1)
+                for c in range(len(chains) - 1, 0, -1):
+                    ahead = takewhile(lambda _: not stop.is_set(), islice(chains[c], tune + draws))
+                    self._waiting[c] = chains[c], pool.submit(lambda points: [*points], ahead)
+            with interruptible():  # PyMC would take Ctrl-C as a wish to skip to the next chain
+                return pm.sample(
+                    draws,
+                    tune=tune,
+                    chains=len(chains),
+                    cores=1,
+                    blas_cores=None,
+                    mp_ctx="spawn",  # unused, but the default would fix the global start method
+                    step=self,
+                    model=self._model,
+                    var_names=list(self._entries),
+                    random_seed=seed,
+                    quiet=quiet,
+                    compute_convergence_checks=False,
+                )
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        try:
+            return super().step(point)
+        except KeyboardInterrupt:  # raised by other means than the signal
+            raise Interrupted from None
+
+    def _next_chain(self, point: Point) -> Iterator[Any]:
+        chain, ahead = self._waiting.pop(0)
+        if ahead.cancel():  # no other thread has begun it
+            return chain
+        while not ahead.done():
+            wait([ahead], timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
+        return iter(ahead.result())
 
 
 def _require_conjugate(model: Any, variables: Any) -> None:

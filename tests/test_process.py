@@ -1,0 +1,179 @@
+"""A fit starts no process, stops at Ctrl-C, and runs the kernels of the installed source."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pymc.backends.ndarray import NDArray
+
+import histmix_bayes as hb
+from histmix_bayes.interrupts import interruptible
+from histmix_bayes.kernels import chain
+from histmix_bayes.model.sampling import SamplerOptions, sample_states
+
+PACKAGE = Path(hb.__file__).parent
+
+
+@pytest.fixture(scope="module")
+def model():
+    data = hb.simulation.paper_simulation(3).sample(300, 0)
+    return hb.build_model(data.assign(x2=data["x2"] > data["x2"].median()), 2, bins=4)
+
+
+def sample(model, **options):
+    options = SamplerOptions(**{"draws": 50, "tune": 80, "progressbar": False} | options)
+    return sample_states(model, [model.start], options, np.random.default_rng(0))[1]
+
+
+def python(*arguments, path):
+    environment = os.environ | {"PYTHONPATH": str(path), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment, cwd=path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_other_threads_draw_chains_and_change_no_draw(model, monkeypatch):
+    alone, draw, others_began = sample(model, cores=1), chain.Chain.draw, threading.Event()
+
+    def after_another_thread(self, n, *args, **kwargs):
+        if threading.current_thread() is not threading.main_thread():
+            others_began.set()
+        assert n == 1 or others_began.wait(600)
+        return draw(self, n, *args, **kwargs)
+
+    monkeypatch.setattr(chain.Chain, "draw", after_another_thread)
+    for cores in (2, 3, 9):
+        others_began.clear()
+        assert np.array_equal(sample(model, cores=cores), alone)
+    assert len(np.unique(alone[:, -1, 0, 0])) == 4
+
+
+UNGUARDED = """
+import multiprocessing, os
+import histmix_bayes as hb
+from histmix_bayes.model import sampling
+
+print("began")
+sampling._HEAVY_NANOSECONDS = 0  # every fit is a long one
+multiprocessing.process.BaseProcess.start = os.fork = None
+data = hb.simulation.paper_simulation(3).sample(300, 0)
+for cpus, cores in ((1, None), (8, None), (8, 2)):
+    os.cpu_count = multiprocessing.cpu_count = lambda: cpus
+    hb.fit(data, 2, bins=4, draws=50, cores=cores, progressbar=False)
+    multiprocessing.set_start_method("spawn", force=cpus > 1)  # fails if the fit has set it
+hb.select_k(data, ks=[1, 2], progressbar=False)
+hb.select_bins(data, 2, progressbar=False)
+hb.simulation.repeat(lambda rng: 0, 2)
+print("ended")
+"""
+
+
+def test_a_script_runs_where_no_process_can_be_started(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    assert python(tmp_path / "script.py", path=PACKAGE.parent) == ["began", "ended"]
+
+
+def press_ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+def raise_interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture
+def keyboard():
+    """A shell's background jobs inherit an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
+
+
+@pytest.mark.usefixtures("keyboard")
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize(
+    ("owner", "method", "call", "interrupt"),
+    [
+        (NDArray, "record", 1, press_ctrl_c),
+        (NDArray, "record", 200, press_ctrl_c),
+        (NDArray, "record", 4 * 130, press_ctrl_c),
+        (hb.LabelGibbs, "step", 200, raise_interrupt),
+    ],
+)
+def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, interrupt):
+    original, calls, threads = getattr(owner, method), [], set(threading.enumerate())
+
+    def interrupted(*args, **kwargs):
+        calls.append(None)
+        if len(calls) == call:
+            interrupt()
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(owner, method, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sample(model, cores=cores)
+    assert len(calls) == call
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.usefixtures("keyboard")
+def test_ctrl_c_stops_a_thread_in_the_middle_of_its_chain(model, monkeypatch):
+    draw, shutdown = chain.Chain.draw, ThreadPoolExecutor.shutdown
+    began, ending, batches = threading.Event(), threading.Event(), []
+
+    def held(self, *args, **kwargs):
+        if threading.current_thread() is not threading.main_thread():
+            batches.append(None)
+            began.set()
+            ending.wait(600)
+        return draw(self, *args, **kwargs)
+
+    monkeypatch.setattr(chain.Chain, "draw", held)
+    monkeypatch.setattr(NDArray, "record", lambda *_, **__: began.wait(600) and press_ctrl_c())
+    monkeypatch.setattr(
+        ThreadPoolExecutor, "shutdown", lambda *a, **k: ending.set() or shutdown(*a, **k)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        sample(model, draws=5000, cores=2)
+    assert len(batches) == 1
+
+
+@pytest.mark.usefixtures("keyboard")
+def test_ctrl_c_outlives_code_that_swallows_everything():
+    with pytest.raises(KeyboardInterrupt), interruptible(), contextlib.suppress(BaseException):
+        press_ctrl_c()
+
+
+def test_a_fit_runs_outside_the_main_thread(model):
+    results = []
+    thread = threading.Thread(target=lambda: results.append(sample(model, cores=2)))
+    thread.start()
+    thread.join()
+    assert np.array_equal(results[0], sample(model))
+
+
+def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
+    kernels = tmp_path / "histmix_bayes" / "kernels"
+    kernels.mkdir(parents=True)
+    (kernels.parent / "__init__.py").touch()
+    shutil.copy(PACKAGE / "interrupts.py", kernels.parent)
+    shutil.copy(PACKAGE / "kernels" / "lanes.py", kernels)
+    (kernels / "outer.py").write_text(
+        "from . import inner, lanes\n@lanes.kernel\ndef f(): return inner.g()"
+    )
+    script = "from histmix_bayes.kernels.outer import f; print(f(), len(f.stats.cache_hits))"
+    for value, hits in ("10", "11", "20"):
+        (kernels / "inner.py").write_text(
+            f"from . import lanes\n@lanes.subkernel\ndef g(): return {value}"
+        )
+        assert python("-c", script, path=tmp_path) == [value, hits]
