@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from histmix_bayes.binning.islands import Island, find_islands, shared_islands, with_islands
 from histmix_bayes.binning.partition import Block, Coordinate, Intervals, Levels, Partition
 from histmix_bayes.binning.quantiles import Quantiles, Ranks
 from histmix_bayes.kernels.layout import Floats
@@ -37,10 +38,16 @@ def cut_many(
     wanted = [bins for bins in all_bins if not isinstance(bins, Partition)]
     rules = [_rules(table, bins, block_of) for bins in wanted]
     singles: list[dict[Hashable, Coordinate]] = [{} for _ in wanted]
+    islands: dict[Hashable, list[Island]] = {}
     for group in dict.fromkeys(tie_of.get(name, (name,)) for name in table.names):
-        options = _cut_group(table, group, [_shared_rule(own, group) for own in rules])
+        options, found = _cut_group(table, group, [_shared_rule(own, group) for own in rules])
+        islands |= dict.fromkeys(group, found)
         for own, coordinates in zip(singles, options, strict=True):
             own.update(zip(group, coordinates, strict=True))
+    for name, found in shared_islands(table, islands).items():
+        for own, rule in zip(singles, rules, strict=True):
+            for tied_name in tie_of.get(name, (name,)) if _is_default(rule.get(name)) else ():
+                own[tied_name] = _around_islands(own[tied_name], found)
 
     made = (
         _assemble(table, own, tie_of, block_of, bins)
@@ -90,7 +97,7 @@ def _rules(table: Table, bins: Any, block_of: Mapping[Hashable, Group]) -> dict[
     if not isinstance(bins, Mapping):
         rule = _rule(bins, "bins")
         rules = dict.fromkeys(table.names, rule)
-        if isinstance(rule, Quantiles) and rule.fine_tails:  # our own choice, not the user's
+        if isinstance(rule, Quantiles) and _is_default(rule):
             for name, group in block_of.items():
                 rules[name] = Quantiles(max(2, round((3 * rule.n_bins) ** (1 / len(group)))))
         return rules
@@ -133,18 +140,32 @@ def _shared_rule(rules: Mapping[Hashable, Rule], group: Group) -> Rule:
     return given[0]
 
 
-def _cut_group(table: Table, group: Group, rules: list[Rule]) -> list[list[Coordinate]]:
-    """For each rule, the coordinates of columns that share their bins."""
+def _is_default(rule: Rule | None) -> bool:
+    """Whether the rule is our own choice, not the user's."""
+    return isinstance(rule, Quantiles) and rule.fine_tails
+
+
+def _cut_group(
+    table: Table, group: Group, rules: list[Rule]
+) -> tuple[list[list[Coordinate]], list[Island]]:
+    """For each rule, the coordinates of columns that share their bins; and their islands."""
     columns = [table[name] for name in group]
     if any(column.categories for column in columns):
         if not all(column.categories for column in columns):
             raise ValueError(f"Tied columns {list(group)} mix numbers and categories.")
         categories = tuple(dict.fromkeys(c for column in columns for c in column.categories or ()))
-        return [[Levels(name, categories) for name in group]] * len(rules)
+        return [[Levels(name, categories) for name in group]] * len(rules), []
     if any(isinstance(rule, Quantiles) for rule in rules):
         ranks = Ranks([column.values for column in columns], table.counts)
     cuts = [ranks.edges(rule) if isinstance(rule, Quantiles) else (rule, False) for rule in rules]
-    return [[Intervals(name, *edges) for name in group] for edges in cuts]
+    islands = find_islands(ranks) if any(map(_is_default, rules)) else []
+    return [[Intervals(name, *edges) for name in group] for edges in cuts], islands
+
+
+def _around_islands(column: Coordinate, islands: list[Island]) -> Coordinate:
+    if not isinstance(column, Intervals) or column.discrete:
+        return column
+    return Intervals(column.name, with_islands(column.edges, islands))
 
 
 def _assemble(

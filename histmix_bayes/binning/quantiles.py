@@ -41,14 +41,19 @@ class Ranks:
             values = values[order]
             self._below = np.concatenate([[0], np.tile(counts, len(columns))[order].cumsum()])
         self._values = values[: np.searchsorted(values, np.nan)]
-        self._n_distinct = 1 + np.count_nonzero(self._values[1:] != self._values[:-1])
+        repeats = np.flatnonzero(self._values[1:] == self._values[:-1])
+        self.distinct = np.delete(self._values, repeats)
+        self.n = len(self._values) if self._below is None else self._below[len(self._values)]
+
+    def count_below(self, cuts: Floats) -> Ints:
+        positions = np.searchsorted(self._values, cuts)
+        return positions if self._below is None else self._below[positions]
 
     def edges(self, bins: Quantiles) -> tuple[Floats, bool]:
         """Edges with both ends, and whether each distinct value has a bin of its own."""
-        values = self._values
-        n = len(values) if self._below is None else self._below[len(values)]
-        if self._n_distinct <= max(bins.n_bins, np.clip(n // _ROWS_PER_LEVEL, *_LEVELS_KEPT)):
-            return np.append(np.unique(values), values[-1]), True
+        values, n = self._values, self.n
+        if len(self.distinct) <= max(bins.n_bins, np.clip(n // _ROWS_PER_LEVEL, *_LEVELS_KEPT)):
+            return np.append(self.distinct, values[-1]), True
         # Halfway cases go towards the middle, so that reversing the scale changes nothing.
         targets = n * (bins.levels + 1e-12 * np.sign(0.5 + 1e-9 - bins.levels))
         inside = targets if self._below is None else np.searchsorted(self._below, targets) - 1

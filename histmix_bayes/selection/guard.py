@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from histmix_bayes.binning.islands import has_islands
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles
 from histmix_bayes.kernels.cells import Cells
@@ -33,6 +34,7 @@ _LARGEST_BLOCK = 500
 _MOST_INDIVIDUALS = 6000
 _CLEAR_EVIDENCE = 8.0  # in log-likelihood
 _HEAVY_OVERLAP = 0.35  # in separation
+_ROWS_PER_BIN = 4  # of a small, distant population
 _BIAS_MATTERS_UP_TO = 50_000  # rows; beyond, a rare population may pass for overlap
 
 
@@ -76,7 +78,7 @@ def guarded_selection(
     if compare_all:  # unlike the ladder, these may include partitions that see next to nothing
         most = max(trial.evidence for trial in trials)
         proposals = [trial for trial in trials if not _falls_short(trial.evidence, most)]
-    anchor, base, reason = _apply_rule(proposals if compare_all else trials, table.n_individuals, k)
+    anchor, base, reason = _apply_rule(proposals if compare_all else trials, table, k)
     if reference is not None:
         base = _Trial(rows, reference, k, prior, rng)
     if not compare_all:
@@ -123,13 +125,21 @@ class _Trial:
         return estimate(Cells.count(self.cells.layout, self.codes[rows]), self.state, rng)
 
 
-def _apply_rule(trials: list[_Trial], n: int, k: int) -> tuple[_Trial, _Trial, str]:
+def _apply_rule(trials: list[_Trial], table: Table, k: int) -> tuple[_Trial, _Trial, str]:
     """The partition to beat, the reference, and why. `trials` run from coarse to fine."""
 
-    def nearest(n_bins: int) -> _Trial:
+    def nearest(n_bins: float) -> _Trial:
         return min(trials, key=lambda t: abs(np.log(t.partition.size / n_bins)))
 
+    n = table.n_individuals
     usual, coarse = nearest(rule_of_thumb(n)), nearest(k + 2)
+    # The prior adds most of a row to every bin, which would outweigh a handful of real rows.
+    affordable = (
+        n * min(trial.state[0].min() for trial in (usual, coarse, trials[0])) / _ROWS_PER_BIN
+    )
+    if affordable < usual.partition.size and has_islands(table):
+        few = nearest(max(k + 1, affordable))
+        return few, few, "The rule decided: a small, distant population has rows for few bins."
     finer = trials[trials.index(usual) :]
     most = max(trial.evidence for trial in finer)
     if _falls_short(usual.evidence, most):

@@ -1,0 +1,102 @@
+"""Small groups of rows that lie beyond a wide gap. A quantile bin would drown them in other rows.
+
+Heavy tails leave wide gaps too, but behind different rows in each column. So a gap becomes an edge
+only if another column sets the same rows apart.
+"""
+
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from histmix_bayes.binning.quantiles import Ranks
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reading.table import Table
+
+_NEIGHBOURS = 24  # a gap is wide if it is half the span of this many steps beside it
+_MOST_GAPS = 6
+_FEWEST_INDIVIDUALS = 3
+_LARGEST_SHARE = 0.05  # quantile bins see a larger group
+_AGREEMENT = 0.75  # of the rows on either of two islands, the share that is on both
+
+
+class Gap(NamedTuple):
+    middle: float
+    end: float  # the first value above it
+
+
+class Island(NamedTuple):
+    """The values between two wide gaps. An end of the scale is a gap at infinity."""
+
+    low: Gap
+    high: Gap
+
+
+def find_islands(ranks: Ranks) -> list[Island]:
+    values = ranks.distinct[np.isfinite(ranks.distinct)] / 2  # so that no difference overflows
+    steps = min(_NEIGHBOURS, len(values) // 2)
+    if steps < 2:
+        return []
+    spans = np.pad(values[steps:] - values[:-steps], steps, constant_values=np.inf)
+    gaps, beside = np.diff(values), np.minimum(spans[: -steps - 1], spans[steps + 1 :])
+    wide = np.flatnonzero(gaps > beside / 2)
+    widest = np.sort(wide[np.argsort(beside[wide] / gaps[wide])[:_MOST_GAPS]])
+    cuts = values[widest] + values[widest + 1]
+    below = [0, *ranks.count_below(cuts), ranks.n]
+    edges = [Gap(-np.inf, -np.inf), *map(Gap, cuts, 2 * values[widest + 1]), Gap(np.inf, np.inf)]
+    return [
+        Island(edges[i], edges[j])
+        for i, j in combinations(range(len(edges)), 2)
+        if _FEWEST_INDIVIDUALS <= below[j] - below[i] <= _LARGEST_SHARE * ranks.n
+    ]
+
+
+def shared_islands(
+    table: Table, islands: Mapping[Hashable, list[Island]]
+) -> dict[Hashable, list[Island]]:
+    """Each column's islands whose rows are also an island of another column. None overlap."""
+    found = [(name, island) for name, own in islands.items() for island in own]
+    if len({name for name, _ in found}) < 2:
+        return {}
+    agreement = _agreement(table, found)
+    shared: dict[Hashable, list[Island]] = {}
+    for i in np.argsort(-agreement, kind="stable")[: np.count_nonzero(agreement >= _AGREEMENT)]:
+        name, island = found[i]
+        kept = shared.setdefault(name, [])
+        if all(island.high <= other.low or other.high <= island.low for other in kept):
+            kept.append(island)
+    return shared
+
+
+def has_islands(table: Table) -> bool:
+    numeric = (column for column in table.columns if column.categories is None)
+    own = {c.name: find_islands(Ranks([c.values], table.counts)) for c in numeric}
+    return bool(shared_islands(table, own))
+
+
+def with_islands(edges: Floats, islands: list[Island]) -> Floats:
+    """The edges and the islands' own. An edge that was in the same gap gives way."""
+    gaps = [gap for island in islands for gap in island if np.isfinite(gap.middle)]
+    inner = np.setdiff1d(edges[1:-1], [gap.end for gap in gaps])
+    inner = np.union1d(inner, [gap.middle for gap in gaps])
+    return np.concatenate([edges[:1], inner, edges[-1:]])
+
+
+def _agreement(table: Table, found: list[tuple[Hashable, Island]]) -> Floats:
+    """Each island's best agreement with one of another column, where both columns are observed."""
+    members = [
+        np.flatnonzero((table[name].values >= low.middle) & (table[name].values <= high.middle))
+        for name, (low, high) in found
+    ]
+    rows = np.unique(np.concatenate(members))
+    inside = np.array([np.isin(rows, own) for own in members], dtype=float)
+    observed = np.array([~np.isnan(table[name].values[rows]) for name, _ in found])
+    individuals = inside if table.counts is None else inside * table.counts[rows]
+    both, visible = individuals @ inside.T, individuals @ observed.T
+    either = np.maximum(visible + visible.T - both, 1)
+    # Among thousands of columns, a few rows coincide by chance.
+    surprise = both * np.log(table.n_individuals / either)
+    column = np.array([table.names.index(name) for name, _ in found])
+    counted = (column[:, None] != column) & (surprise > 2 * np.log(len(found)) + 5)
+    return np.where(counted & (both >= _FEWEST_INDIVIDUALS), both / either, 0).max(axis=1)
