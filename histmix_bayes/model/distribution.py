@@ -7,8 +7,10 @@ import pandas as pd
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
+from pymc.pytensorf import extract_obs_data, normalize_rng_param
+from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
+from pytensor.scalar import Cast
 from pytensor.tensor.random.utils import normalize_size_param
 
 from histmix_bayes.limits import MAX_BINS
@@ -21,7 +23,14 @@ class HistogramMixtureRV(SymbolicRandomVariable):
 
     @classmethod
     def rv_op(
-        cls, weights: Any, omega: Any, counts: Any, *, size: Any = None, rng: Any = None
+        cls,
+        weights: Any,
+        omega: Any,
+        counts: Any,
+        *,
+        size: Any = None,
+        rng: Any = None,
+        dtype: str = "int32",
     ) -> Any:
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         rows = size
@@ -33,7 +42,7 @@ class HistogramMixtureRV(SymbolicRandomVariable):
         )
         label = (u[..., :1] >= weights.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
         below = omega.cumsum(axis=-1)[label]
-        bins = (u[..., 1:, None] * below[..., -1:] >= below).sum(axis=-1).astype("int16")
+        bins = (u[..., 1:, None] * below[..., -1:] >= below).sum(axis=-1).astype(dtype)
         inputs = [rng, size, weights, omega, counts]
         return cls(inputs=inputs, outputs=[next_rng, bins])(*inputs)
 
@@ -43,7 +52,8 @@ class HistogramMixture(Discrete):
 
     A value has one bin number, from 0, for each column. A negative number or NaN is a missing
     value, and is integrated out. Random draws are complete. `bin_data` gives the bin numbers of a
-    table, and histograms that start near the mode.
+    table, and histograms that start near the mode. A model's variable holds integers. `dist` holds
+    floats, unless given a `dtype`, because `pm.logp` casts its value to the variable's type.
 
     Parameters
     ----------
@@ -67,9 +77,11 @@ class HistogramMixture(Discrete):
     rv_op = HistogramMixtureRV.rv_op
 
     def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
-        if observed is not None and not isinstance(observed, Variable):
+        if isinstance(observed, SharedVariable | Constant):
+            _bin_numbers(extract_obs_data(observed))
+        elif observed is not None and not isinstance(observed, Variable):
             observed = _bin_numbers(observed)
-        return super().__new__(cls, name, *args, observed=observed, **kwargs)
+        return super().__new__(cls, name, *args, observed=observed, **{"dtype": "int32"} | kwargs)
 
     @classmethod
     def dist(cls, weights: Any, omega: Any, counts: Any = 1.0, **kwargs: Any) -> Any:
@@ -86,7 +98,7 @@ class HistogramMixture(Discrete):
                 raise ValueError(f"{name} must be non-negative, and sum to 1 along the last axis.")
         if isinstance(counts, Constant) and not (counts.data >= 0).all():
             raise ValueError("counts must be zero or more.")
-        return super().dist([weights, omega, counts], **kwargs)
+        return super().dist([weights, omega, counts], **{"dtype": "float64"} | kwargs)
 
     def support_point(rv: Any, size: Any, weights: Any, omega: Any, counts: Any) -> Any:
         likeliest = weights.argmax(axis=-1)
@@ -95,7 +107,9 @@ class HistogramMixture(Discrete):
     def logp(value: Any, weights: Any, omega: Any, counts: Any) -> Any:
         from histmix_bayes.model.row_logp import RowLogp  # loads PyTensor's compiler
 
-        codes = value if value.dtype.startswith(("int", "uint")) else value.astype("int64")
+        codes = value  # PyMC's cast of observed data would hide fractions and NaN
+        while codes.owner and isinstance(getattr(codes.owner.op, "scalar_op", None), Cast):
+            codes = codes.owner.inputs[0]
         if codes.ndim == 2 and weights.ndim <= 2 and not codes.type.broadcastable[0]:
             logp = RowLogp()(codes, pt.atleast_2d(weights), omega)[0]
         else:

@@ -33,6 +33,9 @@ def _forward(codes: Ints, weights: Floats, omega: Floats) -> tuple[Floats, Float
             "HistogramMixture needs values (rows, columns), weights (k,) or (rows, k), and omega "
             "(k, columns, bins), but their shapes disagree."
         )
+    for code in codes.flat:
+        if code > np.floor(code):
+            raise ValueError("HistogramMixture observes bin numbers, from 0, not measurements.")
     table, valid = np.empty((k, d, n_bins + 2)), True
     for j in range(k):
         for c in range(d):
@@ -96,9 +99,9 @@ def _backward(
 
 
 @njit
-def _slot(code: int, n_bins: int) -> Any:
+def _slot(code: float, n_bins: int) -> Any:
     """0 for a missing value, then the bins, then one for any number beyond them."""
-    return np.uint64(min(max(int(code) + 1, 0), n_bins + 1))
+    return np.uint64(min(code, n_bins) + 1 if code >= 0 else 0)
 
 
 class _CompiledOp(Op):

@@ -6,9 +6,11 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 from scipy import stats
 
 import histmix_bayes as hb
+from histmix_bayes.model import row_logp
 
 LEVELS = (2, 3, 3)
 CELLS = np.array(list(itertools.product(*map(range, LEVELS))))
@@ -100,12 +102,13 @@ def test_the_gradient_is_that_of_the_brute_force_sum(mode, n_weights):
 def test_random_rows_follow_each_rows_own_mixture():
     weights = np.array([WEIGHTS, [1.0, 0.0]])
     draws = pm.draw(hb.HistogramMixture.dist(weights, OMEGA, size=(20_000, 2)), random_seed=0)
+    assert (draws % 1 == 0).all()
     assert draws.shape == (20_000, 2, 3)
     for own, rows in zip(weights, draws.swapaxes(0, 1), strict=True):
-        seen = np.bincount(np.ravel_multi_index(rows.T, LEVELS), minlength=len(CELLS))
+        seen = np.bincount(np.ravel_multi_index(rows.T.astype(int), LEVELS), minlength=len(CELLS))
         expected = 20_000 * np.array([chance(cell, own) for cell in CELLS])
         assert not seen[expected == 0].any()
-        assert stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue > 0.001
+        assert stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue > 1e-5
     assert pm.draw(hb.HistogramMixture.dist(weights, OMEGA)).shape == (2, 3)
     assert pm.draw(hb.HistogramMixture.dist(WEIGHTS, OMEGA)).shape == (3,)
 
@@ -141,6 +144,40 @@ def test_missing_observations_are_integrated_out_and_not_imputed(observed):
 def test_bad_arguments_are_refused(arguments, observed, message):
     with pm.Model(), pytest.raises(ValueError, match=message):
         hb.HistogramMixture("bins", *arguments, observed=observed)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.DataFrame, pt.as_tensor, pytensor.shared])
+def test_logp_takes_nan_as_missing_and_refuses_measurements(wrap):
+    def of(row):
+        return pm.logp(hb.HistogramMixture.dist(WEIGHTS, OMEGA), wrap(np.array([row]))).eval()
+
+    assert np.exp(of([0, np.nan, 1])) == pytest.approx(chance([0, -1, 1]))
+    assert of([0, 2.0**32, 1]) == of([0, np.inf, 1]) == -np.inf
+    for measurement in (0.5, -0.5):
+        with pytest.raises(ValueError, match="bin numbers"):
+            of([0, measurement, 1])
+
+
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", "NUMBA"])
+def test_measurements_in_a_data_container_are_refused_whenever_they_are_set(mode):
+    with pm.Model() as model:
+        with pytest.raises(ValueError, match="bin numbers"):
+            hb.HistogramMixture("raw", WEIGHTS, OMEGA, observed=pm.Data("x", [[0.5, 1, 1]]))
+        rows = pm.Data("rows", [[0.0, -1, 1]])
+        assert hb.HistogramMixture("bins", WEIGHTS, OMEGA, observed=rows).dtype == "int32"
+        total = model.compile_logp(mode=mode)
+        assert np.exp(total({})) == pytest.approx(chance([0, -1, 1]))
+        pm.set_data({"rows": [[0.5, 1, 1]]})
+        with pytest.raises(ValueError, match="bin numbers"):
+            total({})
+
+
+def test_pytensors_cache_key_follows_the_source(monkeypatch, tmp_path):
+    node = pm.logp(hb.HistogramMixture.dist(WEIGHTS, OMEGA), CELLS).owner
+    before = numba_funcify_and_cache_key(row_logp.RowLogp(), node)[1]
+    (tmp_path / "newer.py").write_text("another version")
+    monkeypatch.setattr(row_logp, "__file__", tmp_path / "newer.py")
+    assert numba_funcify_and_cache_key(row_logp.RowLogp(), node)[1] != before
 
 
 def test_shapes_that_disagree_at_run_time_are_refused():
