@@ -30,12 +30,13 @@ def test_a_study_can_be_extended_and_its_replications_differ():
 
 def test_runs_unchanged_on_a_dask_cluster():
     distributed = pytest.importorskip("distributed")
+    study = make_study()
+    # The worker is in this process: one that had to start and import PyMC could time out.
+    # With a single thread, which is the default on one CPU, joblib would bypass the cluster.
+    cluster = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "threads_per_worker": 2}
     with (
-        distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(n_workers=1, dashboard_address=None, timeout=3600, **cluster),
         joblib.parallel_config(backend="dask"),
     ):
-        remote = repeat(make_study(), 6, random_seed=1)
-        workers = set(client.run(os.getpid).values())
-    assert values(remote) == values(repeat(make_study(), 6, random_seed=1))
-    assert {pid for _, pid in remote} == workers
+        remote = repeat(lambda rng: (study(rng)[0], distributed.get_worker().id), 6, random_seed=1)
+    assert values(remote) == values(repeat(study, 6, random_seed=1))
