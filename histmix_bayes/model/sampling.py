@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from histmix_bayes.kernels.chain import sweep_cost
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
-from histmix_bayes.limits import MAX_TRACE_BYTES
+from histmix_bayes.limits import MAX_TRACE_BYTES, whole
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.step import ThreadedGibbs
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries
@@ -23,6 +22,8 @@ from histmix_bayes.progress import is_long
 LEAST_ESS = 1000
 MOST_R_HAT = 1.01
 
+# `require_room` narrows these, once the size of a draw is known.
+_RANGES = {"draws": (4, 10**8), "tune": (0, 10**8), "chains": (1, 1000), "cores": (1, 4096)}
 _MOST_THINNING = 24
 _RETRY_NANOSECONDS = 2e10  # for one more attempt
 _LEAST_NANOSECONDS = 5e4  # for a draw, where sweeps are cheap enough to be repeated
@@ -40,10 +41,9 @@ class SamplerOptions:
     progressbar: bool = True
 
     def __post_init__(self) -> None:
-        for name, least in (("draws", 4), ("tune", 0), ("chains", 1), ("cores", 1)):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, Integral) or int(value) < least):
-                raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+        for name, limits in _RANGES.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole(value, name, *limits))
 
     @property
     def n_chains(self) -> int:

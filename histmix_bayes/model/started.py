@@ -4,6 +4,7 @@ PyMC's `initval` would do, but a model that has one cannot be copied, and so has
 log-likelihood.
 """
 
+from copy import copy
 from typing import Any
 
 import pymc as pm
@@ -12,15 +13,20 @@ from pytensor.tensor.random.basic import DirichletRV
 
 
 class StartedDirichletRV(DirichletRV):
-    pass
+    tag: Any  # its first variable's: PyMC's model transforms keep an operation, but not tags
 
 
 class StartedDirichlet(pm.Dirichlet):
-    """Starts at the array in the variable's `tag.start`, if there is one."""
+    """Starts at the array in the variable's `tag.start`."""
 
     rv_op = StartedDirichletRV()
 
+    @classmethod
+    def dist(cls, a: Any, **kwargs: Any) -> Any:
+        variable = super().dist(a, **kwargs)
+        variable.owner.op = copy(variable.owner.op)
+        variable.owner.op.tag = variable.tag
+        return variable
+
     def support_point(rv: Any, size: Any, a: Any) -> Any:
-        if hasattr(rv.tag, "start"):
-            return pt.as_tensor(rv.tag.start)
-        return pt.full_like(rv, a / a.sum(axis=-1, keepdims=True))
+        return pt.full_like(rv, rv.owner.op.tag.start)

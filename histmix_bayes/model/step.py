@@ -14,10 +14,14 @@ from pymc.step_methods.compound import Competence
 from histmix_bayes.interrupts import Interrupted, interruptible
 from histmix_bayes.kernels.chain import TRIAL_LENGTH, Chain, Moves, batch_size, sweep_cost
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.limits import whole
 from histmix_bayes.model.histogram_model import HistogramModel
+from histmix_bayes.model.started import StartedDirichletRV
 from histmix_bayes.model.variables import to_states, to_variables, variable_entries
 
 type Point = dict[str, Floats]
+
+_MOST_THINNING = 10_000  # the transitions of one draw cannot be interrupted
 
 
 class LabelGibbs(BlockedStep):
@@ -60,11 +64,9 @@ class LabelGibbs(BlockedStep):
         _require_conjugate(model, vars)
         if moves not in get_args(Moves.__value__):
             raise ValueError(f"moves must be one of {get_args(Moves.__value__)}, not {moves!r}.")
-        if not isinstance(thin, int | np.integer) or thin < 1:
-            raise ValueError(f"thin must be a whole number of at least 1, not {thin!r}.")
         self.vars, self._model = model.value_vars, model
         self._cells, self._prior = model.cells, model.concentrations
-        self._moves, self._thin = moves, int(thin)
+        self._moves, self._thin = moves, whole(thin, "thin", 1, _MOST_THINNING)
         k = self._prior.shape[1]
         self._entries = variable_entries(self._cells.layout, k)
         self._batch = batch_size(sweep_cost(self._cells, k), self._thin)
@@ -104,7 +106,8 @@ class LabelGibbs(BlockedStep):
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Competence:
-        ours = getattr(var.tag, "label_gibbs", False)
+        # A copied or frozen model must come here too, to be refused: NUTS would fail on it.
+        ours = isinstance(var.owner.op, StartedDirichletRV) and var.owner.op.tag.label_gibbs
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
 
 

@@ -1,6 +1,7 @@
 """The step against independent truth: enumeration of the labels, and NUTS."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -9,6 +10,7 @@ from arviz_stats.base import array_stats
 from scipy.special import gammaln, softmax
 
 import histmix_bayes as hb
+from histmix_bayes.model.sampling import SamplerOptions, sample_states
 from histmix_bayes.simulation import paper_simulation
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.TableWarning")
@@ -145,6 +147,25 @@ def test_spawned_chains_give_the_sequential_draws(model):
     step = hb.LabelGibbs(model=model)
     sequential = weights(model, step=step)
     assert np.allclose(weights(model, step=step, cores=2, mp_ctx="spawn"), sequential)
+
+
+@pytest.mark.parametrize("integer", [np.int8, np.uint8, np.uint64])
+def test_numpy_integers_give_the_draws_of_ints(model, integer):
+    def draws(whole):
+        options = SamplerOptions(*map(whole, (120, 120, 3, 2)))
+        options.require_room(model.cells.layout, 2)
+        states = sample_states(model, [model.start], options, np.random.default_rng(0))[1]
+        return states, weights(model, step=hb.LabelGibbs(model=model, thin=whole(100)), tune=5)
+
+    assert all(map(np.array_equal, draws(integer), draws(int)))
+
+
+@pytest.mark.parametrize("value", [-1, 10**9, np.int64(2**62), 10**30, 8.0, True, "8"])
+@pytest.mark.parametrize("name", ["draws", "tune", "chains", "cores", "thin"])
+def test_absurd_sizes_are_refused(model, name, value):
+    make = partial(hb.LabelGibbs, model=model) if name == "thin" else SamplerOptions
+    with pytest.raises(ValueError, match=f"{name} must be a whole number"):
+        make(**{name: value})
 
 
 def test_unknown_moves_are_refused(model):

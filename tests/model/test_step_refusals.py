@@ -5,6 +5,8 @@ import copy
 import numpy as np
 import pymc as pm
 import pytest
+from pymc.model.fgraph import clone_model
+from pymc.model.transform.optimization import freeze_dims_and_data, freeze_model
 
 import histmix_bayes as hb
 
@@ -31,6 +33,9 @@ DERIVED = {
     "do": lambda model: pm.do(model, {"theta": np.array([0.5, 0.5])}),
     "observe": lambda model: pm.observe(model, {"theta": np.array([0.5, 0.5])}),
     "other rows": lambda model: pm.observe(model, {"bins": np.zeros((60, 3), np.int16)}),
+    "frozen": freeze_dims_and_data,
+    "frozen and cached": freeze_model,
+    "clone": clone_model,
     "copy": copy.copy,
     "deep copy": copy.deepcopy,
 }
@@ -64,6 +69,18 @@ def test_derived_models_are_refused(derive):
             hb.LabelGibbs()
         with pytest.raises(ValueError, match="not a value variable in the model"):
             pm.sample(step=step, **QUICK)
+        with pytest.raises(ValueError, match="as build_model"):
+            pm.sample(**QUICK)
+
+
+@pytest.mark.parametrize("derive", DERIVED.values(), ids=DERIVED)
+def test_a_model_derived_from_the_nuts_model_keeps_its_start_and_its_sampler(derive):
+    model = build(sampler="nuts")
+    derived = derive(model)
+    start = model.initial_point()
+    for name, value in derived.initial_point().items():
+        np.testing.assert_allclose(value, start[name])
+    assert list(pm.sampling.mcmc.assign_step_methods(derived)[1]) == [pm.NUTS]
 
 
 def test_the_nuts_model_and_a_model_of_ones_own_are_refused():
