@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.plots.style import palette, side_legend
 
 _MOST_TICKS = 48
 
@@ -24,23 +25,16 @@ def plot_samples(
     if ax is None:
         ax = plt.subplots(figsize=(min(5.5 + 0.3 * n, 14), 4), layout="constrained")[1]
     ax.axhline(0, color="0.6", linewidth=0.8)
-    crowded = n > 12
+    crowded, colours = n > 12, palette(k)
     for j, (mean, lower, upper) in enumerate(values.transpose(1, 2, 0)):
-        places = np.arange(n) + 0.6 * ((j + 0.5) / k - 0.5)
-        ax.vlines(places, lower, upper, color=f"C{j}")
-        ax.plot(
-            places,
-            mean,
-            "o",
-            color=f"C{j}",
-            ms=3 if crowded else 6,
-            label=f"population {populations[j]}",
-        )
+        places, name = np.arange(n) + 0.6 * ((j + 0.5) / k - 0.5), f"population {populations[j]}"
+        ax.vlines(places, lower, upper, color=colours[j])
+        ax.plot(places, mean, "o", color=colours[j], ms=3 if n * k > 24 else 6, label=name)
     ticks = range(0, n, -(-n // _MOST_TICKS))
     slant = {"rotation": 90} if crowded else {"rotation": 30, "ha": "right"} if n > 4 else {}
     ax.set_xticks(ticks, [str(names[s]) for s in ticks], parse_math=False, **slant)
     ax.set_ylabel(label, parse_math=False)
-    ax.set(xlim=(-0.6, n - 0.4), title=title)
-    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
-        text.set_parse_math(False)
+    ax.set_title(title, parse_math=False)
+    ax.set_xlim(-0.6, n - 0.4)
+    side_legend(ax)
     return ax

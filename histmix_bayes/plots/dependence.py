@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.colors import TwoSlopeNorm
 
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.plots.style import palette, side_legend
 
 _MOST_COLUMNS = 30
 
@@ -41,16 +42,18 @@ def plot_pairs(columns: Sequence[Hashable], strength: Floats, ax: Any = None) ->
 def plot_candidates(shares: pd.DataFrame, leading: str, ranges: Floats, ax: Any = None) -> Any:
     """Each candidate's shares (a row each) over the (2, k) sensitivity ranges."""
     if ax is None:
-        ax = plt.subplots(figsize=(8, 1.6 + 0.4 * len(shares)), layout="constrained")[1]
-    rows = np.arange(len(shares))
+        ax = plt.subplots(
+            figsize=(8, 1.6 + max(0.4 * len(shares), 0.2 * min(shares.shape[1], 16))),
+            layout="constrained",
+        )[1]
+    rows, colours = np.arange(len(shares)), palette(shares.shape[1])
     for j, (name, values) in enumerate(shares.items()):
-        ax.axvspan(*ranges[:, j], color=f"C{j}", alpha=0.15, linewidth=0)
-        faces = [f"C{j}" if candidate == leading else "none" for candidate in shares.index]
-        ax.scatter(values, rows, facecolors=faces, edgecolors=f"C{j}")
-        ax.scatter([], [], color=f"C{j}", label=f"population {name}")
+        ax.axvspan(*ranges[:, j], color=colours[j], alpha=0.15, linewidth=0)
+        faces = [colours[j] if candidate == leading else "none" for candidate in shares.index]
+        ax.scatter(values, rows, facecolors=faces, edgecolors=colours[j])
+        ax.scatter([], [], color=colours[j], label=f"population {name}")
     ax.set_yticks(rows, shares.index, parse_math=False)
     ax.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel="share (filled: the estimate)")
     ax.set_title("Candidates and the 95% sensitivity range")
-    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
-        text.set_parse_math(False)
+    side_legend(ax)
     return ax

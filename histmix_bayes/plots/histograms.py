@@ -10,31 +10,34 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.plots.style import name_of, palette
 
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"]
+_MOST_OVERLAID = 3  # more populations get a row each
 _SPIKE = 10  # a bin this many times as dense as the next densest is a heap on one value
 _MOST_TICKS = 12
 
 
 def plot_histograms(table: pd.DataFrame, shares: Mapping[Hashable, float], title: str) -> Any:
     """A panel for each column of a table from `Fit.histograms`."""
-    k = len(shares)
-    colours = _COLOURS[:k] if k <= len(_COLOURS) else list(plt.cm.turbo(np.linspace(0, 1, k)))
+    k, colours = len(shares), palette(len(shares))
+    names = [f"{name_of(name)} ({share:.1%})" for name, share in shares.items()]
     panels = [rows for _, rows in table.groupby(pd.factorize(table["column"])[0])]
     across = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     down = math.ceil(len(panels) / across)
     with plt.rc_context({"text.parse_math": False}):
-        size = (max(6, 3.7 * across), 0.6 + 2.6 * down + 0.25 * math.ceil(k / 3))
+        size = (max(6, 3.7 * across), 0.85 + 2.6 * down)
+        if k > _MOST_OVERLAID:
+            size = (1.6 + size[0], 0.4 + max(3.2, 0.7 + 0.4 * k) * down)
         figure = plt.figure(figsize=size, layout="constrained")
         axes = [figure.add_subplot(down, across, i + 1) for i in range(len(panels))]
         for ax, rows in zip(axes, panels, strict=True):
             _panel(ax, rows, colours)
-        names = [
-            f"{f'population {name}' if isinstance(name, int) else name} ({share:.1%})"
-            for name, share in shares.items()
-        ]
-        handles = [Patch(color=colour) for colour in colours]
-        figure.legend(handles, names, loc="outside lower center", ncols=3, frameon=False)
+        if k > _MOST_OVERLAID:
+            for ax in axes[::across]:
+                ax.set_yticks(0.4 - np.arange(k), names, parse_math=False)
+        else:
+            handles = [Patch(color=colour) for colour in colours]
+            figure.legend(handles, names, loc="outside lower center", ncols=k, frameon=False)
         figure.suptitle(title, fontsize="medium")
     return np.array(axes)
 
@@ -50,12 +53,12 @@ def _panel(ax: Any, rows: pd.DataFrame, colours: list[Any]) -> None:
         _densities(ax, left, right, heights, colours)
         return
     places = np.arange(len(bins))
-    _points(ax, places, 0.7, heights, colours, bars=True)
+    _points(ax, places, 0.7, heights, colours, "probability", bars=True)
     step = math.ceil(len(bins) / _MOST_TICKS)
     labels = list(bins["label"][::step])
     slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 28 else {}
     ax.set_xticks(places[::step], labels, parse_math=False, **slant)
-    ax.set(xlim=(-0.5, len(bins) - 0.5), ylabel="probability")
+    ax.set_xlim(-0.5, len(bins) - 0.5)
 
 
 def _densities(ax: Any, left: Floats, right: Floats, heights: Floats, colours: list[Any]) -> None:
@@ -66,15 +69,28 @@ def _densities(ax: Any, left: Floats, right: Floats, heights: Floats, colours: l
     widths = np.diff(np.where(np.isinf(edges), shown, edges))
     with np.errstate(divide="ignore", over="ignore"):
         heaps = _heaps(heights[0].max(axis=0) / widths)
-    densities = heights / np.where(heaps, np.inf, widths)
+    densities, _ = _scale(ax, heights / np.where(heaps, np.inf, widths), "density")
     for mean, lower, upper, colour in zip(*densities, colours, strict=True):
         ax.stairs(upper, shown, baseline=lower, fill=True, color=colour, alpha=0.22, linewidth=0)
         ax.stairs(mean, shown, baseline=None, color=colour, linewidth=1.5)
-    ax.set(ylabel="density", ylim=(0, 1.05 * densities.max()))
     if heaps.any():
-        twin = ax.twinx()
-        _points(twin, left[heaps], 0.04 * np.ptp(shown), heights[..., heaps], colours, bars=False)
-        twin.set_ylabel("probability of a heap (dots)")
+        spread, label = 0.04 * np.ptp(shown), "probability of a heap (dots)"
+        _points(ax.twinx(), left[heaps], spread, heights[..., heaps], colours, label, bars=False)
+
+
+def _scale(ax: Any, heights: Floats, label: str) -> tuple[Floats, Floats]:
+    """Sets up the vertical axis. Gives the heights on it, and each population's baseline."""
+    k, top = heights.shape[1], 1.05 * heights.max()
+    if k <= _MOST_OVERLAID:
+        ax.set(ylabel=label, ylim=(0, top))
+        return heights, np.zeros(k)
+    bases = -np.arange(k, dtype=float)
+    ax.set(ylabel=f"{label}, 0 to {top:.3g} in each row", ylim=(1 - k, 1), yticks=[])
+    ax.yaxis.label.set_fontsize("small")
+    ax.tick_params(axis="y", length=0)
+    for base in bases:
+        ax.axhline(base, color="0.8", linewidth=0.6, zorder=0)
+    return bases[:, None] + heights / top, bases
 
 
 def _heaps(densities: Floats) -> Any:
@@ -85,12 +101,13 @@ def _heaps(densities: Floats) -> Any:
 
 
 def _points(
-    ax: Any, places: Any, spread: float, heights: Floats, colours: list[Any], bars: bool
+    ax: Any, places: Any, spread: float, heights: Floats, colours: list[Any], label: str, bars: bool
 ) -> None:
-    offsets = spread * ((np.arange(len(colours)) + 0.5) / len(colours) - 0.5)
-    for mean, lower, upper, offset, colour in zip(*heights, offsets, colours, strict=True):
+    heights, bases = _scale(ax, heights, label)
+    abreast = 1 if bases.any() else len(colours)
+    for j, (mean, lower, upper, colour) in enumerate(zip(*heights, colours, strict=True)):
+        own = places + spread * ((j % abreast + 0.5) / abreast - 0.5)
         if bars:
-            ax.bar(places + offset, mean, spread / len(colours), color=colour, alpha=0.25)
-        ax.vlines(places + offset, lower, upper, color=colour)
-        ax.plot(places + offset, mean, "o", color=colour, markersize=3.5)
-    ax.set_ylim(0, 1.05 * heights.max())
+            ax.bar(own, mean - bases[j], spread / abreast, bases[j], color=colour, alpha=0.25)
+        ax.vlines(own, lower, upper, color=colour)
+        ax.plot(own, mean, "o", color=colour, markersize=3.5)
