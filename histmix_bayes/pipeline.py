@@ -13,7 +13,7 @@ from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.checks.shifts import Shifts, shift_strength
 from histmix_bayes.efficiency.correction import corrected_draws, project_to_simplex
-from histmix_bayes.efficiency.shrinkage import learned_prior, wideness
+from histmix_bayes.efficiency.shrinkage import learned_prior, learns
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -98,8 +98,7 @@ def run(
     trace, states = sample_states(model, starts, options, rng, binned.labelled)
     fit = corrected(model, trace, states, rng, show)
     fit = replace(fit, selection=selection, dependence=dependence)
-    if binned.partition.coordinates != partition.coordinates:
-        fit = _with_margins(fit, table, first, rng)
+    fit = _with_margins(fit, table, first.binned, prior, rng)
     fit = _with_shifts(fit, first.binned, rng)
     if plan.repair:
         fit = _widened(fit, binned, proposal, prior, rng, show)
@@ -137,7 +136,7 @@ def search(
     if pooled is not None:
         start = np.vstack([pooled[[0] * cells.layout.n_samples], pooled[1:]])
         starts = [climb(cells, start, concentrations, 1e-3, 200).state]
-    if prior.bins is None and wideness(cells) > 0:
+    if learns(prior, cells):
         concentrations, start = learned_prior(cells, concentrations, starts[0], rng)
         starts = [climb(cells, start, concentrations, 1e-3, 200).state]
     return Posterior(binned, concentrations, starts[0]), starts
@@ -178,15 +177,21 @@ def by_falling_share(fit: Record) -> Record:
     return fit.reordered(np.argsort(-fit.setup.overall(fit.of_kind(None).estimate), kind="stable"))
 
 
-def _with_margins(fit: Record, table: Table, first: Posterior, rng: np.random.Generator) -> Record:
-    """Adds histograms on the user's own columns, where the model has other coordinates."""
-    own, exact, shares = first.binned.partition, fit.kinds["posterior"], fit.kinds["corrected"]
-    drawn = draw_margins(table, fit.setup.partition, fit.states(), own, first.concentrations, rng)
-    moved = normalised(own, following(fit.setup, drawn, shares.shares))
-    kinds: Any = {
-        "posterior": replace(exact, margins=drawn),
-        "corrected": replace(shares, margins=moved),
-    }
+def _with_margins(
+    fit: Record, table: Table, first: Binned, prior: Prior, rng: np.random.Generator
+) -> Record:
+    """Adds histograms on the user's own bins, if the model has others, or has learned its prior.
+
+    A learned prior has seen the rows, so its own intervals for the bins would be too narrow.
+    """
+    own, plain, kinds = first.partition, prior.concentrations(first.cells, first.k), {**fit.kinds}
+    recut = fit.setup.partition.coordinates != own.coordinates
+    if not recut and not learns(prior, first.cells):
+        return fit
+    drawn = draw_margins(table, fit.setup.partition, fit.states(), own, plain, rng)
+    moved = normalised(own, following(fit.setup, drawn, kinds["corrected"].shares))
+    kinds["corrected"] = replace(kinds["corrected"], margins=moved)
+    kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
     return replace(fit, kinds=kinds, margins=own)
 
 

@@ -9,6 +9,16 @@ matplotlib.use("agg")
 # Tests run in parallel processes, which BLAS threads would only slow down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# `BASE_SEED=1 make test` gives every seed another meaning, in the tests and in what they call.
+if BASE_SEED := int(os.environ.get("BASE_SEED", 0)):
+    default_rng = np.random.default_rng
+
+    def rebased_rng(seed=None):
+        is_numbers = isinstance(seed, int | np.integer | list | tuple)
+        return default_rng([*np.ravel(seed).tolist(), BASE_SEED] if is_numbers else seed)
+
+    np.random.default_rng = rebased_rng
+
 
 @pytest.fixture(scope="session")
 def normals():

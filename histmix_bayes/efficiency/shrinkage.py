@@ -10,6 +10,7 @@ import numpy as np
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 
 _CONCENTRATIONS = 0.75 * np.array([1.0, 3.0, 9.0, 27.0, 81.0, 729.0])  # of an average bin
@@ -23,6 +24,11 @@ def wideness(cells: Cells) -> float:
     return float(np.clip(many, 0, 1) * np.clip(scarce, 0, 1))
 
 
+def learns(prior: Prior, cells: Cells) -> bool:
+    """A bin prior that the user gave is always kept."""
+    return prior.bins is None and wideness(cells) > 0
+
+
 def learned_prior(
     cells: Cells, plain: Floats, start: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
@@ -31,6 +37,8 @@ def learned_prior(
     The populations' histograms of a column are Dirichlet about one unknown centre. Each column
     takes its concentration from a grid, with chances that are themselves Dirichlet. The
     concentration and the centre are drawn from Gaussian approximations to their conditionals.
+    The prior is that of the draw with the most typical weights. The mean of the centres would fit
+    the rows too well, and pull the weights towards equal.
     """
     layout, k = cells.layout, start.shape[1]
     n_samples, firsts = layout.n_samples, layout.first_rows - layout.n_samples
@@ -39,7 +47,7 @@ def learned_prior(
     histogram = np.repeat(np.arange(len(levels)), levels)
     bins = np.arange(len(histogram))
 
-    state, states, variances, chances = start, [], [], np.ones(len(_CONCENTRATIONS))
+    state, states, priors, chances = start, [], [], np.ones(len(_CONCENTRATIONS))
     for sweep in range(_SWEEPS):
         labels = rng.multinomial(cells.counts.astype(np.int64), responsibilities(cells, state)[0])
         counts = cells.indicators.T @ labels + cells.known_counts(k)
@@ -59,13 +67,13 @@ def learned_prior(
 
         centre = rng.standard_gamma(votes[chosen[histogram], bins] + overall)
         centre /= np.add.reduceat(centre, firsts)[histogram]
-        counts[:n_samples] += plain[:n_samples]
-        counts[n_samples:] += centre[:, None] * strengths[chosen[histogram], histogram]
-        state = layout.normalise(rng.standard_gamma(counts))
+        prior = plain.copy()
+        prior[n_samples:] = centre[:, None] * strengths[chosen[histogram], histogram]
+        state = layout.normalise(rng.standard_gamma(counts + prior))
         if sweep >= _WARM_UP and sweep % 8 == 0:
             states.append(state)
-            variances.append(1 / _CONCENTRATIONS[chosen])
+            priors.append(prior)
     drawn = np.array(states)
     relabel(layout, drawn, start)
-    gain = (1 / (_CONCENTRATIONS[0] * np.mean(variances, axis=0))) ** wideness(cells)
-    return plain * np.append(np.ones(n_samples), gain[histogram])[:, None], drawn.mean(axis=0)
+    typical = (drawn - drawn.mean(axis=0))[:, :n_samples].var(axis=(1, 2)).argmin()
+    return plain * (priors[typical] / plain) ** wideness(cells), drawn.mean(axis=0)

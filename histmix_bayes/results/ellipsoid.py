@@ -18,8 +18,8 @@ class Ellipsoid:
     Attributes
     ----------
     center : (k,) ndarray
-        The middle of the summary's intervals, so that the two agree where draws are skewed. For
-        the exact posterior, its mean.
+        The summary's mean. For a sensitivity range, which may reach far to one side of the
+        estimate, it is the middle of the summary's intervals.
     cov : (k, k) ndarray
         The draws' covariance. It has rank k − 1, because weights sum to one.
     radius : float
@@ -41,7 +41,7 @@ class Ellipsoid:
         """The region that holds a share `prob` of the draws."""
         require_prob(prob)
         center, cov = draws.mean(axis=0), np.cov(draws.T, bias=True)
-        if kind != "posterior":
+        if kind == "sensitivity":
             middles = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0).mean(axis=0)
             spreads = np.diag(cov) + 1e-300
             center = middles + (1 - middles.sum()) * spreads / spreads.sum()

@@ -16,7 +16,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise FileExistsError(f"Cannot write {path}: it exists, and is not an ordinary file.")
-    if target.exists() and not os.access(target, os.W_OK):
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
         raise PermissionError(f"Cannot write {path}: the file is read-only.")
     temporary = target.with_name(f".histmix-{uuid.uuid4().hex}.tmp")
     try:

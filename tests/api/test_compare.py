@@ -162,3 +162,38 @@ def test_the_shift_check_keeps_its_level_and_sees_a_change_of_spread():
     codes[changed, 2] = rng.choice(4, changed.sum(), p=[0.2, 0.05, 0.1, 0.65])
     strength = shift_strength(Cells.count(layout, codes, samples=samples), state, rng)
     assert strength[1, 1, 2] == strength.max() > 1
+
+
+def test_a_comparison_predicts_with_each_samples_own_shares(result):
+    blank = pd.DataFrame([dict.fromkeys(result.setup.categories)])
+    for name in TRUTH:
+        expected = result.summary().loc[name, "mean"]
+        np.testing.assert_allclose(result.predict_proba(blank, sample=name).iloc[0], expected)
+        np.testing.assert_allclose(result.ellipsoid(sample=name).center, expected)
+    overall = [1500, 1000, 50] @ result.shares() / 2550
+    np.testing.assert_allclose(result.predict_proba(blank).iloc[0], overall)
+    np.testing.assert_allclose(result.ellipsoid().center, overall)
+
+
+def test_each_samples_gaussian_is_near_its_posterior(result):
+    gaussian, exact = result.bvm(sample="before"), result.summary(kind="posterior").loc["before"]
+    assert (abs(gaussian.mean - exact["mean"]) < exact["sd"]).all()
+    np.testing.assert_allclose(np.sqrt(np.diag(gaussian.cov)), exact["sd"], rtol=0.15)
+
+
+def test_one_frame_with_by_and_labels_gives_what_a_mapping_does():
+    rng, frames = np.random.default_rng(0), {}
+    for name, share in (("A1", 0.2), ("<B2>", 0.6)):
+        rows, labels = draw(SCENARIOS["equal"], 500, [share, 1 - share], rng)
+        frames[name] = rows.assign(type=pd.Series(np.array(["x", "y"])[labels][:30]))
+    long = pd.concat(frames, names=["well", None]).reset_index("well").reset_index(drop=True)
+    options = {"labels": "type", "bins": 6, "random_seed": 0}
+    both = hb.compare(long, 2, by="well", **options)
+    pd.testing.assert_frame_equal(both.summary(), hb.compare(frames, 2, **options).summary())
+    assert holds(both.summary(0.9999).xs("x", level="population"), [0.2, 0.6])
+    assert "&lt;B2&gt; less A1" in both._repr_html_() and "2 samples" in repr(both)
+    own = both.predict_proba(frames["<B2>"], sample="<B2>").to_numpy()
+    np.testing.assert_allclose(both.predict_proba(long).tail(500), own)
+    renamed = both.rename({"x": "rare"})
+    assert "rare" in renamed.difference("<B2>", "A1").index
+    assert "population rare" in renamed.plot().get_legend_handles_labels()[1]

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
-from histmix_bayes.checks.independence import SIMULATIONS, check_fit
+from histmix_bayes.checks.chance import SIMULATIONS
+from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.pipeline import search
 from histmix_bayes.reading.frames import read_table

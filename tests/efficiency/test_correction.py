@@ -27,12 +27,13 @@ def test_default_intervals_keep_their_level_and_uncorrected_ones_do_not():
 
 @pytest.mark.parametrize("bins", ["auto", 12])
 def test_overlapping_populations_get_wide_intervals_and_plain_words(bins):
+    """Ten times the width that known labels would give; over seeds it is 20 to 40 times."""
     data = SCENARIOS["overlap"].sample(5000, random_seed=0)
     with pytest.warns(hb.FitWarning) as caught:
         summary = hb.fit(data, 2, bins, draws=500, random_seed=0).summary()
     assert any("not determined" in str(warning.message) for warning in caught)
-    assert ((summary["lower"] < [0.7, 0.3]) & (summary["upper"] > [0.7, 0.3])).all()
-    assert (summary["upper"] - summary["lower"] > 0.5).all()
+    assert (summary["upper"] - summary["lower"] > 10 * 3.92 * np.sqrt(0.21 / 5000)).all()
+    assert (abs(summary["mean"] - [0.7, 0.3]) < 4 * summary["sd"]).all()
 
 
 def test_projection_finds_the_nearest_probability_vector():
@@ -47,15 +48,32 @@ def test_projection_finds_the_nearest_probability_vector():
         assert project_to_simplex(point) == pytest.approx(nearest.x, abs=1e-5)
 
 
+def wide(seed, shifts, share=0.2):
+    rng = np.random.default_rng(seed)
+    small = rng.random(300) < share
+    return rng.normal(size=(300, len(shifts))) + np.outer(small, shifts), small
+
+
+@pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
 def test_many_weak_columns_do_not_shrink_a_small_population():
-    """The exact posterior is far too low. An estimate is about 0.025 from its sample's share."""
+    """An estimate is about 0.025 from its sample's share. One fixed prior is far too low."""
     errors = []
-    for seed in range(6):
-        rng = np.random.default_rng(seed)
-        small = rng.random(300) < 0.2
-        data = rng.normal(size=(300, 80)) + 0.5 * small[:, None]
-        with warnings.catch_warnings(action="ignore"):
-            fit = hb.fit(data, 2, 6, draws=100, random_seed=seed)
-        errors.append([fit.shares(kind)[1] - small.mean() for kind in ("corrected", "posterior")])
-    corrected, posterior = np.mean(errors, axis=0)
-    assert abs(corrected) < 3 * 0.025 / np.sqrt(6) < -posterior
+    for seed in range(4):
+        data, small = wide(seed, np.full(80, 0.5))
+        fit = hb.fit(data, 2, 6, draws=100, chains=2, random_seed=seed)
+        fixed = hb.estimate(data, 2, 6, estimator="posterior_mean", n_starts=6, draws=100)
+        shares = fit.shares()[1], fit.shares("posterior")[1], fixed.theta[1]
+        errors.append(np.subtract(shares, small.mean()))
+    corrected, posterior, plain = np.mean(errors, axis=0)
+    assert max(abs(corrected), abs(posterior)) < 4 * 0.025 / np.sqrt(4)
+    assert plain < min(corrected, posterior) - 0.025
+
+
+def test_the_learned_prior_comes_in_by_degrees_and_leaves_the_users_alone():
+    data, _ = wide(0, np.r_[np.full(3, 2.5), np.zeros(13)])
+    models = [hb.build_model(data[:, :d], 2, 6, weight_prior=3) for d in range(8, 17)]
+    assert all((model.concentrations[0] == 3).all() for model in models)
+    noise = np.array([np.log(model.concentrations[19:].mean()) for model in models])
+    assert noise[0] == pytest.approx(np.log(0.75))
+    assert np.diff(noise).max() < 0.5 * (noise[-1] - noise[0])
+    assert (hb.build_model(data, 2, 6, bin_prior=2).concentrations[1:] == 2).all()

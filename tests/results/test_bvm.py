@@ -42,5 +42,5 @@ def test_the_distance_falls_to_its_noise_floor(fits):
 def test_distance_between_shifted_gaussians(k):
     rng = np.random.default_rng(0)
     draws = rng.standard_normal((20_000, k)) + 0.8 * np.eye(k)[0]
-    distance, _ = total_variation(draws, np.zeros(k), np.eye(k), len(draws), rng)
+    distance, _ = total_variation(draws, np.zeros(k), np.eye(k), len(draws))
     assert distance == pytest.approx(2 * stats.norm.cdf(0.4) - 1, abs=4 * 0.005)

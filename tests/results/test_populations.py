@@ -92,7 +92,7 @@ def test_labels_name_every_output():
 
 
 def test_the_histogram_table_holds_the_posterior_and_the_truth(fit):
-    table = fit.histograms(prob=0.9)
+    table = fit.histograms(prob=0.9, kind="posterior")
     assert len(table) == 2 * sum(fit.setup.partition.n_bins.values())
     assert_allclose(table.groupby(["column", "population"])["mean"].sum(), 1)
     row = table.set_index(["column", "population", "label"]).loc["test", 1, "$p_$"]
@@ -121,7 +121,6 @@ def test_after_a_repair_results_are_on_the_users_columns(repaired, dependent_row
     assert_allclose(own["mean"], truth, atol=0.04)
     empty = repaired.predict_proba([4 * [None]])
     assert_allclose(empty.iloc[0], repaired.summary()["mean"], atol=1e-6)
-    assert_allclose(repaired.ellipsoid().center, repaired.summary()["mean"])
     assert "sensitivity range" in repr(repaired) and repaired.repair.leading in repr(repaired)
 
 

@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 
 import arviz as az
 import h5py
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -48,12 +49,19 @@ CASES = {
     ),
     "tied": (hb.simulation.paper_simulation(2).sample(2000, 0), {"tied": True, "random_seed": 0}),
     "repaired": (CANCER, {"random_seed": 0}),
+    "samples": (
+        ROWS.assign(day=pd.to_datetime(["2020-01-01", "2020-02-01"] * 300)),
+        {"by": "day", "bins": 4, "random_seed": 0},
+    ),
 }
 
 
 @pytest.fixture(scope="module")
 def fits():
-    return {name: hb.fit(rows, 2, **QUICK, **options) for name, (rows, options) in CASES.items()}
+    return {
+        name: (hb.compare if "by" in options else hb.fit)(rows, 2, **QUICK, **options)
+        for name, (rows, options) in CASES.items()
+    }
 
 
 @pytest.fixture
@@ -84,14 +92,14 @@ def test_everything_is_restored(fits, tmp_path, case, data):
     fit, rows = fits[case], CASES[case][0]
     fit.save(tmp_path / "fit.nc", data=data)
     loaded = hb.load(tmp_path / "fit.nc")
-    for name in ("setup", "selection", "dependence", "repair", "margins", "notes"):
+    for name in ("setup", "selection", "dependence", "shifts", "repair", "margins", "notes"):
         assert_equal(getattr(fit, name), getattr(loaded, name))
     for name in ("summary", "ellipsoid", "bvm", "histograms", "__repr__", "_repr_html_"):
         assert_equal(getattr(fit, name)(), getattr(loaded, name)())
     assert_equal(fit.predict_proba(rows), loaded.predict_proba(rows))
     if data:
         xr.testing.assert_identical(fit.idata, loaded.idata)
-        for name in ("binned", "prior", "start", "concentrations"):
+        for name in ("binned", "start", "concentrations"):
             assert_equal(getattr(fit.model, name), getattr(loaded.model, name))
 
 
@@ -131,24 +139,42 @@ def test_a_shared_file_holds_nothing_for_each_row(fits, tmp_path):
     fits["tied"].save(tmp_path / "shared.nc", data=False)
     with xr.open_datatree(tmp_path / "shared.nc", engine="h5netcdf") as tree:
         assert not any("row" in node.dims or "cell" in node.dims for node in tree.subtree)
-        assert '"codes"' not in tree["histmix_bayes"].attrs["content"]
+        assert not any(2000 in node.sizes.values() for node in tree.subtree)
     shared = hb.load(tmp_path / "shared.nc")
     assert shared.model is None
     shared.save(tmp_path / "again.nc")
     assert repr(hb.load(tmp_path / "again.nc")) == repr(fits["tied"])
 
 
-def test_a_failed_save_leaves_the_old_file_whole(fits, path, monkeypatch):
-    def fill_the_disk(self, target, **options):
-        target.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    before = path.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        fits["tied"].save(path)
+def test_a_full_disk_is_an_error_that_leaves_the_old_file_whole(fits, path):
+    resource = pytest.importorskip("resource")
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"fit\.nc"):
+            fits["tied"].save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_read_only_file_is_not_replaced(fits, path):
+    before = path.read_bytes()
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"fit\.nc.*read-only"):
+        fits["tied"].save(path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("case", ["repaired", "samples"])
+def test_a_fit_can_be_pickled_once_its_model_is_in_use(fits, tmp_path, case):
+    fit = fits[case]
+    start = fit.model.start
+    joblib.dump(fit, tmp_path / "fit.pkl")
+    again = joblib.load(tmp_path / "fit.pkl")
+    assert repr(again) == repr(fit)
+    assert_array_equal(again.model.start, start)
 
 
 @pytest.mark.parametrize("part", [0, 0.001, 0.5, 0.999])
@@ -158,12 +184,23 @@ def test_a_truncated_file(path, part):
         hb.load(path)
 
 
-def test_a_damaged_draw(path):
-    with h5py.File(path) as file:
-        place = file["posterior/theta"].id.get_chunk_info(0).byte_offset + 20
-    content = bytearray(path.read_bytes())
-    content[place] ^= 1
-    path.write_bytes(content)
+def test_every_variable_has_a_checksum(path):
+    whole = path.read_bytes()
+    with xr.open_datatree(path, engine="h5netcdf") as tree:
+        names = [f"{node.path}/{name}" for node in tree.subtree for name in node.data_vars]
+    assert {"/posterior/theta", "/histmix_bayes/model.concentrations"} < set(names)
+    for name in names:
+        path.write_bytes(whole)
+        with h5py.File(path, "r+") as file:
+            file[name][...] = file[name][...] == 0
+        with pytest.raises(ValueError, match="damaged"):
+            hb.load(path)
+
+
+def test_one_changed_character_of_the_manifest(path):
+    whole = path.read_bytes()
+    assert whole.count(b'"all":600') == 1
+    path.write_bytes(whole.replace(b'"all":600', b'"all":900'))
     with pytest.raises(ValueError, match="damaged"):
         hb.load(path)
 
@@ -180,6 +217,6 @@ def test_foreign_files(fits, tmp_path):
 
 def test_a_newer_file(path):
     with h5py.File(path, "r+") as file:
-        file["histmix_bayes"].attrs["format"] = 2
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        file["histmix_bayes"].attrs["format"] = 3
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         hb.load(path)
