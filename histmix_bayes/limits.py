@@ -9,6 +9,7 @@ MAX_LEVELS = 1024  # categories in one column
 MAX_INDIVIDUALS = 10**15  # the sum of `counts`, which must be exact in a float64
 MAX_TRACE_BYTES = 4 * 2**30  # all stored draws of one fit
 MAX_DRAWS = 10**7
+MAX_CANDIDATES = 256  # partitions in one selection
 MAX_STARTS = 10**4
 
 

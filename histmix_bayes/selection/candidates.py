@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from histmix_bayes.binning.binned import require_identified
 from histmix_bayes.binning.cutting import cut, cut_many
 from histmix_bayes.binning.partition import Intervals, Partition
 from histmix_bayes.efficiency.identification import is_identified
-from histmix_bayes.limits import MAX_BINS
+from histmix_bayes.limits import MAX_BINS, MAX_CANDIDATES
 from histmix_bayes.reading.table import Table
 
 
@@ -27,7 +28,9 @@ def cut_candidates(table: Table, candidates: Any, tied: Any, blocks: Any) -> lis
     if isinstance(candidates, str) and candidates == "regular":
         most = max(2, min(1.5 * math.log(table.n_individuals), math.log2(MAX_BINS)))
         partitions = regular(table, [2**power for power in range(1, int(most) + 1)], tied, blocks)
-    elif listed and (candidates := list(candidates)):
+    elif listed and (candidates := list(islice(candidates, MAX_CANDIDATES + 1))):
+        if len(candidates) > MAX_CANDIDATES:
+            raise ValueError(f"There are more candidates than the limit of {MAX_CANDIDATES}.")
         partitions = cut_many(table, candidates, tied, blocks)
     else:
         raise ValueError(

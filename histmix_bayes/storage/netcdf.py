@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -45,9 +46,9 @@ def write(fit: Record, path: str | os.PathLike[str]) -> None:
     }
     encoding = {name: _compressed(group) for name, group in groups.items()}
     with replacing(path) as temporary:
-        # Through memory, because HDF5 does not survive a full disk.
-        tree = xr.DataTree.from_dict(groups)
-        temporary.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+        content = io.BytesIO()  # HDF5 does not survive a full disk
+        xr.DataTree.from_dict(groups).to_netcdf(content, engine="h5netcdf", encoding=encoding)
+        temporary.write_bytes(content.getvalue())
 
 
 def read(path: str | os.PathLike[str]) -> Record:

@@ -108,7 +108,9 @@ def test_a_code_that_was_never_seen_is_not_predicted(fit, code):
 
 
 def test_blank_rows_do_not_change_the_choice_of_k():
-    plain, padded = (hb.select_k(t, [1, 2], random_seed=0) for t in (ROWS, ROWS.reindex(range(9000))))
+    plain, padded = (
+        hb.select_k(t, [1, 2], random_seed=0) for t in (ROWS, ROWS.reindex(range(9000)))
+    )
     assert repr(padded) == repr(plain)
 
 

@@ -1,7 +1,5 @@
 """A small, seeded version of the coverage study."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy.optimize import minimize
