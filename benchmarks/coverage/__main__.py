@@ -1,4 +1,4 @@
-"""Runs the coverage study and prints its tables. Stopped at any point, it resumes from there."""
+"""Runs the coverage study and prints its tables. If stopped, it resumes on the same code."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from benchmarks.coverage.cases import CASES
 from benchmarks.coverage.replicate import replicate
 from benchmarks.coverage.report import report
+from benchmarks.resuming import folder_for_this_code
 
 
 def run(case_number, replication):
@@ -25,25 +26,27 @@ def read(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--groups", nargs="+", default=[case.group for case in CASES])
+    parser.add_argument("--names", nargs="+", default=[case.name for case in CASES])
     parser.add_argument("--most", type=int, default=200, help="replications of any one cell")
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--output", type=Path, default=Path("output/coverage.jsonl"))
+    parser.add_argument("--output", type=Path, default=Path("output/coverage"))
     args = parser.parse_args()
+    path = folder_for_this_code(args.output) / "runs.jsonl"
 
-    done = {(row["name"], row["n"], row["replication"]) for row in read(args.output)}
+    done = {(row["name"], row["n"], row["replication"]) for row in read(path)}
     tasks = [
         delayed(run)(number, replication)
         for replication in range(args.most)
         for number, case in enumerate(CASES)
         if case.group in args.groups
+        and case.name in args.names
         and replication < case.replications
         and (case.name, case.n, replication) not in done
     ]
-    args.output.parent.mkdir(exist_ok=True)
-    with args.output.open("a") as file:
+    with path.open("a") as file:
         for row in Parallel(args.jobs, return_as="generator")(tasks):
             print(json.dumps(row), file=file, flush=True)
-    report(pd.DataFrame(read(args.output)))
+    report(pd.DataFrame(read(path)))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def replicate(case, replication):
         return weights[match_to_truth(partition.encode(table), labels, theta, omega)]
 
     posterior = fit.idata["posterior"].mean(["chain", "draw"])
-    true = truth(fit.model.binned.partition, posterior["theta"].values, posterior["omega"].values)
+    true = truth(fit.setup.partition, posterior["theta"].values, posterior["omega"].values)
     summary, narrow = fit.summary(), fit.summary(0.8)
     error = estimate.theta - truth(estimate.partition, estimate.theta, estimate.omega)
     row = {

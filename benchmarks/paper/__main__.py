@@ -1,6 +1,6 @@
 """Regenerates the paper's Table 2 and its figures: `python -m benchmarks.paper --jobs 2`.
 
-A stopped run resumes. Delete the output's `replications` folder to start afresh.
+A stopped run resumes, unless the code has changed.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 
 from benchmarks.paper import asymptotics, bias, criteria, densities, identifiability, risk
 from benchmarks.paper.runner import Runner
+from benchmarks.resuming import folder_for_this_code
 
 # The columns where the published risks are much higher are run again with a weaker search.
 DOUBTFUL, FEW_STARTS, HIGHER_POWER = [(1, 50), (2, 50)], 1, 7
@@ -21,7 +22,7 @@ def main():
     parser.add_argument("--replications", type=int, default=1000, help="for Table 2 and Figure 2")
     parser.add_argument("--output", type=Path, default=Path("output/paper"))
     args = parser.parse_args()
-    run = Runner(args.output / "replications", args.jobs)
+    run = Runner(folder_for_this_code(args.output / "replications"), args.jobs)
 
     def study(replicate, settings, replications):
         return {each: run(replicate, each, replications) for each in settings}

@@ -5,6 +5,7 @@ import histmix_bayes as hb
 from benchmarks.paper import risk
 from benchmarks.paper.batch_em import smaller_weights
 from benchmarks.paper.runner import Runner
+from benchmarks.resuming import folder_for_this_code
 
 
 @pytest.mark.parametrize(("simulation", "size", "n_bins"), [(1, 20, 4), (2, 50, 8), (3, 200, 16)])
@@ -34,3 +35,13 @@ def test_a_stopped_study_resumes(tmp_path):
     longer = Runner(tmp_path)(study, (2,), 110)
     assert len(calls) == len(set(longer)) == 110
     np.testing.assert_array_equal(longer[:100], first)
+
+
+def test_other_code_does_not_resume_a_study(tmp_path):
+    module = tmp_path / "package" / "kernels" / "gibbs.py"
+    module.parent.mkdir(parents=True)
+    folders = []
+    for source in ("a = 1", "a = 2", "a = 1"):
+        module.write_text(source)
+        folders.append(folder_for_this_code(tmp_path / "output", [tmp_path / "package"]))
+    assert folders[0] == folders[2] != folders[1]
