@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     fit = parser.add_subparsers(required=True, dest="command").add_parser(
         "fit", help="fit a table and print the shares", description="Fit a table; print the shares."
     )
-    fit.add_argument("file", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    fit.add_argument("file", type=Path, help="a text, Excel, Parquet, Stata or SPSS file")
     fit.add_argument("-k", type=int, required=True, help="the number of populations")
 
     model = fit.add_argument_group("model").add_argument
@@ -27,6 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
     model("--labels", metavar="NAME", help="the column of known populations, empty elsewhere")
+    model("--by", metavar="NAME", help="the column of samples, each with shares of its own")
     model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
     model("--tied", action="store_true", help="all columns share a distribution in a population")
     model("--no-repair", action="store_true", help="keep the first fit if columns are dependent")
@@ -43,7 +44,12 @@ def build_parser() -> argparse.ArgumentParser:
     reading("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
     reading("--encoding", default="utf-8-sig", help="a text file's encoding (default: UTF-8)")
     reading("--separator", type=separator, help="a character, or 'tab' (default: detected)")
-    reading("--missing", nargs="+", metavar="TEXT", default=[], help="more spellings of missing")
+    reading(
+        "--missing",
+        nargs="*",
+        metavar="CODE",
+        help="codes for missing, as -9 or age=99; with none, odd-looking codes are real values",
+    )
     reading(
         "--header",
         action=argparse.BooleanOptionalAction,

@@ -1,7 +1,6 @@
-"""Read a CSV, TSV, Excel or Parquet file, each with one call to its reader."""
+"""Read a text, Excel, Parquet, Stata or SPSS file, each with one call to its reader."""
 
 import csv
-from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,8 +9,25 @@ import pandas as pd
 from histmix_bayes.cli.sheets import settle_separators, table_in
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-_SEPARATORS = "\t;|,"  # the comma last: it may be a decimal mark
-_PARQUET = {".parquet", ".pq"}
+_SEPARATORS = "\t;|, "  # in order: a comma may be a decimal mark, and a space part of a value
+
+
+def _read_spss(path: Path) -> pd.DataFrame:
+    from pyreadstat import read_sav
+
+    table, about = read_sav(path)
+    for name, labels in about.variable_value_labels.items():  # as `read_stata` does
+        levels = pd.Categorical(table[name], ordered=True)
+        table[name] = levels.rename_categories(labels)
+    return table
+
+
+_TYPED = {
+    ".parquet": pd.read_parquet,
+    ".pq": pd.read_parquet,
+    ".dta": pd.read_stata,
+    ".sav": _read_spss,
+}
 
 
 def read_file(
@@ -21,16 +37,15 @@ def read_file(
     encoding: str = "utf-8-sig",
     separator: str | None = None,
     header: bool | None = None,
-    missing: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The file's table. Cells stay as typed: `read_table` decides what they mean."""
     if path.stat().st_size == 0:
         raise ValueError(f"{path} is empty.")
     suffix = path.suffix.lower()
     try:
-        if suffix in _PARQUET:
-            cells = pd.read_parquet(path)
-        elif suffix in _WORKBOOKS:
+        if suffix in _TYPED:
+            return _TYPED[suffix](path)
+        if suffix in _WORKBOOKS:
             cells = pd.read_excel(path, sheet or 0, header=None, dtype=object, na_filter=False)
             cells = cells.fillna("")
         else:
@@ -38,7 +53,7 @@ def read_file(
     except ImportError as error:
         raise ValueError(
             f"Reading {path} needs another package; `pip install 'histmix_bayes[files]'` brings "
-            f"those for .xlsx and Parquet. {error}"
+            f"those for .xlsx, Parquet and SPSS. {error}"
         ) from error
     except UnicodeError as error:
         raise ValueError(
@@ -52,10 +67,7 @@ def read_file(
         ) from error
     except Exception as error:  # each reader has its own exceptions
         raise ValueError(f"Cannot read {path}: {str(error).partition('\n')[0]}") from error
-    table = cells if suffix in _PARQUET else table_in(cells, header)
-    if missing:
-        table = table.mask(table.isin(_as_text_and_numbers(missing)))
-    return table if suffix in _PARQUET else settle_separators(table)
+    return settle_separators(table_in(cells, header))
 
 
 def _read_delimited(path: Path, encoding: str, separator: str | None) -> pd.DataFrame:
@@ -70,8 +82,3 @@ def _read_delimited(path: Path, encoding: str, separator: str | None) -> pd.Data
         separator = sniffer.sniff("".join(middle), _SEPARATORS).delimiter
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     return pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)
-
-
-def _as_text_and_numbers(spellings: Sequence[str]) -> list[str | float]:
-    numbers = pd.to_numeric(pd.Series(spellings), errors="coerce").dropna().astype(float)
-    return [*spellings, *numbers, *map(str, numbers)]

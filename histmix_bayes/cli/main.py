@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import re
 import sys
 import warnings
 from collections.abc import Hashable, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +52,18 @@ def _run(options: argparse.Namespace) -> hb.Fit:
         encoding=options.encoding,
         separator=options.separator,
         header=options.header,
-        missing=options.missing,
     )
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None
-    fit = hb.fit(
-        table.dropna(how="all").drop(columns=excluded),
+    rows = table.dropna(how="all").drop(columns=excluded)
+    fit = (hb.fit if options.by is None else partial(hb.compare, by=options.by))(
+        rows,
         options.k,
         options.bins,
         columns=chosen and [name for name in chosen if name not in excluded],
         counts=options.counts,
         labels=options.labels,
+        missing=_codes(rows, options.missing),
         tied=options.tied,
         repair=not options.no_repair,
         random_seed=options.seed,
@@ -82,13 +85,26 @@ def _find(table: pd.DataFrame, typed: Sequence[str]) -> list[Hashable]:
     return [known[name.strip()] for name in names]
 
 
+def _codes(table: pd.DataFrame, typed: Sequence[str] | None) -> Any:
+    """`-9` is a code of every column, `age=99` of one, and `age=` says that `age` has none."""
+    everywhere = [text for text in typed or () if "=" not in text]
+    own: dict[Hashable, list[str]] = dict.fromkeys(table if everywhere else (), everywhere)
+    pairs = [text.rpartition("=") for text in typed or () if "=" in text]
+    for column, _, code in pairs:
+        own |= {name: [*own.get(name, ()), code] for name in _find(table, [column])}
+    return own if pairs else typed
+
+
 def _as_json(fit: hb.Fit, prob: float) -> str:
-    setup, check = fit.setup, fit.check()
+    setup = fit.setup
+    check = fit.check().dependence if setup.samples else fit.check()
     summary = fit.summary(prob).reset_index()
     report = {
         "kind": fit.kind,
         "prob": prob,
-        "summary": json.loads(summary.to_json(orient="records", double_precision=15)),
+        "summary": json.loads(
+            summary.to_json(orient="records", double_precision=15, date_format="iso")
+        ),
         "notes": fit.notes,
         "n": setup.n_individuals,
         "columns": [str(name) for name in setup.categories],
@@ -105,4 +121,9 @@ def _printable(text: str) -> str:
 
 
 def _tell(kind: str, message: Any) -> None:
-    print(f"histmix: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+    """One line, in which the library's arguments are spelt as options."""
+    line = re.sub(r"`(by|columns|missing)=`", r"--\1", " ".join(str(message).split()))
+    line = re.sub(
+        r"missing=\[(.*?)\]", lambda m: f"--missing {m[1].replace(', ', ' ')}".strip(), line
+    )
+    print(f"histmix: {kind}: {line}", file=sys.stderr)

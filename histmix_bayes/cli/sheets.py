@@ -1,23 +1,11 @@
-"""Find the table among the cells of a sheet, and refuse rows that are not individuals."""
-
-import re
+"""Find the table among the cells of a sheet."""
 
 import numpy as np
 import pandas as pd
 
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.sources import refuse_repeated_names
-from histmix_bayes.reading.text import (
-    MISSING,
-    MISSING_AMONG_NUMBERS,
-    is_number,
-    possible_marks,
-    to_numbers,
-)
-
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|median)\b:?", re.IGNORECASE)
-_NOT_A_NUMBER = MISSING | MISSING_AMONG_NUMBERS
-_FEWEST_TO_JUDGE = 10  # rows needed to tell that one of them is unlike the others
+from histmix_bayes.reading.text import NOT_A_NUMBER, is_number, possible_marks, to_numbers
 
 
 def table_in(cells: pd.DataFrame, header: bool | None = None) -> pd.DataFrame:
@@ -47,14 +35,21 @@ def table_in(cells: pd.DataFrame, header: bool | None = None) -> pd.DataFrame:
         names = [str(i + 1) for i in range(body.shape[1])]
     else:
         names = [str(cell).strip() for cell in cells.iloc[top].fillna("")]
+    row_names = body.iloc[:, 0].dropna()
+    are_row_names = (
+        header is not False
+        and row_names.is_unique
+        and not row_names.astype(str).str.fullmatch(r"-?\d*[.,]\d+").all()
+    )
+    if are_row_names and absent[top, -1] and not absent[rows].any():
+        names = ["", *names[:-1]]  # R's write.table puts nothing above its row names
     named = [bool(name) or filled[rows, i].any() for i, name in enumerate(names)]
     body = body.set_axis(names, axis=1).loc[:, named]
     if header is None:
         _require_names(body)
     _require_even_rows(body, absent[rows][:, named])
     refuse_repeated_names(list(body.columns))
-    _require_individuals(body.dropna(how="all"))
-    return body.reset_index(drop=True)
+    return body.set_index("") if are_row_names and "" in body else body.reset_index(drop=True)
 
 
 def settle_separators(table: pd.DataFrame) -> pd.DataFrame:
@@ -75,7 +70,7 @@ def settle_separators(table: pd.DataFrame) -> pd.DataFrame:
 
 def _number_texts(cells: pd.Series) -> list[str]:
     texts = (cell.strip() for cell in cells.unique() if isinstance(cell, str))
-    return [text for text in texts if text.lower() not in _NOT_A_NUMBER]
+    return [text for text in texts if text.lower() not in NOT_A_NUMBER]
 
 
 def _shown(row: pd.Series) -> str:
@@ -110,35 +105,3 @@ def _require_even_rows(body: pd.DataFrame, absent: np.ndarray) -> None:
             f"The row that starts {_shown(body.iloc[short.argmax()])} has fewer fields than the "
             f"{body.shape[1]} columns. Complete it, or remove it if it is a note."
         )
-
-
-def _require_individuals(body: pd.DataFrame) -> None:
-    if len(body) < _FEWEST_TO_JUDGE:
-        return
-    for _, row in body.tail(3).iterrows():
-        if any(_TOTAL.fullmatch(str(cell).strip()) for cell in _unique_cells(row, body)):
-            raise ValueError(f"The row that starts {_shown(row)} holds totals. Remove it.")
-    first = body.iloc[0]
-    words = [cell for cell in _unique_cells(first, body) if _is_word(cell)]
-    if len(words) >= 3 and len(words) == first.count():
-        raise ValueError(
-            f"The row that starts {_shown(first)} looks like units or a second header. "
-            "Keep one row of column names, with no title above it."
-        )
-    repeats = (body.to_numpy()[:, 1:] == body.columns.to_numpy(object)[1:]).all(axis=1)
-    if repeats.any() and _is_word(body.columns[1]):
-        raise ValueError("The header row is repeated among the data. Remove the repeats.")
-
-
-def _unique_cells(row: pd.Series, body: pd.DataFrame) -> list[str]:
-    """The row's text that occurs nowhere else in its column."""
-    texts = {name: cell for name, cell in row.items() if _is_word(cell)}
-    return [cell for name, cell in texts.items() if body[name].eq(cell).sum() == 1]
-
-
-def _is_word(cell: object) -> bool:
-    return (
-        isinstance(cell, str)
-        and not is_number(cell.strip())
-        and cell.strip().lower() not in MISSING
-    )

@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.io.stata import StataMissingValue
+from scipy.interpolate import make_interp_spline
 
 from histmix_bayes.reading import text
 from histmix_bayes.reading.cautions import caution
 from histmix_bayes.reading.table import Column
 
-_MOST_CODES = 100  # a categorical dtype with more distinct numbers than this holds measurements
+# A categorical dtype with more distinct numbers than this holds measurements.
+_MOST_CODES, _MOST_ORDERED_CODES = 100, 12
 _DATE_TYPES = (datetime.date, datetime.time, np.datetime64, pd.Period)
 
 
@@ -29,40 +32,36 @@ class RawColumn:
     values: NDArray[Any]
     categorical: bool = False  # declared so by its dtype
     order: Sequence[Any] | None = None  # the levels of an ordered categorical
-
-    def take(self, rows: NDArray[Any]) -> "RawColumn":
-        return replace(self, values=self.values[rows])
+    missing: tuple[Any, ...] = ()  # the user's codes
 
 
 def read_column(raw: RawColumn) -> Column | None:
     """The column as numbers or as categories; None where it holds dates."""
     if raw.values.dtype.kind == "M":
         return None
-    if raw.values.dtype.kind in "fium" and not raw.categorical:
-        return Column(raw.name, _as_floats(raw.values))
-    if not raw.categorical and (numbers := _plain_numbers(raw.values)) is not None:
+    if not raw.categorical and (numbers := _plain_numbers(raw)) is not None:
         return Column(raw.name, numbers)
     codes, levels = factorize(raw)
-    if _are_dates(levels):
+    if _are_dates(levels, raw.categorical):
         return None
-    declared = raw.categorical and len(levels) <= _MOST_CODES
-    numbers = None if declared else _level_numbers(raw.name, levels)
-    if numbers is not None:
+    if raw.categorical:
+        listed = len(levels) <= (_MOST_CODES if raw.order is None else _MOST_ORDERED_CODES)
+    else:
+        listed = text.are_ticked_boxes([str(level) for level in levels])
+    if not listed and (numbers := _level_numbers(raw, levels)) is not None:
         return Column(raw.name, _look_up(numbers, codes))
-    _caution_on_doubtful_levels(raw.name, levels)
+    if not raw.categorical:
+        _caution_on_doubtful_levels(raw.name, levels)
     return as_categories(raw, codes, levels)
 
 
 def read_numbers(raw: RawColumn) -> NDArray[np.float64]:
     """A column that has to hold numbers."""
-    if raw.values.dtype.kind in "fiumb":
-        return _as_floats(raw.values)
-    if (numbers := _plain_numbers(raw.values)) is not None:
+    if (numbers := _plain_numbers(raw)) is not None:
         return numbers
     codes, levels = factorize(raw)
     levels = [int(level) if isinstance(level, bool) else level for level in levels]
-    numbers = _level_numbers(raw.name, levels)
-    if numbers is None:
+    if (numbers := _level_numbers(raw, levels)) is None:
         stray = next(level for level in levels if not text.is_number(str(level)))
         raise ValueError(f"Column {raw.name!r} must hold numbers, but it holds {stray!r}.")
     return _look_up(numbers, codes)
@@ -70,7 +69,7 @@ def read_numbers(raw: RawColumn) -> NDArray[np.float64]:
 
 def read_known_categories(raw: RawColumn, categories: tuple[Any, ...]) -> Column:
     """New rows of a column whose categories were fixed by a fit."""
-    codes, levels = factorize(raw)
+    codes, levels = factorize(raw, categories)
     # A file turns True into "TRUE" and 2 into "2" or 2.0; an exact match comes first.
     position = {_loosely(category): i for i, category in enumerate(categories)}
     position |= {category: i for i, category in enumerate(categories)}
@@ -84,17 +83,26 @@ def read_known_categories(raw: RawColumn, categories: tuple[Any, ...]) -> Column
     return Column(raw.name, _look_up(np.array(found, dtype=float), codes), categories)
 
 
-def factorize(raw: RawColumn) -> tuple[NDArray[np.intp], list[Any]]:
-    """Codes, -1 where missing, and the distinct values as plain Python objects."""
+def factorize(raw: RawColumn, known: Sequence[Any] = ()) -> tuple[NDArray[np.intp], list[Any]]:
+    """Codes, -1 where missing, and the distinct values as plain Python objects.
+
+    A spelling of missing is a value like any other if the dtype declares it, or it is `known`.
+    """
     try:
         codes, distinct = pd.factorize(raw.values)
-    except TypeError:
+    except (TypeError, ValueError):
+        if any(isinstance(value, StataMissingValue) for value in raw.values):  # cannot be hashed
+            cells = [str(v) if isinstance(v, StataMissingValue) else v for v in raw.values]
+            return factorize(replace(raw, values=np.array(cells, dtype=object)), known)
         raise ValueError(
             f"Column {raw.name!r} holds lists or other collections. Give one value in each cell."
         ) from None
+    spellings = {""} if raw.categorical else text.MISSING - {str(c).lower() for c in known}
+    absent = {*spellings, *map(_loosely, raw.missing)}
+    tidied = (tidy(raw.name, value) for value in distinct)
     # Trimming can make two texts one level, or none.
-    tidied = np.array([_tidy(raw.name, value) for value in distinct], dtype=object)
-    merged, levels = pd.factorize(tidied)
+    kept = [None if _loosely(value) in absent else value for value in tidied]
+    merged, levels = pd.factorize(np.array(kept, dtype=object))
     return np.append(merged, -1)[codes], list(levels)
 
 
@@ -103,7 +111,7 @@ def as_categories(raw: RawColumn, codes: NDArray[np.intp], levels: list[Any]) ->
     if raw.order is None:
         ordered = sorted(levels, key=_sort_key)
     else:
-        declared = {_tidy(raw.name, level): i for i, level in enumerate(raw.order)}
+        declared = {tidy(raw.name, level): i for i, level in enumerate(raw.order)}
         ordered = sorted(levels, key=declared.__getitem__)
     position = {level: i for i, level in enumerate(ordered)}
     ranks = np.array([position[level] for level in levels], dtype=float)
@@ -116,14 +124,13 @@ def abridged(items: Sequence[Any], most: int = 12) -> str:
     return ", ".join(map(repr, items[:most])) + more
 
 
-def _as_floats(values: NDArray[Any]) -> NDArray[np.float64]:
+def _plain_numbers(raw: RawColumn) -> NDArray[np.float64] | None:
+    """The quick way through a numeric dtype, or ordinary numbers held as text or objects."""
+    values = raw.values
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "s")
-    return values.astype(np.float64, copy=False)
-
-
-def _plain_numbers(values: NDArray[Any]) -> NDArray[np.float64] | None:
-    """The quick way through a long column of ordinary numbers held as text or objects."""
+    if values.dtype.kind in "fiu" and values.ndim == 1:
+        return _without_codes(values, raw.missing)
     try:
         present = ~(pd.isna(values) | pd.Series(values, dtype=object).isin(["", "NA"]).to_numpy())
         cells = values[present]
@@ -134,14 +141,22 @@ def _plain_numbers(values: NDArray[Any]) -> NDArray[np.float64] | None:
         numbers[present] = cells.astype(np.float64)
     except (TypeError, ValueError):
         return None
-    return numbers
+    return _without_codes(numbers, raw.missing)
+
+
+def _without_codes(numbers: NDArray[Any], missing: tuple[Any, ...]) -> NDArray[np.float64]:
+    floats = numbers.astype(np.float64, copy=False)
+    for code in (float(code) for code in missing if text.is_plain(str(code))):
+        floats = np.where(np.isin(floats, [code, float(np.float32(code))]), np.nan, floats)
+    return floats
 
 
 def _look_up(by_level: NDArray[np.float64], codes: NDArray[np.intp]) -> NDArray[np.float64]:
     return np.append(by_level, np.nan)[codes]
 
 
-def _tidy(name: Hashable, value: Any) -> Any:
+def tidy(name: Hashable, value: Any) -> Any:
+    """A cell as a plain Python object."""
     if isinstance(value, _DATE_TYPES):
         return value
     if isinstance(value, datetime.timedelta | np.timedelta64):
@@ -158,22 +173,34 @@ def _tidy(name: Hashable, value: Any) -> Any:
     if value is np.ma.masked:
         return None
     typed = value.decode() if isinstance(value, bytes) else str(value)
-    trimmed = unicodedata.normalize("NFC", typed).strip("\0").strip()
-    return None if trimmed.lower() in text.MISSING else trimmed
+    return unicodedata.normalize("NFC", typed).strip("\0").strip()
 
 
-def _are_dates(levels: list[Any]) -> bool:
+def _are_dates(levels: list[Any], declared: bool) -> bool:
     present = [level for level in levels if str(level).lower() not in text.MISSING_AMONG_NUMBERS]
     return bool(present) and all(
-        text.is_date(level) if isinstance(level, str) else isinstance(level, _DATE_TYPES)
+        isinstance(level, _DATE_TYPES) or (not declared and text.is_date(str(level)))
         for level in present
     )
 
 
-def _level_numbers(name: Hashable, levels: list[Any]) -> NDArray[np.float64] | None:
+def _level_numbers(raw: RawColumn, levels: list[Any]) -> NDArray[np.float64] | None:
+    if raw.order is not None and (scale := _labelled_scale(raw.name, raw.order, levels)):
+        levels = [scale[level] for level in levels]
     if all(type(level) in (int, float) for level in levels):
-        return np.array(levels, dtype=float)
-    return text.parse_numbers(name, [str(level) for level in levels])
+        return _without_codes(np.array(levels, dtype=float), raw.missing)
+    numbers = text.parse_numbers(raw.name, [str(level) for level in levels])
+    return None if numbers is None else _without_codes(numbers, raw.missing)
+
+
+def _labelled_scale(name: Hashable, order: Sequence[Any], used: list[Any]) -> dict[Any, float]:
+    """An ordered scale of numbers, a few of which have a label in their place: "none", 1, 2, ..."""
+    levels = [tidy(name, level) for level in order]
+    numbered = [i for i, level in enumerate(levels) if text.is_plain(str(level))]
+    if 2 * len(numbered) <= len(levels) or any(text.is_non_answer(str(each)) for each in used):
+        return {}
+    line = make_interp_spline(numbered, [float(levels[i]) for i in numbered], k=1)
+    return {level: float(level if i in numbered else line(i)) for i, level in enumerate(levels)}
 
 
 def _sort_key(level: Any) -> tuple[bool, Any]:
@@ -187,18 +214,13 @@ def _loosely(level: Any) -> Any:
 
 def _caution_on_doubtful_levels(name: Hashable, levels: list[Any]) -> None:
     words = [level for level in levels if isinstance(level, str) and not text.is_number(level)]
-    signs = any("+" in word for word in words)
-    doubtful = [
-        word
-        for word in words
-        if word.lower() in text.MISSING_AMONG_NUMBERS and not (signs and "-" in word)
-    ]
-    if not doubtful and len(words) == 1 and len(levels) > 2:
+    doubtful = [word for word in words if word.lower() in text.MISSING_AMONG_NUMBERS]
+    if len(words) == 1 and len(levels) > 2 and "," not in words[0]:
         doubtful = words
-    if doubtful:
+    if doubtful and not any("+" in word for word in words):
         caution(
             f"In column {name!r}, {abridged(doubtful)} is read as a category. "
-            "If it stands for a missing value, mark those cells as missing."
+            "If it stands for a missing value, name it in `missing=`."
         )
     first_spelling: dict[str, str] = {}
     for word in words:

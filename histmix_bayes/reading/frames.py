@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from histmix_bayes.limits import MAX_INDIVIDUALS, MAX_LEVELS
 from histmix_bayes.reading import screening
 from histmix_bayes.reading.cautions import caution
+from histmix_bayes.reading.codes import named_codes, refuse_unnamed_codes
 from histmix_bayes.reading.columns import (
     RawColumn,
     as_categories,
@@ -19,9 +20,13 @@ from histmix_bayes.reading.columns import (
     read_known_categories,
     read_numbers,
 )
+from histmix_bayes.reading.derived import MOST_COLUMNS, derived_columns
+from histmix_bayes.reading.long_form import repeating_identifier
+from histmix_bayes.reading.rows import require_individuals
 from histmix_bayes.reading.sources import Source, refuse_repeated_names
 from histmix_bayes.reading.table import Column, Table
 
+_SAMPLE_ROWS = 20_000
 _COUNTS_MEANING = (
     "`counts` says how many individuals each row stands for, so each count must be a whole "
     "number, zero or more. Survey weights are not counts: they would misstate the sample size, "
@@ -39,40 +44,47 @@ def read_table(
 ) -> Table:
     """Read a table for fitting, and leave out its useless columns with a warning.
 
-    Parameters
-    ----------
-    data : data frame or array_like, shape (rows, columns)
-        An array's columns are named 0, 1, ...
-    columns : iterable of names, optional
-        The columns to use, in this order. By default, all of them.
-    counts, labels : array_like, shape (rows,), or a column's name, optional
-        How many individuals each row stands for, and its population where that is known.
-
-    Returns
-    -------
-    Table
-        With a row for each input row. A row whose count is 0 is missing in every column.
+    The arguments are those of `fit`. The result has a row for each input row, and one whose count
+    is 0 is missing in every column.
     """
-    source = Source(data)
-    if source.n_rows == 0 or not source.names:
-        raise ValueError(
-            f"The table is empty: it has {source.n_rows} rows and {len(source.names)} columns."
-        )
-    chosen = None if columns is None else _chosen_names(source, columns)
-    not_data = [name for name in (counts, labels) if name is not None and name in source]
-    names = [name for name in (source.names if chosen is None else chosen) if name not in not_data]
+    return read_source(Source(data), columns, counts, labels, missing)
+
+
+def read_source(
+    source: Source,
+    columns: Any,
+    counts: Any,
+    labels: Any,
+    missing: Any,
+    by: Any = None,
+    samples: NDArray[np.int16] | None = None,
+) -> Table:
+    source.require_cells()
+    chosen = [] if columns is None else _chosen_names(source, columns)
+    not_data = [name for name in (counts, labels, by) if name is not None and name in source]
+    names = [name for name in (source.names if columns is None else chosen) if name not in not_data]
+    require_individuals(source, names + not_data)
+    codes_of = named_codes(missing, source)
     row_counts = None if counts is None else _read_counts(source.beside(counts, "counts"))
-    live = None if row_counts is None or row_counts.all() else row_counts > 0
+    live: Any = slice(None) if row_counts is None or row_counts.all() else row_counts > 0
 
     def living(raw: RawColumn) -> RawColumn:
-        return raw if live is None else raw.take(live)
+        return replace(raw, values=raw.values[live], missing=codes_of.get(raw.name, ()))
 
-    usable, dropped = _usable_columns(
-        (living(source[name]) for name in names),
-        row_counts if live is None or row_counts is None else row_counts[live],
-        set(chosen or ()),
+    read = {name: read_column(living(source[name])) for name in names}
+    table = Table(
+        tuple(column for column in read.values() if column is not None),
+        None if row_counts is None else row_counts[live],
+        dropped={name: screening.DATE for name, column in read.items() if column is None},
+        samples=None if samples is None else samples[live],
     )
-    table = Table(tuple(_in_place(c, live) for c in usable), row_counts, dropped=dropped)
+    table = _usable(table, set(chosen), missing)
+    table = Table(
+        tuple(_in_place(column, live) for column in table.columns),
+        row_counts,
+        dropped=table.dropped,
+        missing={name: codes_of[name] for name in table.names if codes_of.get(name)},
+    )
     if labels is None:
         return table
     known = _in_place(_read_labels(living(source.beside(labels, "labels"))), live)
@@ -87,13 +99,8 @@ def read_new_rows(
 ) -> Table:
     """Read rows for prediction, coded as the fitted columns were.
 
-    Parameters
-    ----------
-    data : data frame or array_like, shape (rows, columns)
-        Columns are found by name, and others are ignored. An array with just as many columns
-        as were fitted is matched by position.
-    known : mapping
-        Each fitted column's categories, or None for a numeric column.
+    `known` has each fitted column's categories, or None for a numeric one, and `missing` its codes.
+    Columns are found by name. An array with as many columns as were fitted is matched by position.
     """
     source = Source(data)
     by_position = source.is_array and len(source.names) == len(known)
@@ -103,7 +110,7 @@ def read_new_rows(
     source.require(places)
     columns = []
     for place, (name, categories) in zip(places, known.items(), strict=True):
-        raw = replace(source[place], name=name)
+        raw = replace(source[place], name=name, missing=tuple((missing or {}).get(name, ())))
         columns.append(
             Column(name, read_numbers(raw))
             if categories is None
@@ -126,25 +133,23 @@ def _chosen_names(source: Source, columns: Any) -> list[Hashable]:
     return [as_typed[name] for name in asked]
 
 
-def _usable_columns(
-    raws: Iterable[RawColumn], counts: screening.Counts, chosen: set[Hashable]
-) -> tuple[list[Column], dict[Hashable, str]]:
-    read = []
-    dropped: dict[Hashable, str] = {}
-    for raw in raws:
-        try:
-            column = read_column(raw)
-        except ValueError:
-            if not screening.named_as_identifier(raw.name):
-                raise
-            dropped[raw.name] = screening.IDENTIFIER  # such as 101, 102, "102b"
-            continue
-        if column is None:
-            dropped[raw.name] = screening.DATE
-        else:
-            read.append(column)
-    dropped |= screening.screen(read, counts, chosen)
-    usable = [column for column in read if column.name not in dropped]
+def _usable(table: Table, chosen: set[Hashable], missing: Any) -> Table:
+    """Less the useless columns. What would be misread is refused."""
+    useless = screening.screen(table.columns, table.counts, chosen)
+    # In long form, an identifier may repeat so little that it was just found useless.
+    named = {name for name, why in useless.items() if why == screening.IDENTIFIER}
+    suspects = table.without({name: why for name, why in useless.items() if name not in named})
+    table = table.without(useless)
+    if table.columns and table.samples is not None and not chosen:
+        table = table.without(screening.labels_of_samples(table, table.samples))
+    if 1 < len(suspects.columns) <= MOST_COLUMNS:
+        sample = suspects.individuals(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
+        table = table.without(repeating_identifier(suspects, sample, chosen) | dict(table.dropped))
+        if len(table.columns) >= 3:
+            table = table.without(derived_columns(sample.without(table.dropped), chosen))
+    refuse_unnamed_codes(table.columns, table.counts, missing)
+
+    usable, dropped = table.columns, table.dropped
     reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
     if len(usable) < 3:
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
@@ -161,8 +166,7 @@ def _usable_columns(
             )
     if dropped:
         caution(reasons)
-    screening.caution_on_missing_codes(usable)
-    return usable, dropped
+    return table
 
 
 def _read_counts(raw: RawColumn) -> NDArray[np.int64]:
@@ -196,9 +200,9 @@ def _read_labels(raw: RawColumn) -> Column:
     return as_categories(raw, codes, levels)
 
 
-def _in_place(column: Column, live: NDArray[np.bool_] | None) -> Column:
+def _in_place(column: Column, live: NDArray[np.bool_] | slice) -> Column:
     """Put back the rows whose count is 0, as missing."""
-    if live is None:
+    if isinstance(live, slice):
         return column
     values = np.full(len(live), np.nan)
     values[live] = column.values

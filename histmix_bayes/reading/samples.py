@@ -1,20 +1,19 @@
 """Several samples, read as one table so that they share their bins and categories."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from histmix_bayes.kernels.layout import Ints
-from histmix_bayes.reading import screening
-from histmix_bayes.reading.cautions import caution
-from histmix_bayes.reading.columns import RawColumn, abridged
-from histmix_bayes.reading.frames import read_table
+from histmix_bayes.reading.columns import RawColumn, abridged, factorize
+from histmix_bayes.reading.frames import read_source
+from histmix_bayes.reading.rows import require_individuals
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.reading.table import Column, Table
+from histmix_bayes.reading.table import Table
 
 MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 populations
 
@@ -29,57 +28,58 @@ def read_samples(
     labels: Any = None,
     missing: Any = None,
 ) -> Table:
-    """Reads a mapping from name to table. Columns are matched by name, categories by value."""
-    if by is not None:
-        source = Source(samples)
-        of_row, names = pd.factorize(source.beside(by, "by").values)
-        kept = columns or [name for name in source.names if by not in source or name != by]
-        table = read_table(samples, columns=kept, counts=counts, labels=labels, missing=missing)
-        return replace(table, samples=of_row.astype(np.int16), sample_names=tuple(names.tolist()))
-    if not isinstance(samples, Mapping) or len(samples) < 2:
-        raise ValueError(
-            "samples must map the names of two or more samples to their tables, as in "
-            "{'before': a, 'after': b}. To split a pandas frame by its column 'well', pass "
-            "dict(list(frame.groupby('well')))."
-        )
-    if len(samples) * k > MAX_SHARES:
-        raise ValueError(
-            f"{len(samples):,} samples of {k} populations have {len(samples) * k:,} shares, past "
-            f"the limit of {MAX_SHARES:,}. Compare them in groups."
-        )
-    if len({str(name) for name in samples}) < len(samples):
-        raise ValueError(f"Two samples' names print alike: {abridged(list(samples))}.")
-    sources = {}
-    for name, data in samples.items():
-        with _naming(name):
-            sources[name] = Source(data)
-            if sources[name].n_rows == 0:
-                raise ValueError("The table is empty.")
+    """Read a mapping or a list of tables, or one table whose column `by` names the samples.
 
+    Columns are matched by name, and categories by value.
+    """
     if columns is not None:
         columns = [columns] if isinstance(columns, str | int) else list(columns)
-    wanted = columns or list(dict.fromkeys(c for s in sources.values() for c in s.names))
-    counts_column = [counts] if isinstance(counts, str | int) else []
-    for name, source in sources.items():
-        with _naming(name, "Choose the columns that all samples have with `columns=`."):
-            source.require([*wanted, *counts_column])
-    frame = pd.DataFrame(
-        {c: _joined([source[c] for source in sources.values()]) for c in wanted + counts_column},
-        copy=False,
-    )
-    if counts is not None and not counts_column:
-        counts = _joined_counts(sources, counts)
-    table = read_table(frame, columns=columns, counts=counts, labels=labels, missing=missing)
-
-    sizes = [source.n_rows for source in sources.values()]
-    of_row = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
-    if columns is None:
-        table = _without_labels_of_rows_or_samples(table, of_row)
+    if by is not None:
+        source = Source(samples)
+        of_row, names = _samples_of_rows(source.beside(by, "by"))
+        _require_samples(names, k)
+    else:
+        if isinstance(samples, list | tuple):
+            samples = dict(enumerate(samples))
+        names = list(samples) if isinstance(samples, Mapping) else []
+        _require_samples(names, k)
+        sources = {name: _source(name, data) for name, data in samples.items()}
+        of_row = np.repeat(np.arange(len(names)), [each.n_rows for each in sources.values()])
+        source = _stacked(sources, columns, counts, labels)
+        counts, labels = _beside(sources, counts, "counts"), _beside(sources, labels, "labels")
+    of_row = of_row.astype(np.int16)
+    table = read_source(source, columns, counts, labels, missing, by, of_row)
     has_value = np.logical_or.reduce([~np.isnan(column.values) for column in table.columns])
-    for name, n in zip(sources, np.bincount(of_row, has_value), strict=True):
+    for name, n in zip(names, np.bincount(of_row, has_value), strict=True):
         if n == 0:
             raise ValueError(f"Sample {name!r} has no individual with a value in {table.names}.")
-    return replace(table, samples=of_row, sample_names=tuple(sources))
+    return replace(table, samples=of_row, sample_names=tuple(names))
+
+
+def _require_samples(names: Sequence[Hashable], k: int) -> None:
+    if len(names) < 2:
+        raise ValueError(
+            "A comparison needs two or more samples. Map their names to their tables, as in "
+            "{'before': a, 'after': b}, or give one table and `by=`, the column that names them."
+        )
+    if len(names) * int(k) > MAX_SHARES:
+        raise ValueError(
+            f"{len(names):,} samples of {k} populations have {len(names) * int(k):,} shares, past "
+            f"the limit of {MAX_SHARES:,}. Compare them in groups."
+        )
+    if len({str(name) for name in names}) < len(names):
+        raise ValueError(f"Two samples' names print alike: {abridged(names)}.")
+
+
+def _samples_of_rows(raw: RawColumn) -> tuple[NDArray[Any], list[Hashable]]:
+    """Samples are named as typed, in order of first appearance."""
+    if (absent := factorize(raw)[0] < 0).any():
+        raise ValueError(
+            f"Column {raw.name!r} names no sample at position {absent.argmax()}. Fill it in, or "
+            "remove the row."
+        )
+    codes, names = pd.factorize(pd.Series(raw.values))
+    return codes, names.tolist()
 
 
 @contextmanager
@@ -88,6 +88,32 @@ def _naming(sample: Hashable, advice: str = "") -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Sample {sample!r}: {error} {advice}".strip()) from None
+
+
+def _source(name: Hashable, data: Any) -> Source:
+    with _naming(name):
+        source = Source(data)
+        source.require_cells()
+        require_individuals(source, source.names)
+    return source
+
+
+def _stacked(sources: Mapping[Hashable, Source], columns: Any, counts: Any, labels: Any) -> Source:
+    """The samples below each other. One with no labelled row may lack the column of labels."""
+    present = dict.fromkeys(name for source in sources.values() for name in source.names)
+    roles = [name for name in (counts, labels) if isinstance(name, str | int) and name in present]
+    wanted = [*(columns or present), *roles]
+    for name, source in sources.items():
+        with _naming(name, "Choose the columns that all samples have with `columns=`."):
+            source.require(
+                [c for c in wanted if not (isinstance(labels, str | int) and c == labels)]
+            )
+    parts = {c: [s[c] if c in s else _unknown(s) for s in sources.values()] for c in wanted}
+    return Source(pd.DataFrame({c: _joined(own) for c, own in parts.items()}, copy=False))
+
+
+def _unknown(source: Source) -> RawColumn:
+    return RawColumn("labels", np.full(source.n_rows, None))
 
 
 def _joined(parts: list[RawColumn]) -> pd.Series:
@@ -102,44 +128,17 @@ def _joined(parts: list[RawColumn]) -> pd.Series:
     return pd.Series(pd.Categorical(values, levels.dropna().unique(), ordered=bool(orders)))
 
 
-def _joined_counts(sources: Mapping[Hashable, Source], counts: Any) -> Any:
-    if not isinstance(counts, Mapping) or set(counts) != set(sources):
-        raise ValueError(
-            "counts must be a column's name, or map every sample's name to an array of its counts."
-        )
+def _beside(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
+    """`counts` or `labels` for the stacked rows."""
+    if given is None or isinstance(given, str | int):
+        return given
+    needed = set(sources) if role == "counts" else set()
+    if not isinstance(given, Mapping) or not needed <= set(given) <= set(sources):
+        raise ValueError(f"{role} must be a column's name, or map every sample's name to an array.")
     parts = []
     for name, source in sources.items():
         with _naming(name):
-            if counts[name] in source:
-                raise ValueError("To count by a column, pass its name alone as `counts`.")
-            parts.append(source.beside(counts[name], "counts"))
-    return _joined(parts).to_numpy()
-
-
-def _without_labels_of_rows_or_samples(table: Table, of_row: Ints) -> Table:
-    """Leaves out what only shows sample by sample: numbering that restarts, and samples' names.
-
-    A column that names the sample would pass for a perfect marker of populations.
-    """
-    live = np.ones(table.n_rows, bool) if table.counts is None else table.counts > 0
-    largest = table.take(live & (of_row == np.bincount(of_row, live).argmax()))
-    reasons = screening.screen(largest.columns, largest.counts)
-    dropped = {c: why for c, why in reasons.items() if why.startswith(screening.IDENTIFIER)}
-    starts = np.flatnonzero(np.diff(of_row, prepend=-1))
-    for column in table.columns:
-        if _constant_in_each(column, starts):
-            dropped[column.name] = "it is constant within each sample"
-    if not dropped:
-        return table
-    why = " ".join(f"Column {name!r} is left out: {reason}." for name, reason in dropped.items())
-    kept = tuple(column for column in table.columns if column.name not in dropped)
-    if len(kept) < 3:
-        raise ValueError(f"At least three usable columns are needed, not {len(kept)}. {why}")
-    caution(why)
-    return replace(table, columns=kept, dropped={**table.dropped, **dropped})
-
-
-def _constant_in_each(column: Column, starts: Ints) -> bool:
-    return not (
-        np.fmax.reduceat(column.values, starts) > np.fmin.reduceat(column.values, starts)
-    ).any()
+            if given.get(name) in source:
+                raise ValueError(f"To use a column, pass its name alone as `{role}`.")
+            parts.append(source.beside(given[name], role) if name in given else _unknown(source))
+    return _joined(parts)

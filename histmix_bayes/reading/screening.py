@@ -6,7 +6,6 @@ table is not read in full.
 """
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
@@ -17,30 +16,16 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from histmix_bayes.reading.cautions import caution
-from histmix_bayes.reading.table import Column
-
-Counts = NDArray[np.int64] | None
+from histmix_bayes.reading.table import Column, Counts, Table
 
 DATE = "it holds dates or times"
 IDENTIFIER = "it looks like an identifier"
 
+_TICKS = 'it is constant but for blanks; if a blank means "no", fill the blanks, as with fillna(0)'
 _PROBE_ROWS = 2048
-_MISSING_CODES = (99, 999, 9999, 99999)
 _FEWEST_IDENTIFIERS = 8
 _SURPRISE_OF_IDENTIFIER = 9.0  # minus the log chance that measured integers show no tie
 _SURPRISE_OF_COPY = 25.0  # minus the log chance that an unrelated column agrees in every row
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:.*[\W_])?(?:id|uid|uuid|identifier)|id[\W_].*|unnamed: \d+|\.\.\.1|#|"
-    r"index|idx|level_0|rownames?|no\.?|nr\.?|mrn|seqn|barcode|"
-    r"(?:row|subject|patient|participant|respondent|record|sample|case|serial|person|cell|event)"
-    r"[\W_]?(?:id|no\.?|nr\.?|num|number)|row|subject|patient|participant|respondent|record|case)"
-    r"|.*[a-z](?:Id|ID)|"
-)
-_DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
-
-
-def named_as_identifier(name: Hashable) -> bool:
-    return isinstance(name, str) and _IDENTIFIER_NAME.fullmatch(name.strip()) is not None
 
 
 def screen(
@@ -48,32 +33,38 @@ def screen(
 ) -> dict[Hashable, str]:
     """The useless columns, each with the reason. `counts` are positive.
 
-    A column that the user has `chosen` is not dropped for its name alone, nor for holding
-    consecutive integers. Three columns of such integers in different orders are ranks.
+    A column that the user has `chosen` is not dropped for holding consecutive integers.
+    Three columns of such integers in different orders are ranks.
     """
     useless: dict[Hashable, str] = {}
     for column in columns:
-        if reason := _why_useless(column, columns, counts, column.name in chosen):
+        if reason := _why_useless(column, columns, counts):
             useless[column.name] = reason
     serial = [c for c in columns if c.name not in useless and _is_serial_number(c, columns)]
     if len(_alike(serial, columns, np.asarray)) < 3:
         for column in serial:
-            if column.name not in chosen and "rank" not in str(column.name).lower():
+            if column.name not in chosen:
                 useless[column.name] = f"{IDENTIFIER}; choose it by name if it is a measurement"
     return useless | _copies([c for c in columns if c.name not in useless], counts)
 
 
-def caution_on_missing_codes(columns: Sequence[Column]) -> None:
-    """Point out a number such as -999 that stands far from the rest of its column."""
-    for column in columns:
-        distinct = np.unique(_observed(_probe(column.values)))
-        for code, rest in ((distinct[:1], distinct[1:]), (distinct[-1:], distinct[:-1])):
-            looks_like_code = len(rest) > 1 and abs(code[0]) in _MISSING_CODES
-            if looks_like_code and np.abs(rest - code).min() > rest[-1] - rest[0]:
-                caution(
-                    f"In column {column.name!r}, {code[0]:g} is read as a measurement. "
-                    "If it stands for a missing value, mark those cells as missing."
-                )
+def labels_of_samples(table: Table, samples: NDArray[np.int16]) -> dict[Hashable, str]:
+    """What only shows sample by sample: numbering that restarts, and the samples' own names.
+
+    A column that names the sample would pass for a perfect marker of populations.
+    """
+    largest = table.take(samples == np.bincount(samples).argmax())
+    reasons = screen(largest.columns, largest.counts)
+    useless = {name: why for name, why in reasons.items() if why.startswith(IDENTIFIER)}
+    for column in table.columns:
+        if not varies_within(column.values, samples):
+            useless[column.name] = "it is constant within each sample"
+    return useless
+
+
+def varies_within(values: NDArray[np.float64], groups: NDArray[Any]) -> bool:
+    grouped = pd.Series(values).groupby(groups)
+    return bool((grouped.min() < grouped.max()).any())
 
 
 def _probe[T: np.generic](values: NDArray[T]) -> NDArray[T]:
@@ -84,40 +75,24 @@ def _observed(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values[~np.isnan(values)]
 
 
-def _are_whole(values: NDArray[np.float64]) -> bool:
+def are_whole(values: NDArray[np.float64]) -> bool:
     return all(
         np.array_equal(part, np.trunc(part), equal_nan=True) and not np.isinf(part).any()
         for part in (_probe(values), values)
     )
 
 
-def _why_useless(
-    column: Column, columns: Sequence[Column], counts: Counts, chosen: bool
-) -> str | None:
+def _why_useless(column: Column, columns: Sequence[Column], counts: Counts) -> str | None:
     values = column.values
-    n_seen = len(np.unique(_observed(_probe(values))))
-    if n_seen < 2:
+    if len(np.unique(_observed(_probe(values)))) < 2:
         observed = _observed(values)
         if len(observed) == 0:
             return "it is empty"
         if (observed == observed[0]).all():
-            return "it is constant"
-    if n_seen >= _FEWEST_IDENTIFIERS and named_as_identifier(column.name) and _are_whole(values):
-        if not chosen or _is_key(column, columns):
-            return IDENTIFIER
-    elif not chosen and _named_as_date(column):
-        return DATE
+            return "it is constant" if len(observed) == len(values) else _TICKS
     if column.categories is not None:
         return IDENTIFIER if _is_text_identifier(column, columns, counts) else None
     return DATE if all(map(_are_yyyymmdd, (_probe(values), values))) else None
-
-
-def _named_as_date(column: Column) -> bool:
-    """`date` is one. So is `visit_date` with a spreadsheet's day numbers, or seconds since 1970."""
-    words = re.split(r"[\W_]+", str(column.name).lower())
-    if _DATE_WORDS.isdisjoint(words):
-        return False
-    return len(words) == 1 or bool(np.nanmin(column.values) > 10_000)
 
 
 def _are_yyyymmdd(values: NDArray[np.float64]) -> bool:
@@ -142,11 +117,11 @@ def _is_text_identifier(column: Column, columns: Sequence[Column], counts: Count
 def _is_serial_number(column: Column, columns: Sequence[Column]) -> bool:
     """Integers that name the rows, packed too closely to have avoided ties by chance."""
     probe = _probe(column.values)
-    if column.categories is not None or not _are_whole(probe):
+    if column.categories is not None or not are_whole(probe):
         return False
     if len(np.unique(probe)) < _FEWEST_IDENTIFIERS or not _is_key(column, columns):
         return False
-    if not _are_whole(column.values):
+    if not are_whole(column.values):
         return False
     distinct = pd.unique(_observed(column.values))
     span = distinct.max() - distinct.min() + 1

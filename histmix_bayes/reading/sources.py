@@ -44,6 +44,12 @@ class Source:
                 f"Its columns are {abridged(self.names, most=30)}."
             )
 
+    def require_cells(self) -> None:
+        if self.n_rows == 0 or not self.names:
+            raise ValueError(
+                f"The table is empty: it has {self.n_rows} rows and {len(self.names)} columns."
+            )
+
     def beside(self, values: Any, role: str) -> RawColumn:
         """One value for each row: a column's name, or an array or series given with the table."""
         if values in self or isinstance(values, str | int):
@@ -80,12 +86,10 @@ def _as_frame_or_array(data: Any) -> Any:
         )
     if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
         data = [data]  # one row
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: _unmasked(data[name]) for name in data.dtype.names}
     is_records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
-    if (
-        isinstance(data, Mapping)
-        or is_records
-        or (isinstance(data, np.ndarray) and data.dtype.names)
-    ):
+    if isinstance(data, Mapping) or is_records:
         data = pd.DataFrame(data)
     try:
         frame = nw.from_native(data, pass_through=True)
@@ -122,13 +126,17 @@ def _unmasked(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_series(name: Hashable, series: nw.Series[Any]) -> RawColumn:
-    categorical = series.dtype in (nw.Categorical, nw.Enum)
-    ordered = categorical and nw.is_ordered_categorical(series)
-    order = series.cat.get_categories().to_list() if ordered else None
-    values = series.to_numpy()
-    if values.ndim != 1:
-        raise ValueError(f"Column {name!r} holds several values in each cell. Split it up.")
-    return RawColumn(name, values, categorical, order)
+    native = series.to_native()
+    if str(getattr(native, "dtype", None)).startswith("dictionary"):  # Arrow's, within pandas
+        native = native.array.__arrow_array__()
+    if str(getattr(native, "type", None)).startswith("dictionary"):
+        native = native.to_pandas()
+    if isinstance(getattr(native, "dtype", None), pd.CategoricalDtype):
+        levels = np.append(native.cat.categories.to_numpy(object), np.array(None))
+        order = list(levels[:-1]) if native.cat.ordered else None
+        return RawColumn(name, levels[native.cat.codes.to_numpy()], True, order)
+    order = list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
+    return RawColumn(name, series.to_numpy(), series.dtype in (nw.Categorical, nw.Enum), order)
 
 
 def _aligned(series: pd.Series, index: pd.Index, role: str) -> pd.Series:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+type Counts = NDArray[np.int64] | None
+
 _MOST_SORTED_VALUES = 10**6
 
 
@@ -25,7 +27,7 @@ class Table:
     """Usable columns, with how many individuals each row stands for and any known labels."""
 
     columns: tuple[Column, ...]
-    counts: NDArray[np.int64] | None = None  # None: one individual a row
+    counts: Counts = None  # None: one individual a row
     labels: NDArray[np.int64] | None = None  # index into label_names, -1 where unknown
     label_names: tuple[Any, ...] = ()
     dropped: Mapping[Hashable, str] = field(default_factory=dict)  # column -> why
@@ -62,6 +64,11 @@ class Table:
             samples=None if self.samples is None else self.samples[rows],
         )
 
+    def without(self, reasons: Mapping[Hashable, str]) -> "Table":
+        """Less these columns, each dropped for its reason."""
+        kept = tuple(column for column in self.columns if column.name not in reasons)
+        return replace(self, columns=kept, dropped={**self.dropped, **reasons})
+
     def without_blank_rows(self) -> "Table":
         """Less the rows that have no value at all, which tell nothing."""
         blank = np.flatnonzero(np.isnan(self.columns[0].values))
@@ -69,16 +76,16 @@ class Table:
             blank = blank[np.isnan(column.values[blank])]
         return self.take(np.delete(np.arange(self.n_rows), blank)) if len(blank) else self
 
-    def individuals(self, most: int, rng: np.random.Generator) -> "Table":
+    def individuals(self, most: int, rng: np.random.Generator, sort: bool = True) -> "Table":
         """A row for each individual, in random order; a random `most` of them if there are more.
 
-        Unless the table is huge, neither the order of its rows nor their merging into counts
-        changes the result.
+        With `sort`, unless the table is huge, neither the order of its rows nor their merging into
+        counts changes the result.
         """
         if (filled := self.without_blank_rows()) is not self:
-            return filled.individuals(most, rng)
+            return filled.individuals(most, rng, sort)
         order = np.arange(self.n_rows)
-        if self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
+        if sort and self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
             keys = [column.values for column in self.columns]
             order = np.lexsort(keys + [by for by in (self.labels, self.samples) if by is not None])
         chosen = rng.choice(self.n_individuals, min(most, self.n_individuals), replace=False)

@@ -15,6 +15,12 @@ MISSING_AMONG_NUMBERS = frozenset(
     {"-", "--", "---", "–", "—", "..", "...", "none", "nil", "unknown", "not available"}
 )
 
+NOT_A_NUMBER = MISSING | MISSING_AMONG_NUMBERS
+_NON_ANSWER = re.compile(
+    r"refus.*|declined.*|prefer not.*|d(?:on.?t|o not) know|dk|unknown|skipped"
+    r"|no(?:t| an)? (?:answer(?:ed)?|response|applicable|asked|available|stated)"
+)
+
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _PLAIN = re.compile(rf"[+-]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|inf|infinity)", re.IGNORECASE)
 _THOUSANDS = " \u00a0\u202f\u2009'’"
@@ -31,19 +37,41 @@ _DECORATED = re.compile(
     r"(?P<before>[<>≤≥~=$€£¥]*)\s*(?P<number>[+-]?[.,]?\d(?:[\d.,]*\d)?)"
     r"\s*(?P<after>[%‰°$€£¥*+]\D{0,3}|[^\W\d_]\D{0,11})?"
 )
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|(?:sept?|oct|nov|dec)(?:[eo]m?ber)?)\.?"
+)
 _CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d{2}:?(?:\d{2})?)?"
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d{1,2}\1\d{1,2}|\d{1,2}([-/.])\d{1,2}\2(?:\d{4}|\d{2})|(?:19|20)\d\d-[01]\d"
-    rf"|(?:\d{{1,2}}[- ]?)?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})(?:[t, ]+{_CLOCK})?"
-    rf"|{_CLOCK}",
+    rf"|(?:\d{{1,2}}[- ]?{_MONTH}[- ]?|{_MONTH}[- ](?:\d{{1,2}},? )?)\d{{2,4}})(?:[t, ]+{_CLOCK})?"
+    r"|\d{1,2}:\d{2}:\d{2}",
     re.IGNORECASE,
 )
+_TICKS = re.compile(r"[1-9]\d?(?:, ?[1-9]\d?)*")
 _FEW_NUMBERS = 12  # up to this many whole numbers among words are answers, as in 0, 1, "2 or more"
 
 
 def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
+
+
+def is_non_answer(text: str) -> bool:
+    return text.lower() in MISSING or _NON_ANSWER.fullmatch(text.lower()) is not None
+
+
+def is_plain(text: str) -> bool:
+    return _PLAIN.fullmatch(text) is not None
+
+
+def are_ticked_boxes(texts: Collection[str]) -> bool:
+    """Whether these list the boxes that were ticked, as "1,3" does. Decimals would not all rise."""
+    if not all(map(_TICKS.fullmatch, texts)):
+        return False
+    lists = [[int(box) for box in text.split(",")] for text in texts if "," in text]
+    rising = all(boxes[0] < boxes[1] <= _FEW_NUMBERS for boxes in lists)
+    halves = all(boxes[1] == 5 for boxes in lists)
+    return any(len(boxes) > 2 for boxes in lists) or (rising and not halves)
 
 
 def is_number(text: str) -> bool:
@@ -66,7 +94,7 @@ def parse_numbers(name: Hashable, texts: Sequence[str]) -> NDArray[np.float64] |
 
     Raises ValueError where they are measurements that cannot be read without guessing.
     """
-    present = np.array([text.lower() not in MISSING_AMONG_NUMBERS for text in texts], dtype=bool)
+    present = np.array([text.lower() not in NOT_A_NUMBER for text in texts], dtype=bool)
     typed = [text.replace("−", "-") for text, keep in zip(texts, present, strict=True) if keep]
     bare = _without_common_unit(typed)
     numbers = np.full(len(texts), np.nan)
@@ -118,5 +146,5 @@ def _refuse_spoilt_measurements(name: Hashable, texts: list[str]) -> None:
         raise ValueError(
             f"Column {name!r} holds numbers, but {strays[0]!r} is not one. Replace such values "
             "by a number (any number below the limit will do for a value under a detection "
-            "limit) or by a missing value, or leave the column out."
+            "limit), name them in `missing=`, or leave the column out."
         )

@@ -1,5 +1,8 @@
+import csv
+
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -72,11 +75,10 @@ def test_forms_of_one_file(tmp_path, text):
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
         (as_csv(sep=" ", na_rep="NA"), {"separator": " "}),
-        (as_csv(na_rep="-999.0"), {"missing": ["-999"]}),
         ("".join(ROWS), {"header": False}),
         ("1,2,3,4\n" + "".join(ROWS), {"header": True}),
     ],
-    ids=["cp1252", "utf-16", "spaces", "missing code", "no header", "numbers as names"],
+    ids=["cp1252", "utf-16", "spaces", "no header", "numbers as names"],
 )
 def test_options(tmp_path, text, options):
     assert_clean(read(tmp_path, text, **options))
@@ -104,9 +106,29 @@ def test_refusals_name_the_cause(tmp_path, cause, text):
         read(tmp_path, text)
 
 
-def test_row_names_from_r_are_left_out(tmp_path):
-    with pytest.warns(UserWarning, match="identifier"):
-        assert_clean(read(tmp_path, TABLE.to_csv(na_rep="NA")))
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+@pytest.mark.parametrize("corner", [False, ""], ids=["write.table", "write.csv"])
+def test_row_names_from_r_are_not_data(tmp_path, separator, corner):
+    named = TABLE.set_axis([str(i**2) for i in range(60)])
+    text = named.to_csv(
+        sep=separator, na_rep="NA", index_label=corner, quoting=csv.QUOTE_NONNUMERIC
+    )
+    assert_clean(read(tmp_path, text))
+
+
+def test_stata(tmp_path):
+    TABLE.astype({"colour": "category"}).to_stata(tmp_path / "rows.dta", write_index=False)
+    assert_clean(read_table(read_file(tmp_path / "rows.dta")))
+
+
+def test_spss_with_labels_and_codes_that_it_declares_missing(tmp_path):
+    coded = TABLE.fillna(-999).assign(colour=np.where(TABLE.colour == "blue", 1, 2))
+    labels = {"colour": {1: "blue", 2: "rosé, pale"}, "length": {-999: "lost"}}
+    path = tmp_path / "rows.sav"
+    pyreadstat.write_sav(
+        coded, path, variable_value_labels=labels, missing_ranges={"length": [-999]}
+    )
+    assert_clean(read_table(read_file(path)))
 
 
 def test_parquet(tmp_path):
@@ -128,7 +150,7 @@ def test_a_workbook_with_a_title_on_its_second_sheet(tmp_path):
         read_file(path)
 
 
-@pytest.mark.parametrize("name", ["rows.xlsx", "rows.parquet"])
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.parquet", "rows.dta", "rows.sav"])
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CLEAN)
     with pytest.raises(ValueError, match="Cannot read"):

@@ -35,7 +35,7 @@ def run(capsys):
 def test_the_summary_is_printed_and_warnings_go_to_standard_error(run):
     status, out, err = run("fit rows.csv -k 2 --prob 0.9")
     assert status == 0 and "90% corrected" in out and "300 individuals" in out
-    assert err == "histmix: warning: Column 'id' is left out: it looks like an identifier.\n"
+    assert err.startswith("histmix: warning: Column 'id' is left out: it looks like an identifier")
 
 
 @pytest.mark.parametrize("choice", ["--columns a b d", "--columns a,b,d", "--exclude c id"])
@@ -62,6 +62,47 @@ def test_outputs(run, folder):
         assert (folder / "plots" / name).read_bytes().startswith(b"\x89PNG")
 
 
+def test_several_samples(run, folder):
+    table = ROWS.assign(
+        well=np.where(SMALL & (np.arange(300) % 4 > 0) | (np.arange(300) < 60), "B", "A")
+    )
+    table.to_csv("rows.csv", index=False)
+    outputs = "--save fit.nc --memberships members.csv --plots plots"
+    status, out, _ = run(f"fit rows.csv -k 2 --by well --json {outputs}")
+    fit, summary = hb.load("fit.nc"), pd.DataFrame(json.loads(out)["summary"])
+    assert status == 0 and (folder / "plots" / "shares.png").exists()
+    shares = summary.set_index(["sample", "population"])["mean"].xs(1, level="population")
+    assert_allclose(shares[["A", "B"]], pd.Series(SMALL).groupby(table.well).mean(), atol=0.04)
+    assert_allclose(pd.read_csv("members.csv", index_col="row"), fit.predict_proba(table))
+
+
+@pytest.mark.parametrize(
+    ("option", "codes"),
+    [
+        ("", None),
+        ("--missing", []),
+        ("--missing -999 NR", ["-999", "NR"]),
+        ("--missing a,b=-9 b=99 c=", {"a": ["-9"], "b": ["-9", "99"], "c": [""]}),
+    ],
+)
+def test_codes_reach_the_library_and_ctrl_c_gives_status_130(run, monkeypatch, option, codes):
+    def interrupted(*_, missing, **__):
+        assert missing == codes
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(hb, "fit", interrupted)
+    assert run(f"fit rows.csv -k 2 {option}") == (130, "", "")
+
+
+def test_a_code_is_refused_in_the_commands_own_terms_and_then_kept_for_prediction(run):
+    gappy = ROWS.mask(np.arange(1200).reshape(300, 4) % 9 == 0)
+    gappy.to_csv("rows.csv", index=False, na_rep="-999.0")
+    assert "as in --missing -999." in run("fit rows.csv -k 2")[2]
+    assert run("fit rows.csv -k 2 --missing -999 --save fit.nc --memberships members.csv")[0] == 0
+    members = pd.read_csv("members.csv", index_col="row")
+    assert_allclose(members, hb.load("fit.nc").predict_proba(gappy))
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -70,7 +111,8 @@ def test_outputs(run, folder):
         ("fit rows.csv -k 1", "at least 2"),
         ("fit rows.csv -k 2 --prob 95", "between 0 and 1"),
         ("fit rows.csv -k 2 --columns a b z", "no column 'z'"),
-        ("fit rows.csv -k 2 --columns a b id", "three usable columns"),
+        ("fit rows.csv -k 2 --exclude c d", "three usable columns"),
+        ("fit rows.csv -k 2 --by z", "no column 'z'"),
         ("fit rows.csv -k 2 --counts a", "how many individuals"),
         ("fit rows.csv -k 2 --save absent/fit.nc", "absent is not a folder"),
         ("fit rows.csv -k 2 --save out --memberships out", "overwrite another output"),

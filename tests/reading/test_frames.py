@@ -129,6 +129,82 @@ def test_categories(values, categories):
     assert decoded == [None if value == "NA" else value for value in typed]
 
 
+WORDS = cycled(["lo", "hi", None])
+ARROW = pa.array(WORDS.tolist()).dictionary_encode()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pa.Table.from_pandas(BASE).append_column("x", ARROW),
+        pa.Table.from_pandas(BASE).append_column("x", pa.chunked_array([ARROW[:9], ARROW[9:]])),
+        pl.from_pandas(BASE).with_columns(x=pl.Series(WORDS.tolist(), dtype=pl.Categorical)),
+        BASE.assign(x=pd.arrays.ArrowExtensionArray(ARROW)),
+        BASE.assign(x=WORDS.astype(pd.ArrowDtype(pa.string())).astype("category")),
+        BASE.assign(x=WORDS.astype("string").astype("category")),
+        np.genfromtxt(
+            BASE.assign(x=WORDS).to_csv(index=False).splitlines(),
+            dtype=None,
+            delimiter=",",
+            names=True,
+            usemask=True,
+        ),
+    ],
+)
+def test_nulls_among_categories_are_missing_in_every_container(data):
+    table = read_table(data)
+    assert table["x"].categories == ("hi", "lo")
+    assert_array_equal(matrix(table), matrix(read_table(BASE.assign(x=WORDS))))
+
+
+def test_intervals_with_a_gap():
+    bands = pd.cut(PICKS, [5, 10, 30, 60])
+    column = read_extra(bands)
+    assert column.categories == ("(5, 10]", "(10, 30]", "(30, 60]")
+    assert_array_equal(np.nan_to_num(column.values, nan=-1), bands.codes)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["1:10", "1:20", "1:40"],
+        ["marker01", "marker02", "decile10"],
+        ["1", "1,3", "2", "2,4"],
+        ["1", "1,2,3", "3,1"],
+        pd.Categorical(["EU", "NA"]),
+        pd.Categorical(["2020-01", "2020-02"]),
+    ],
+)
+def test_categories_are_kept_as_they_are(levels):
+    values = cycled(list(levels)).astype(getattr(levels, "dtype", object))
+    column = read_extra(values)
+    assert [column.categories[int(code)] for code in column.values] == list(values)
+    again = read_new_rows({"x": list(values)}, {"x": column.categories})
+    assert_array_equal(again["x"].values, column.values)
+
+
+@pytest.mark.parametrize("name", ["NO", "id", "case", "date", "visit_date", "Unnamed: 0"])
+def test_nothing_is_left_out_for_its_name(name):
+    assert not read_table(BASE.assign(**{name: 45_000 + PICKS})).dropped
+
+
+@pytest.mark.parametrize(
+    "levels", [range(60), [str(i) for i in range(60)], ["none", *range(1, 59), "most"]]
+)
+def test_an_ordered_score_is_read_as_numbers(levels):
+    score = pd.Categorical.from_codes(PICKS, list(levels), ordered=True)
+    column = read_extra(score)
+    assert column.categories is None
+    np.testing.assert_allclose(column.values, PICKS, atol=1e-9)
+    assert_array_equal(read_new_rows({"x": score}, {"x": None})["x"].values, column.values)
+
+
+@pytest.mark.parametrize("tick", [1, "x", True])
+def test_ticks_and_blanks(tick):
+    with pytest.raises(ValueError, match="fill the blanks"):
+        read_table((BASE > 0).map({True: tick, False: None}.get))
+
+
 def test_a_polars_enum_keeps_its_order():
     extra = pl.Series(cycled(["hi", "lo"]).tolist(), dtype=pl.Enum(["lo", "mid", "hi"]))
     assert read_table(pl.from_pandas(BASE).with_columns(x=extra))["x"].categories == ("lo", "hi")
@@ -139,11 +215,9 @@ def test_none_among_words_is_an_answer_and_the_user_is_told():
         assert read_extra(cycled(["none", "mild"])).categories == ("mild", "none")
 
 
-def test_doubtful_spellings_and_codes_are_pointed_out():
+def test_doubtful_spellings_are_pointed_out():
     with pytest.warns(TableWarning, match="'(Yes|yes)' and '(Yes|yes)'"):
         read_extra(cycled(["yes", "no", "Yes"]))
-    with pytest.warns(TableWarning, match="-999 is read as a measurement"):
-        read_extra(np.where(PICKS < 5, -999, PICKS))
 
 
 DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(PICKS, "D")
@@ -160,9 +234,7 @@ DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(PICKS, "D")
         ("x", RNG.permutation(3 * N)[:N] + 1000.0, "identifier"),
         ("x", [f"P{i:03}" for i in range(N)], "identifier"),
         ("x", [f"P{i // 2}" for i in range(N)], "identifier"),
-        ("patient_id", RNG.integers(0, 10**9, N), "identifier"),
-        ("subjectID", np.arange(N) // 5, "identifier"),
-        ("id", [*range(N - 1), "17b"], "identifier"),
+        ("x", np.arange(N) // 5, "identifier"),
         ("x", DAYS, "dates"),
         ("x", DAYS.tz_localize("UTC"), "dates"),
         ("x", DAYS.date, "dates"),
@@ -171,7 +243,6 @@ DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(PICKS, "D")
         ("x", DAYS.strftime("%Y-%m-%dT%H:%M:%SZ"), "dates"),
         ("x", DAYS.strftime("%d %b %Y"), "dates"),
         ("x", DAYS.strftime("%Y%m%d").astype(int), "dates"),
-        ("visit_date", 45_000 + PICKS, "dates"),
         ("x", BASE.b, "a copy of 'b'"),
         ("x", np.exp(-BASE.b), "recoded copy of 'b'"),
     ],
@@ -280,7 +351,7 @@ def test_refusals(data, options, message):
 def test_too_many_levels():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(5 * (MAX_LEVELS + 1), 3)))
-    frame["town"] = [f"town {i // 5}" for i in range(len(frame))]
+    frame["town"] = [f"town {i if i <= MAX_LEVELS else i % 9}" for i in range(len(frame))]
     with pytest.raises(ValueError, match=r"'town' has 1,025 categories.*limit"):
         read_table(frame)
 

@@ -51,6 +51,35 @@ def test_counts_come_from_a_column_or_from_arrays():
         assert read.counts.tolist() == [*counts["a"], *counts["b"]]
 
 
+def test_one_table_with_by_is_read_as_its_samples_are():
+    parts = {name: frame(i).assign(event=range(40), dose=i) for i, name in enumerate("ba")}
+    parts["a"] = parts["a"].assign(
+        x=parts["a"].x.mask(parts["a"].event < 8, -999), kind=["T", None] * 20
+    )
+    stacked = pd.concat(parts, names=["well"]).reset_index(level=0).sort_index(kind="stable")
+    with pytest.warns(TableWarning, match="'event' is left out.*'dose' is left out"):
+        one = read_samples(stacked, 2, by="well", labels="kind", missing=[-999])
+        many = read_samples(parts, 2, labels="kind", missing=[-999])
+    assert one.names == many.names == ["x", "y", "z"]
+    assert one.sample_names == many.sample_names == ("b", "a")
+    assert one.missing["x"] == many.missing["x"] == (-999,)
+    order = np.argsort(one.samples, kind="stable")
+    np.testing.assert_array_equal(one["x"].values[order], many["x"].values)
+    assert one.labels[order].tolist() == many.labels.tolist() == [-1] * 40 + [0, -1] * 20
+    assert np.isnan(many["x"].values).sum() == 8
+
+
+def test_a_list_of_tables_with_labels_for_one():
+    read = read_samples([frame(0), frame(1)], 2, labels={1: ["T", "B"] * 20})
+    assert (read.sample_names, read.label_names) == ((0, 1), ("B", "T"))
+    assert read.labels.tolist() == [-1] * 40 + [1, 0] * 20
+
+
+def test_dates_name_samples():
+    days = pd.to_datetime(["2024-01-31", "2024-02-01"] * 20)
+    assert read_samples(frame(0), 2, by=days).sample_names == tuple(days[:2])
+
+
 def test_the_samples_own_name_and_numbering_that_restarts_are_left_out():
     samples = {s: frame(s).assign(dose=10.0 * s, event=range(40)) for s in range(3)}
     with pytest.warns(TableWarning, match="'event' is left out.*'dose' is left out"):
@@ -69,6 +98,9 @@ def test_the_samples_own_name_and_numbering_that_restarts_are_left_out():
         ({1: frame(0), "1": frame(1)}, {}, "print alike"),
         ({"a": frame(0), "b": frame(1)}, {"counts": np.ones(80)}, "map every sample"),
         ({"a": frame(0), "b": frame(1)}, {"counts": {"a": [1], "b": [1]}}, "Sample 'a'.*40 rows"),
+        (frame(0).assign(w="a"), {"by": "w"}, "two or more"),
+        (frame(0).assign(w=["a", "b", "c", None] * 10), {"by": "w"}, "no sample at position 3"),
+        ([pd.concat([frame(0), frame(0).describe()]), frame(1)], {}, "Sample 0.*totals"),
         (dict.fromkeys(range(2000)), {}, "past the limit"),
     ],
 )

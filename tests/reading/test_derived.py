@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from histmix_bayes.reading.cautions import TableWarning
+from histmix_bayes.reading.frames import read_table
+
+pytestmark = pytest.mark.filterwarnings("error::histmix_bayes.TableWarning")
+
+RNG = np.random.default_rng(0)
+ILL = RNG.random((1500, 1)) < 0.3
+
+
+def frame(cells):
+    return pd.DataFrame(cells).add_prefix("t")
+
+
+TESTS = frame(RNG.random((1500, 4)) < np.where(ILL, 0.8, 0.1)).astype(int)
+MANY = frame(RNG.random((1500, 10)) < np.where(ILL, 0.8, 0.1))
+ITEMS = frame(1 + RNG.binomial(4, np.where(ILL, 0.7, 0.3), (1500, 5)))
+NORMAL = frame(RNG.normal(1.5 * ILL, size=(1500, 4)))
+GAPPY = ITEMS.mask(RNG.random(ITEMS.shape) < 0.1)
+
+DERIVED = {
+    "any": (TESTS, TESTS.any(axis=1)),
+    "any, in words": (TESTS, np.where(TESTS.any(axis=1), "ill", "well")),
+    "all": (TESTS, TESTS.all(axis=1)),
+    "majority": (TESTS, TESTS.sum(axis=1) > 2),
+    "total": (ITEMS, ITEMS.sum(axis=1)),
+    "total of some": (ITEMS, ITEMS.t0 + ITEMS.t2 + ITEMS.t3),
+    "total with gaps": (GAPPY, GAPPY.sum(axis=1)),
+    "rounded mean": (ITEMS, ITEMS.mean(axis=1).round()),
+    "above a cut-off": (ITEMS, ITEMS.sum(axis=1) >= 14),
+    "median": (ITEMS, ITEMS.median(axis=1)),
+    "mode": (ITEMS, ITEMS.mode(axis=1)[0]),
+    "highest item": (ITEMS, ITEMS.max(axis=1)),
+    "mean": (NORMAL, NORMAL.mean(axis=1)),
+    "mean before rounding": (NORMAL.round(2), NORMAL.mean(axis=1).round(2)),
+    "product": (NORMAL + 9, (NORMAL + 9).prod(axis=1)),
+    "any of ten": (MANY, MANY.any(axis=1)),
+    "minimum": (NORMAL, NORMAL.min(axis=1)),
+    "any above a cut-off": (NORMAL, NORMAL.gt(1).any(axis=1)),
+}
+
+
+@pytest.mark.parametrize("first", [False, True], ids=["last", "first"])
+@pytest.mark.parametrize(("table", "values"), DERIVED.values(), ids=DERIVED)
+def test_a_summary_of_other_columns_is_left_out(table, values, first):
+    data = table.assign(noise=RNG.normal(size=1500))
+    data.insert(0 if first else data.shape[1], "x", values)
+    with pytest.warns(TableWarning, match="'x' is left out: it is a function of 't0'"):
+        assert read_table(data).names == [*table, "noise"]
+
+
+def test_several_summaries_in_a_table_of_counts():
+    data = TESTS.assign(any=TESTS.any(axis=1), total=TESTS.sum(axis=1), all=TESTS.all(axis=1))
+    with pytest.warns(TableWarning):
+        assert read_table(data.value_counts().reset_index(), counts="count").names == list(TESTS)
+
+
+def test_two_tests_and_their_union_are_too_few():
+    with pytest.raises(ValueError, match=r"three usable.*'x' is left out"):
+        read_table(TESTS[["t0", "t1"]].assign(x=TESTS.t0 | TESTS.t1))
+
+
+@pytest.mark.parametrize("values", [NORMAL.t0 - NORMAL.t1, NORMAL @ [3, -2, 1, 0]])
+def test_where_any_of_them_could_be_the_computed_one_the_user_is_asked(values):
+    data = NORMAL.assign(x=values)
+    with pytest.raises(ValueError, match=r"'x'.*`columns=`"):
+        read_table(data)
+    assert read_table(data, columns=list(data)).names == list(data)
+
+
+def test_accurate_tests_that_happen_to_be_a_function_of_each_other_are_kept():
+    patterns = pd.DataFrame([[0, 0, 0], [1, 1, 1], [1, 0, 0], [0, 1, 0]])
+    assert not read_table(patterns, counts=[60, 30, 4, 3]).dropped
+
+
+@pytest.mark.parametrize("shift", [4, 12, 1000])
+def test_separated_populations_and_a_perfect_marker_are_kept(shift):
+    data = frame(RNG.normal(shift * ILL, size=(1500, 4))).assign(marker=ILL)
+    assert not read_table(data).dropped
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "diabetes"])
+def test_real_tables_are_kept(name):
+    assert not read_table(getattr(datasets, f"load_{name}")().data).dropped

@@ -1,0 +1,101 @@
+"""Tables whose rows are not individuals: long forms, footers and further headers."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from histmix_bayes.reading.cautions import TableWarning
+from histmix_bayes.reading.frames import read_table
+
+RNG = np.random.default_rng(0)
+WIDE = pd.DataFrame(RNG.normal(5, size=(150, 4)), columns=list("abcd"))
+
+
+def ratings(workers):
+    task = np.repeat(np.arange(150), [len(own) for own in workers])
+    worker = np.concatenate(workers)
+    return pd.DataFrame({"task": task, "worker": worker, "label": RNG.integers(0, 2, len(task))})
+
+
+PANEL = ratings([range(5)] * 150)
+LONG = {
+    "five raters": PANEL,
+    "shuffled, with names": PANEL.map("n{}".format).sample(frac=1, random_state=0),
+    "a crowd": ratings([RNG.permutation(300)[:5] for _ in range(150)]),
+    "uneven": ratings([RNG.permutation(12)[: RNG.integers(2, 10)] for _ in range(150)]),
+    "some rate twice": ratings(RNG.integers(0, 20, (150, 5))),
+    "three each, as text": ratings([range(3)] * 150).astype({"task": "category"}),
+    "with more columns": PANEL.assign(
+        seconds=RNG.random(750), topic=PANEL.task % 7, row=range(750)
+    ),
+    "melted": WIDE.rename_axis("task").reset_index().melt("task", var_name="worker"),
+}
+
+
+@pytest.mark.parametrize("data", LONG.values(), ids=LONG)
+def test_long_form_is_refused_with_the_pivot(data):
+    with pytest.raises(ValueError, match=r"long form: column 'task'.*pivot.*columns='worker'"):
+        read_table(data)
+
+
+def test_the_pivot_that_is_shown_works():
+    with pytest.raises(ValueError) as refusal:
+        read_table(PANEL)
+    shown = str(refusal.value).partition("Spread it out with ")[2].removesuffix(".")
+    assert read_table(eval(shown, {"data": PANEL})).n_rows == 150
+
+
+def test_visits_with_measurements_of_their_own_are_rows():
+    visits = WIDE.assign(person=np.arange(150) // 3)
+    with pytest.warns(TableWarning, match="'person' is left out: .*identifier that repeats"):
+        assert read_table(visits).names == list(WIDE)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pd.DataFrame(RNG.poisson(40, (500, 3))).sort_values(0),
+        pd.DataFrame(RNG.integers(0, 101, (500, 3))),
+        pd.DataFrame(RNG.normal(size=(500, 3))).rank() // 5,
+        pd.DataFrame(RNG.integers(0, 5, (500, 2))).assign(site=np.arange(500) // 50),
+        WIDE[["a", "b"]].assign(percentile=WIDE.c.rank() // 3),
+    ],
+)
+def test_repeated_measurements_are_not_identifiers(data):
+    assert not read_table(data).dropped
+
+
+def with_footer(footer, **options):
+    return pd.concat([WIDE, footer], **options)
+
+
+FOOTERS = {
+    "means and SDs": with_footer(WIDE.agg(["mean", "std"])),
+    "unlabelled": with_footer(WIDE.agg(["mean", "std"]).round(2), ignore_index=True),
+    "an array": np.vstack([WIDE, WIDE.sum()]),
+    "describe": with_footer(WIDE.describe(), ignore_index=True),
+    "Polars": pl.from_pandas(with_footer(WIDE.agg(["std"]))),
+    "a label among names": with_footer(WIDE.agg(["median"])).rename(str).reset_index(),
+    "a label among numbers": with_footer(pd.DataFrame([{"a": "Total", "b": 1}])),
+}
+
+
+@pytest.mark.parametrize("data", FOOTERS.values(), ids=FOOTERS)
+def test_a_footer_is_refused(data):
+    with pytest.raises(ValueError, match="holds totals, means or the like"):
+        read_table(data)
+
+
+@pytest.mark.parametrize("body", [WIDE, WIDE.round(), WIDE.gt(5).map({True: "y", False: "n"}.get)])
+def test_further_headers_are_refused(body):
+    headers = pd.DataFrame(
+        [[f"{kind} {c}" for c in body] for kind in ("How is", "ID")], columns=body.columns
+    )
+    with pytest.raises(ValueError, match=r"'How is a'.*second header"):
+        read_table(pd.concat([headers, body]))
+
+
+def test_an_individual_may_be_average():
+    answers = pd.DataFrame(np.vstack([np.indices((5, 5, 5)).reshape(3, -1).T, [2, 2, 2]]))
+    assert read_table(answers).n_rows == 126
