@@ -8,10 +8,9 @@ from pathlib import Path
 import histmix_bayes as hb
 from histmix_bayes.api.build import BinnedData
 from histmix_bayes.api.estimate import Estimate
-from histmix_bayes.api.result import ComparisonCheck
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.checks.shifts import ComparisonCheck, Shifts
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import BernsteinVonMises
 from histmix_bayes.results.ellipsoid import Ellipsoid
@@ -33,7 +32,7 @@ SECTIONS = {
     "Warnings and errors": [hb.FitWarning, hb.TableWarning, hb.SpectralError],
 }
 # Members that other modules need and users do not.
-INTERNAL = {"reordered", "around", "encode", "logp"}
+INTERNAL = {"of", "reordered", "around", "encode", "logp"}
 
 
 def call(name, function):

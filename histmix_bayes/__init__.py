@@ -3,9 +3,11 @@
 from histmix_bayes import simulation
 from histmix_bayes.api.build import bin_data, build_model
 from histmix_bayes.api.compare import compare
+from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.api.estimate import estimate, mle
 from histmix_bayes.api.fit import fit
-from histmix_bayes.api.result import Comparison, Fit, load
+from histmix_bayes.api.load import load
+from histmix_bayes.api.result import Fit
 from histmix_bayes.efficiency.fisher import efficient_information
 from histmix_bayes.kernels.spectral import SpectralError
 from histmix_bayes.model.distribution import HistogramMixture

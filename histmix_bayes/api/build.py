@@ -19,6 +19,7 @@ from histmix_bayes.model.histogram_model import (
 )
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.results.setup import Setup
+from histmix_bayes.results.summary import figures
 
 
 def build_model(
@@ -108,7 +109,7 @@ class BinnedData:
     def __repr__(self) -> str:
         return (
             f"BinnedData({len(self.codes):,} rows of {self.partition.names}, "
-            f"{self.partition.description}, theta={self.theta.round(3).tolist()})"
+            f"{self.partition.description}, theta={figures(self.theta)})"
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from histmix_bayes import pipeline
-from histmix_bayes.api.result import Comparison, with_warnings
+from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
 from histmix_bayes.model.sampling import SamplerOptions
@@ -76,4 +76,4 @@ def compare(
     )
     plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair)
     column = by if isinstance(by, Hashable) else None
-    return with_warnings(pipeline.run(table, plan, options, random_seed, column))
+    return Comparison.of(pipeline.run(table, plan, options, random_seed, column), warn=True)

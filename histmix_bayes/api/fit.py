@@ -3,7 +3,7 @@
 from typing import Any
 
 from histmix_bayes import pipeline
-from histmix_bayes.api.result import Fit, with_warnings
+from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
 from histmix_bayes.model.sampling import SamplerOptions
@@ -92,4 +92,4 @@ def fit(
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
     table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
     plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair)
-    return with_warnings(pipeline.run(table, plan, options, random_seed))
+    return Fit.of(pipeline.run(table, plan, options, random_seed), warn=True)

@@ -1,9 +1,8 @@
-"""`Fit` and `Comparison`: what users call on a record of values."""
+"""`Fit`: what users call on a record of values."""
 
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,9 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from histmix_bayes import pipeline
-from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.checks.shifts import ComparisonCheck
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import model_of
 from histmix_bayes.reading.columns import abridged
@@ -50,8 +47,16 @@ class Fit(Record):
         The candidates that were tried because columns depend on each other.
     """
 
-    @staticmethod
-    def from_idata(model: Any, idata: xr.DataTree, random_seed: Any = 0) -> "Fit":
+    @classmethod
+    def of(cls, record: Record, warn: bool = False) -> Self:
+        """`warn` gives the notes as warnings, in the name of the caller's caller."""
+        fit = cls(**record.values)
+        for note in fit.notes if warn else ():
+            warnings.warn(note, verdict.FitWarning, stacklevel=3)
+        return fit
+
+    @classmethod
+    def from_idata(cls, model: Any, idata: xr.DataTree, random_seed: Any = 0) -> Self:
         """The fit of a model from `build_model` that you sampled yourself.
 
         The draws are relabelled, corrected and checked. `idata` itself is left as it is.
@@ -60,7 +65,7 @@ class Fit(Record):
             raise ValueError("from_idata needs the model that build_model returned.")
         if added := model.additions:
             raise ValueError(f"The correction and the Gaussian would ignore {added} in the model.")
-        return result_of(pipeline.from_trace(model, idata, np.random.default_rng(random_seed)))
+        return cls.of(pipeline.from_trace(model, idata, np.random.default_rng(random_seed)))
 
     @cached_property
     def model(self) -> Any:
@@ -265,7 +270,7 @@ class Fit(Record):
         netcdf.write(self if data else self.without_rows(), path)
 
     def __getstate__(self) -> dict[str, Any]:
-        return _values(self)  # without the model, which cannot be pickled and is rebuilt
+        return self.values  # without the model, which cannot be pickled and is rebuilt
 
     def __repr__(self) -> str:
         return self.report()
@@ -283,129 +288,3 @@ class Fit(Record):
     @property
     def _each_sample(self) -> Any:
         return slice(None) if self.setup.samples else 0
-
-
-class Comparison(Fit):
-    """The `Fit` of several samples, which share their populations and differ in their shares.
-
-    ArviZ reserves the word "sample", so in `idata` the samples are the dimension `group`.
-    """
-
-    @property
-    def samples(self) -> tuple[Hashable, ...]:
-        """The samples' names."""
-        return self.setup.samples
-
-    @property
-    def partition(self) -> Partition:
-        """The bins of `model`, which all samples share."""
-        return self.setup.partition
-
-    def difference(
-        self, sample: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
-    ) -> pd.DataFrame:
-        """The shares in `sample` less those in `baseline`.
-
-        Parameters
-        ----------
-        sample, baseline
-            Two samples' names.
-        prob, kind
-            As in `summary`.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Indexed by population: `mean`, `sd`, `lower`, `upper`.
-        """
-        setup, own = self.setup, self.of_kind(kind)
-        parts = setup.with_overall(np.eye(len(self.samples)))
-        contrast = parts[setup.position(sample)] - parts[setup.position(baseline)]
-        estimate, draws = contrast @ own.estimate, contrast @ own.shares
-        return summarise(estimate, draws, prob, kind or self.kind, setup.population_index)
-
-    def plot(
-        self,
-        baseline: Hashable = None,
-        prob: float = 0.95,
-        kind: Kind | None = None,
-        ax: Any = None,
-    ) -> Any:
-        """Draws each sample's shares, or their differences from `baseline`; returns the axes."""
-        from histmix_bayes.plots.comparison import plot_samples
-
-        if baseline is None:
-            names, table, label = list(self.samples), self.summary(prob, kind), "share"
-        else:
-            names = [name for name in self.samples if name != baseline]
-            table = pd.concat([self.difference(name, baseline, prob, kind) for name in names])
-            label = f"share, less that in {baseline}"
-        title = f"{100 * prob:g}% {kind or self.kind} intervals"
-        values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(names), -1, 3)
-        return plot_samples(names, self.populations, values, label, title, ax)
-
-    def _tables(self, prob: float) -> dict[str, pd.DataFrame]:
-        tables, (before, after, *others) = super()._tables(prob), self.samples
-        if not others:
-            tables[f"{after} less {before}:"] = self.difference(after, before, prob)
-        return tables
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ComparisonCheck:
-    """The two assumptions of a comparison, checked on the user's own columns.
-
-    Attributes
-    ----------
-    shifts : Shifts
-        Whether each population is the same in all samples. Its `table` says where it is not.
-    dependence : Check
-        Whether the columns are independent within the populations.
-    """
-
-    shifts: Shifts
-    dependence: Check
-
-    @property
-    def ok(self) -> bool:
-        """True if both checks pass."""
-        return self.shifts.ok and self.dependence.ok
-
-    def __repr__(self) -> str:
-        return f"{self.shifts!r}\n{self.dependence!r}"
-
-
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote, in this version or an earlier one. No code in it is run.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Fit or Comparison
-        With its PyMC model, unless it was saved with `data=False`.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is not a saved fit, or has a newer format.
-    """
-    return result_of(netcdf.read(path))
-
-
-def result_of(record: Record) -> Any:
-    return (Comparison if record.setup.samples else Fit)(**_values(record))
-
-
-def with_warnings(record: Record) -> Any:
-    """The result, once its notes have been given as warnings to the caller's caller."""
-    result = result_of(record)
-    for note in result.notes:
-        warnings.warn(note, verdict.FitWarning, stacklevel=3)
-    return result
-
-
-def _values(record: Record) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}

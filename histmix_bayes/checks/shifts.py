@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.checks.chance import SMOOTHING, chance_limits
+from histmix_bayes.checks.independence import Check
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
@@ -70,6 +71,30 @@ class Shifts:
         if len(table) > _SHOWN:
             lines.append(f"  and {len(table) - _SHOWN:,} more")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonCheck:
+    """The two assumptions of a comparison, checked on the user's own columns.
+
+    Attributes
+    ----------
+    shifts : Shifts
+        Whether each population is the same in all samples. Its `table` says where it is not.
+    dependence : Check
+        Whether the columns are independent within the populations.
+    """
+
+    shifts: Shifts
+    dependence: Check
+
+    @property
+    def ok(self) -> bool:
+        """True if both checks pass."""
+        return self.shifts.ok and self.dependence.ok
+
+    def __repr__(self) -> str:
+        return f"{self.shifts!r}\n{self.dependence!r}"
 
 
 def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:

@@ -12,6 +12,7 @@ from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Metric, c
 from histmix_bayes.kernels.lanes import kernel, lanes_for, subkernel
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import Workspace, workspace
+from histmix_bayes.kernels.relabel import relabel
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
@@ -100,6 +101,23 @@ class Chain:
         if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
             self._metric = _NO_METRIC
         self._on_trial = False
+
+
+def short_chain(
+    cells: Cells,
+    prior: Floats,
+    start: Floats,
+    rng: np.random.Generator,
+    draws: int,
+    thin: int = 1,
+    moves: Moves = "auto",
+) -> Floats:
+    """(draws, rows, k) states, with `start`'s order of populations. A quarter more tune it."""
+    chain = Chain(cells, prior, start, rng, moves)
+    chain.draw(draws // 4, thin, tune=True)
+    states = chain.draw(draws, thin)
+    relabel(cells.layout, states, start, np.flatnonzero(cells.known_counts(start.shape[1]).any(0)))
+    return states
 
 
 def sweep_cost(cells: Cells, k: int) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-Floats = NDArray[np.float64]
+from histmix_bayes.kernels.layout import Floats
 
 MAX_ENTRIES = 2_000_000  # of `codes`; the moments of a larger table come from a sample of it
 _DIRECTIONS = 32  # random contractions of the third view, of which the clearest is kept

@@ -20,7 +20,7 @@ _MOST_TICKS = 12
 def plot_histograms(table: pd.DataFrame, shares: Mapping[Hashable, float], title: str) -> Any:
     """A panel for each column of a table from `Fit.histograms`."""
     k, colours = len(shares), palette(len(shares))
-    names = [f"{name_of(name)} ({share:.1%})" for name, share in shares.items()]
+    names = [f"{name_of(name)} ({100 * share:.3g}%)" for name, share in shares.items()]
     panels = [rows for _, rows in table.groupby(pd.factorize(table["column"])[0])]
     across = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     down = math.ceil(len(panels) / across)

@@ -14,6 +14,7 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.results.setup import Setup
+from histmix_bayes.results.summary import figures
 
 _REFERENCE_DRAWS = 20_000
 _FLOOR_REPEATS = 20
@@ -48,8 +49,8 @@ class BernsteinVonMises:
     def __repr__(self) -> str:
         return (
             f"Bernstein–von Mises Gaussian, on {self.partition}\n"
-            f"  mean {self.mean.round(4).tolist()}\n"
-            f"  sd   {np.sqrt(np.diag(self.cov)).round(4).tolist()}\n"
+            f"  mean {figures(self.mean)}\n"
+            f"  sd   {figures(np.sqrt(np.diag(self.cov)))}\n"
             f"  total variation distance from the exact posterior {self.tv_distance:.3f} "
             f"(noise floor {self.tv_noise_floor:.3f})"
         )

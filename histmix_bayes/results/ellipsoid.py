@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.results.summary import require_prob
+from histmix_bayes.results.summary import figures, require_prob
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ class Ellipsoid:
 
     def __repr__(self) -> str:
         return (
-            f"Ellipsoid({100 * self.prob:g}% {self.kind}, center={self.center.round(4).tolist()}, "
+            f"Ellipsoid({100 * self.prob:g}% {self.kind}, center={figures(self.center)}, "
             f"radius={self.radius:.3f})"
         )
 

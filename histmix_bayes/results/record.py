@@ -1,9 +1,9 @@
 """All the values that a fit holds. The pipeline makes them, and a file keeps them."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -42,6 +42,11 @@ class Record:
     # What is worked out from the rows when it is asked for, and so must be kept without them.
     kept_gaussian: Gaussian | None = None
     kept_overlap: np.ndarray | None = None
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The fields, without what has been worked out from them."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def kind(self) -> Kind:

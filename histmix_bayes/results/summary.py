@@ -20,6 +20,11 @@ class Estimates(pd.DataFrame):
             return super().__repr__()
 
 
+def figures(values: Floats) -> str:
+    """Four significant digits each, so that a tiny share is not shown as zero."""
+    return f"[{', '.join(f'{value:.4g}' for value in values)}]"
+
+
 def require_prob(prob: float) -> None:
     if not isinstance(prob, Real) or not 0 < float(prob) < 1:
         raise ValueError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")

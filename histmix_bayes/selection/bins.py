@@ -128,7 +128,7 @@ def choose_bins(
             selection = minimise_criterion(table, partitions, base, scheme, weights, rng, advance)
         else:
             # The guard has a quicker posterior mean of its own, started from the whole table's.
-            own = None if estimator == "posterior_mean" else lambda c, _, g: weights(c, g)
+            own = None if estimator == "posterior_mean" else weights
             given = candidates is not None
             selection = guarded_selection(
                 table, k, partitions, prior, rng, base, own, advance, compare_all=given

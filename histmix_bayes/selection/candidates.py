@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.binned import require_identified
 from histmix_bayes.binning.cutting import cut, cut_many
 from histmix_bayes.binning.partition import Intervals, Partition
-from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.efficiency.identification import is_identified, require_identified
 from histmix_bayes.limits import MAX_BINS, MAX_CANDIDATES
 from histmix_bayes.reading.table import Table
 

@@ -1,6 +1,8 @@
 """The paper's criteria C_CV and C_CV1 (section 3.2), minimised outright."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,21 +36,15 @@ def minimise_criterion(
     # The blocks have a stream of their own, so that every estimator and criterion sees the same.
     splitting = np.random.default_rng(rng.integers(2**62))
 
-    def sorted_weights(p: int, block: Ints) -> Floats:
+    def on_block(p: int, block: Ints) -> Floats:
         occupied = np.flatnonzero(block)
-        cells = Cells.count(partitions[p].layout, codes[p][occupied], block[occupied])
-        return np.sort(weights(cells, rng))  # sorting both sides minimises over permutations
+        return weights(Cells.count(partitions[p].layout, codes[p][occupied], block[occupied]), rng)
 
-    errors = np.empty((n_blocks, len(candidates)))
-    for b, (block, other) in enumerate(split(counts, scheme, splitting)):
-        target = None if reference is None else sorted_weights(-1, other)
-        for c in range(len(candidates)):
-            gap = sorted_weights(c, block) - (
-                sorted_weights(c, other) if target is None else target
-            )
-            errors[b, c] = (gap**2).sum() / (2 if target is None else 1)
-        advance(1 / n_blocks)
-
+    own = [partial(on_block, p) for p in range(len(partitions))]
+    base = None if reference is None else own.pop()
+    errors = squared_errors(
+        split(counts, scheme, splitting), own, base, lambda: advance(1 / n_blocks)
+    )
     frame = criterion_table(candidates, errors)
     if frame["criterion"].isna().all():
         raise SpectralError(
@@ -62,6 +58,26 @@ def minimise_criterion(
         f"The criterion decided: {name} is least on scheme {scheme}'s {n_blocks} blocks of {size}."
     )
     return BinSelection(candidates[best], frame, "criterion", reason)
+
+
+def squared_errors(
+    blocks: Iterable[tuple[Any, Any]],
+    candidates: Sequence[Callable[[Any], Floats]],
+    reference: Callable[[Any], Floats] | None,
+    advance: Callable[[], object],
+) -> Floats:
+    """(blocks, candidates): from the weights on a block to the reference's on the other rows.
+
+    With no reference, each candidate is its own. Sorting both sides minimises over their orders.
+    """
+    errors = []
+    for block, other in blocks:
+        target = None if reference is None else np.sort(reference(other))
+        for weights in candidates:
+            gap = np.sort(weights(block)) - (np.sort(weights(other)) if target is None else target)
+            errors.append((gap**2).sum() / (2 if target is None else 1))
+        advance()
+    return np.reshape(errors, (-1, len(candidates)))
 
 
 def criterion_table(candidates: Sequence[Partition], errors: Floats) -> pd.DataFrame:

@@ -5,6 +5,7 @@ rule's partition is kept unless another is clearly better.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,16 @@ from histmix_bayes.binning.islands import has_islands
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.kernels.starts import pooled
 from histmix_bayes.reading.table import Table
-from histmix_bayes.selection.criterion import criterion_table
+from histmix_bayes.selection.criterion import Weights, criterion_table, squared_errors
 from histmix_bayes.selection.result import BinSelection
-
-type BlockEstimator = Callable[[Cells, Floats, np.random.Generator], Floats]
 
 LADDER = tuple(Quantiles(m, fine_tails=True) for m in (3, 4, 6, 8, 12, 16, 24))
 
@@ -42,18 +40,6 @@ def rule_of_thumb(n: int) -> int:
     return 4 if n < 100 else 6 if n < 500 else 8 if n < 5000 else 12
 
 
-def short_chain_mean(prior: Prior) -> BlockEstimator:
-    """The posterior mean of the weights, from a short run of the step's own kernel."""
-
-    def estimate(cells: Cells, start: Floats, rng: np.random.Generator) -> Floats:
-        chain = Chain(cells, prior.concentrations(cells, start.shape[1]), start, rng, "gibbs")
-        states = chain.draw(20, thin=4)[4:]
-        relabel(cells.layout, states, start)
-        return states[:, 0].mean(axis=0)
-
-    return estimate
-
-
 def guarded_selection(
     table: Table,
     k: int,
@@ -61,13 +47,13 @@ def guarded_selection(
     prior: Prior,
     rng: np.random.Generator,
     reference: Partition | None = None,
-    estimate: BlockEstimator | None = None,
+    estimate: Weights | None = None,
     advance: Callable[[float], object] = lambda fraction: None,
     compare_all: bool = False,
 ) -> BinSelection:
     """Compares the rule's candidate with its neighbours in size, or with all the others.
 
-    `estimate(cells, start, rng)` gives a block's weights; `start` is the whole table's mode.
+    By default a block's weights are the mean of a short chain from the whole table's mode.
     """
     table = table.without_blank_rows()
     rows = table.individuals(_MOST_INDIVIDUALS, rng)
@@ -84,15 +70,21 @@ def guarded_selection(
     if not compare_all:
         trials = trials[max(0, trials.index(anchor) - 1) : trials.index(anchor) + 2]
 
-    estimate = estimate or short_chain_mean(prior)
+    def weights(trial: _Trial, block: Any) -> Floats:
+        cells = Cells.count(trial.cells.layout, trial.codes[block])
+        if estimate is not None:
+            return estimate(cells, rng)
+        states = short_chain(
+            cells, prior.concentrations(cells, k), trial.state, rng, 16, 4, "gibbs"
+        )
+        return states[:, 0].mean(axis=0)
+
     size = int(np.clip(rows.n_rows // 4, 1, _LARGEST_BLOCK))
-    errors = np.empty((_N_BLOCKS, len(trials)))
-    for b in range(_N_BLOCKS):
-        block = rng.permutation(rows.n_rows) < size
-        target = np.sort(base.weights(~block, estimate, rng))
-        for c, trial in enumerate(trials):
-            errors[b, c] = ((np.sort(trial.weights(block, estimate, rng)) - target) ** 2).sum()
-        advance(0.5 / _N_BLOCKS)
+    blocks = (rng.permutation(rows.n_rows) < size for _ in range(_N_BLOCKS))
+    *own, target = (partial(weights, trial) for trial in (*trials, base))
+    errors = squared_errors(
+        ((b, ~b) for b in blocks), own, target, lambda: advance(0.5 / _N_BLOCKS)
+    )
 
     partitions, best = [trial.partition for trial in trials], trials.index(anchor)
     frame = criterion_table(partitions, errors)
@@ -120,9 +112,6 @@ class _Trial:
         mixture, single = (climb(cells, s, max_cycles=0) for s in (self.state, pooled(cells, 1)))
         extra = layout.n_parameters(k) - layout.n_parameters(1)
         self.evidence = mixture.objective - single.objective - extra
-
-    def weights(self, rows: Any, estimate: BlockEstimator, rng: np.random.Generator) -> Floats:
-        return estimate(Cells.count(self.cells.layout, self.codes[rows]), self.state, rng)
 
 
 def _apply_rule(trials: list[_Trial], table: Table, k: int) -> tuple[_Trial, _Trial, str]:

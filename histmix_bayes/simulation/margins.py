@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from histmix_bayes.kernels.layout import Floats
 
 _FEW_VALUES = 5  # a column with no more values than this keeps them, as it does in a fit
 _NEGLIGIBLE = 1e-9

@@ -10,9 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
+from histmix_bayes.efficiency.fisher import efficient_information
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.limits import MAX_BINS, whole
 from histmix_bayes.simulation import margins
 
-Floats = NDArray[np.float64]
 Seed = int | np.random.Generator | None
 Bins = int | ArrayLike | Mapping[str, int | ArrayLike]
 
@@ -130,8 +132,6 @@ class Populations:
 
         `tied` makes the analysis use that all columns share one distribution in a population.
         """
-        from histmix_bayes.efficiency.fisher import efficient_information
-
         omega = self.bin_probabilities(bins)
         if tied and not np.allclose(omega, omega[:, :1]):
             raise ValueError("tied=True needs the same distribution and bins in every column.")
@@ -160,7 +160,7 @@ class Populations:
     def _column_edges(self, c: int, bins: Any) -> Floats:
         if isinstance(bins, int | np.integer) and bins >= 2:
             column = [row[c] for row in self.distributions]
-            return margins.quantile_edges(column, self.weights, int(bins))
+            return margins.quantile_edges(column, self.weights, whole(bins, "bins", 2, MAX_BINS))
         edges = np.asarray(bins, dtype=float)
         if edges.ndim != 1 or len(edges) < 3 or not (np.diff(edges) > 0).all():
             raise ValueError(

@@ -50,6 +50,7 @@ def test_numpy_integers_do_what_ints_do(integer, fit):
         lambda: hb.check_reference(ROWS, 2, range(2, 10**9)),
         lambda: hb.fit(ROWS, 10**9),
         lambda: hb.fit(ROWS, 2, 10**9),
+        lambda: hb.simulation.paper_simulation(1).edges(10**9),
     ],
 )
 def test_absurd_sizes_are_refused(call):
@@ -120,6 +121,7 @@ def test_a_tiny_share_and_a_narrow_terminal_stay_legible(monkeypatch):
     chances = [0.99975, 0.00025] @ np.where(patterns, rates, 1 - rates).prod(axis=2)
     rare = hb.fit(patterns, 2, counts=np.round(1e7 * chances), **QUICK)
     assert "0.00025" in repr(rare) and "0.00025" in rare._repr_html_()
+    assert all("0.0002" in repr(part) for part in (rare.ellipsoid(), rare.bvm()))
     monkeypatch.setenv("COLUMNS", "80")
     with pd.option_context("display.max_columns", 0):
         shown = repr(rare.summary(kind="sensitivity"))

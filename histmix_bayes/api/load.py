@@ -1,0 +1,28 @@
+"""`load`: a saved fit."""
+
+import os
+
+from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.api.result import Fit
+from histmix_bayes.storage import netcdf
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote, in this version or an earlier one. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Fit or Comparison
+        With its PyMC model, unless it was saved with `data=False`.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved fit, or has a newer format.
+    """
+    record = netcdf.read(path)
+    return (Comparison if record.setup.samples else Fit).of(record)
