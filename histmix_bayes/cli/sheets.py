@@ -35,12 +35,7 @@ def table_in(cells: pd.DataFrame, header: bool | None = None) -> pd.DataFrame:
         names = [str(i + 1) for i in range(body.shape[1])]
     else:
         names = [str(cell).strip() for cell in cells.iloc[top].fillna("")]
-    row_names = body.iloc[:, 0].dropna()
-    are_row_names = (
-        header is not False
-        and row_names.is_unique
-        and not row_names.astype(str).str.fullmatch(r"-?\d*[.,]\d+").all()
-    )
+    are_row_names = header is not False and _could_name_rows(body.iloc[:, 0].dropna())
     if are_row_names and absent[top, -1] and not absent[rows].any():
         names = ["", *names[:-1]]  # R's write.table puts nothing above its row names
     named = [bool(name) or filled[rows, i].any() for i, name in enumerate(names)]
@@ -66,6 +61,10 @@ def settle_separators(table: pd.DataFrame) -> pd.DataFrame:
             numbers = dict(zip(texts, to_numbers(texts, mark), strict=True))
             settled[name] = [numbers.get(str(cell).strip(), cell) for cell in table[name]]
     return settled
+
+
+def _could_name_rows(cells: pd.Series) -> bool:
+    return cells.is_unique and not cells.astype(str).str.fullmatch(r"-?\d*[.,]\d+").any()
 
 
 def _number_texts(cells: pd.Series) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ _CODE = re.compile(r"-[1-9]|[789]|-?(?:9+[6-9]|66+|77+|88+|99+\.9+)")
 _STATA_CODE = re.compile(r"\.[a-z]")
 _MOST_CODES = 4  # at one end of a column
 _NEIGHBOURS = 10
+_PROBE_ROWS = 2048
 _HEAP = 6  # individuals: more than a thinning tail leaves on its last value
 
 
@@ -51,7 +52,7 @@ def _listed(codes: Any) -> tuple[Any, ...]:
 
 
 def _is_code(number: float) -> bool:
-    return _CODE.fullmatch(f"{number:.7g}") is not None
+    return _CODE.fullmatch(f"{round(number, 3):.15g}") is not None
 
 
 def _numbers(column: Column) -> NDArray[np.float64]:
@@ -62,28 +63,37 @@ def _numbers(column: Column) -> NDArray[np.float64]:
     return np.append(numbers, np.nan)[np.nan_to_num(column.values, nan=-1).astype(int)]
 
 
-def _coded_ends(values: NDArray[np.float64]) -> list[float]:
-    ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    return [
-        end
-        for end, outward in zip(ends, (-1, 1), strict=True)
-        if _is_code(end) and end * outward > 0
-    ]
+def _ends(values: NDArray[np.float64]) -> tuple[float, float]:
+    low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    return float(low), float(high)
+
+
+def _tally(values: NDArray[np.float64], counts: Counts) -> tuple[NDArray[Any], NDArray[Any]]:
+    seen = ~np.isnan(values)
+    distinct, which = np.unique(values[seen], return_inverse=True)
+    return distinct, np.bincount(which, None if counts is None else counts[seen])
 
 
 def _set_apart(column: Column, counts: Counts) -> list[Any]:
-    """The codes that stand apart from the column's other values."""
-    found = [c for c in column.categories or () if _STATA_CODE.fullmatch(str(c))]
-    values = _numbers(column)
-    for end in _coded_ends(values):
-        seen = ~np.isnan(values)
-        distinct, which = np.unique(values[seen], return_inverse=True)
-        sizes = np.bincount(which, None if counts is None else counts[seen])
-        inwards = slice(None, None, 1 if end < 0 else -1)
-        # A scale such as -2, -1, 1, 2 has a hole too, and so may one of days in a week.
-        if (distinct[0] != -distinct[-1] and end != 7) or abs(end) > 9:
-            found += sorted(_outer_codes(distinct[inwards], sizes[inwards]))
-    return [code if isinstance(code, str) else tidy("", float(f"{code:.7g}")) for code in found]
+    """The codes that stand out from the column's other values."""
+    levels, values = column.categories or (), _numbers(column)
+    numbered = [level for level in levels if text.is_plain(str(level))]
+    stata = [level for level in levels if _STATA_CODE.fullmatch(str(level))]
+    if len(levels) >= 2 + len(numbered) and all(_is_code(float(n)) for n in numbered):
+        return numbered + stata
+    found, (low, high) = [], _ends(values)
+    # A scale such as -2, -1, 1, 2 has a hole too, and so may one of days in a week.
+    for end, inwards in ((low, 1), (high, -1)):
+        if _is_code(end) and end * inwards < 0 and end != 7 and (low != -high or high > 9):
+            found += _outer_codes(*(each[::inwards] for each in _tally(values, counts)))
+    step = max(1, len(values) // _PROBE_ROWS)
+    distinct, sizes = _tally(values[::step], None if counts is None else counts[::step])
+    if len(distinct) > _NEIGHBOURS:  # a heap among measurements, where only 0 may have another
+        second, top = np.argsort(sizes * (distinct != 0))[-2:]
+        inside = low < distinct[top] < high and not 0 < distinct[top] < 10
+        if inside and _is_code(distinct[top]) and sizes[top] >= _HEAP * (1 + sizes[second]):
+            found.append(distinct[top])
+    return [tidy("", round(code, 3)) for code in sorted(found)] + stata
 
 
 def _outer_codes(values: NDArray[np.float64], sizes: NDArray[Any]) -> list[float]:
@@ -108,20 +118,29 @@ def _outer_codes(values: NDArray[np.float64], sizes: NDArray[Any]) -> list[float
 
 
 def _on_the_same_rows(columns: Sequence[Column], counts: Counts) -> dict[Hashable, list[Any]]:
-    """Codes that leave no hole, or are words, but fill just the same rows of three columns."""
-    suspects = []
-    for column in columns:
-        numbers, levels = _numbers(column), list(column.categories or ())
-        groups = [([tidy("", end)], numbers == end) for end in _coded_ends(numbers)]
-        words = [level for level in levels if not text.is_plain(str(level))]
-        if len(levels) - len(words) < 2:
-            words = [word for word in words if text.is_non_answer(str(word))]
-        if words:
-            groups.append((words, np.isin(column.values, [levels.index(w) for w in words])))
-        for codes, rows in groups:
-            others = column.values[~rows]
-            n = rows.sum() if counts is None else counts[rows].sum()
-            if n >= _HEAP and len(others) and np.fmin.reduce(others) < np.fmax.reduce(others):
-                suspects.append((column.name, codes, np.packbits(rows).tobytes()))
+    """Weaker signs of a code, where they fill just the same rows of three columns."""
+    suspects = [
+        (column.name, codes, np.packbits(rows).tobytes())
+        for column in columns
+        for codes, rows in _suspects(column)
+        if (rows.sum() if counts is None else counts[rows].sum()) >= _HEAP
+        and np.less(*_ends(column.values[~rows]))
+    ]
     n_columns = Counter(rows for _, _, rows in suspects)
     return {name: codes for name, codes, rows in suspects if n_columns[rows] >= 3}
+
+
+def _suspects(column: Column) -> Iterator[tuple[list[Any], NDArray[np.bool_]]]:
+    """With their rows: a code that leaves no hole, any number far out, and words for no answer."""
+    numbers, levels = _numbers(column), column.categories or ()
+    for end, inwards in zip(_ends(numbers), (1, -1), strict=True):
+        rows = numbers == end
+        low, high = _ends(numbers[~rows])
+        far = np.isfinite(end) and end != 0 and max(low - end, end - high) > 4 * (high - low)
+        if far or (_is_code(end) and end * inwards < 0):
+            yield [tidy("", end)], rows
+    words = [level for level in levels if not text.is_plain(str(level))]
+    if len(levels) - len(words) < 2:
+        words = [word for word in words if text.is_non_answer(str(word))]
+    if words:
+        yield words, np.isin(column.values, [levels.index(word) for word in words])

@@ -194,8 +194,10 @@ def _level_numbers(raw: RawColumn, levels: list[Any]) -> NDArray[np.float64] | N
 
 
 def _labelled_scale(name: Hashable, order: Sequence[Any], used: list[Any]) -> dict[Any, float]:
-    """An ordered scale of numbers, a few of which have a label in their place: "none", 1, 2, ..."""
+    """The numbers of an ordered scale of intervals, or of one with a few labels: "none", 1, 2."""
     levels = [tidy(name, level) for level in order]
+    if all(isinstance(level, pd.Interval) for level in order):
+        return {level: interval.mid for level, interval in zip(levels, order, strict=True)}
     numbered = [i for i, level in enumerate(levels) if text.is_plain(str(level))]
     if 2 * len(numbered) <= len(levels) or any(text.is_non_answer(str(each)) for each in used):
         return {}

@@ -144,7 +144,7 @@ def _usable(table: Table, chosen: set[Hashable], missing: Any) -> Table:
         table = table.without(screening.labels_of_samples(table, table.samples))
     if 1 < len(suspects.columns) <= MOST_COLUMNS:
         sample = suspects.individuals(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
-        table = table.without(repeating_identifier(suspects, sample, chosen) | dict(table.dropped))
+        table = table.without(repeating_identifier(table, sample, chosen))
         if len(table.columns) >= 3:
             table = table.without(derived_columns(sample.without(table.dropped), chosen))
     refuse_unnamed_codes(table.columns, table.counts, missing)

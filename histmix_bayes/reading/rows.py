@@ -13,7 +13,7 @@ from histmix_bayes.reading import text
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.sources import Source
 
-_SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|means?|median|std|st\.? ?dev)\b[.:]?", re.I)
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|means?|average|median|std|st\.? ?dev)[.:]?")
 _FEWEST_ROWS = 10  # to tell that one of them is unlike the others
 _MOST_ROWS = 20_000  # beyond, a footer is sought by its label alone
 _FOOTER_ROWS = 8
@@ -24,7 +24,7 @@ def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
     if source.n_rows < _FEWEST_ROWS:
         return
     names = list(dict.fromkeys([source.names[0], *names[:_COLUMNS]]))
-    columns = {name: cells for name in names if (cells := source[name].values).ndim == 1}
+    columns = {name: cells for name in names if np.ndim((cells := source[name].values)[0]) == 0}
 
     def refusal(row: int, cause: str) -> ValueError:
         cells = [str(own[row]) for own in columns.values() if pd.isna(own[row]) is False]
@@ -36,9 +36,7 @@ def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
         raise refusal(0, "looks like units or a second header, not like an individual")
     repeats = sum(pd.Series(own).eq(name) for name, own in texts.items() if _is_word(name))
     if np.max(repeats) >= max(3, len(columns) - 1):
-        raise refusal(
-            int(np.argmax(repeats)), "shows that the header row is repeated among the data"
-        )
+        raise refusal(int(np.argmax(repeats)), "is no individual: the header row is repeated")
 
     labels = list(texts.values())
     if source.own_index is not None and source.own_index.dtype.kind == "O":
@@ -46,9 +44,7 @@ def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
     numeric = [c for c in columns.values() if c.dtype.kind in "fiuOU" and len(c) <= _MOST_ROWS]
     numbers = np.array([pd.to_numeric(c, errors="coerce") for c in numeric], dtype=float).T
     for row in range(max(source.n_rows - _FOOTER_ROWS, _FEWEST_ROWS - 1), source.n_rows):
-        named = any(
-            _SUMMARY.fullmatch(str(c[row]).strip()) and _is_lone_word(c, row) for c in labels
-        )
+        named = any(_is_summary_label(cells, row) for cells in labels)
         if named or (len(numeric) >= 3 and _summarises(numbers[row], numbers[:row])):
             raise refusal(row, "holds totals, means or the like, not an individual")
 
@@ -63,6 +59,10 @@ def _is_word(cell: Any) -> bool:
 
 def _is_lone_word(cells: NDArray[Any], row: int) -> bool:
     return _is_word(cells[row]) and pd.Series(cells).eq(cells[row]).sum() == 1
+
+
+def _is_summary_label(cells: NDArray[Any], row: int) -> bool:
+    return bool(_SUMMARY.fullmatch(str(cells[row]).strip())) and _is_lone_word(cells, row)
 
 
 def _summarises(row: NDArray[np.float64], above: NDArray[np.float64]) -> bool:

@@ -66,7 +66,7 @@ def is_plain(text: str) -> bool:
 
 def are_ticked_boxes(texts: Collection[str]) -> bool:
     """Whether these list the boxes that were ticked, as "1,3" does. Decimals would not all rise."""
-    if not all(map(_TICKS.fullmatch, texts)):
+    if not all(_TICKS.fullmatch(text) or text.lower() in NOT_A_NUMBER for text in texts):
         return False
     lists = [[int(box) for box in text.split(",")] for text in texts if "," in text]
     rising = all(boxes[0] < boxes[1] <= _FEW_NUMBERS for boxes in lists)

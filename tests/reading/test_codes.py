@@ -46,6 +46,8 @@ CODED = [
     ((10 * NORMAL + 30).round(), [99]),
     (ITEMS, [".a", ".b"]),
     (NORMAL, [".a"]),
+    (10 * NORMAL + 80, [99]),
+    (NORMAL - 2, [-1]),
 ]
 
 
@@ -60,9 +62,15 @@ def test_a_code_is_refused_until_it_is_named(table, codes, where):
 
 @pytest.mark.parametrize(
     ("table", "codes"),
-    [(TESTS, [-1]), (scale(1, 8).clip(1, 8), [9]), (ITEMS, ["no idea", "Refused"])],
+    [
+        (TESTS, [-1]),
+        (ITEMS, [255]),
+        (NORMAL, [-32768]),
+        (scale(1, 8).clip(1, 8), [9]),
+        (ITEMS, ["no idea", "Refused"]),
+    ],
 )
-def test_a_code_that_leaves_no_hole_is_known_by_its_rows(table, codes):
+def test_a_less_usual_code_is_known_by_its_rows(table, codes):
     with pytest.raises(ValueError, match=f"{codes[-1]}.*missing="):
         read_table(coded(table, codes))
     assert len(read_table(coded(table, codes, SCATTERED)).names) == 5
@@ -84,6 +92,13 @@ def test_codes_are_matched_by_value(convert, code):
     with pytest.raises(ValueError, match="missing="):
         read_table(data)
     assert_array_equal(decoded(read_table(data, missing=[code])), ITEMS.mask(SILENT))
+
+
+def test_a_code_among_words():
+    data = coded(TESTS.map(["no", "yes"].__getitem__), ["-9"], SCATTERED)
+    with pytest.raises(ValueError, match=r"-9.*missing="):
+        read_table(data)
+    assert read_table(data, missing=[-9])["a"].categories == ("no", "yes")
 
 
 def test_the_missing_values_of_read_stata():

@@ -103,6 +103,7 @@ def test_numbers_as_text(texts, numbers):
         (cycled(["1,5", "2.5"]), "'1,5'"),
         ([f"{x:.2f} {'mg' if x > 0 else 'g'}" for x in BASE.a], "g'"),
         ([[1, 2]] * N, "lists"),
+        ([np.ones(2)] * N, "lists"),
         (BASE.a * 1j, "complex"),
     ],
 )
@@ -189,7 +190,13 @@ def test_nothing_is_left_out_for_its_name(name):
 
 
 @pytest.mark.parametrize(
-    "levels", [range(60), [str(i) for i in range(60)], ["none", *range(1, 59), "most"]]
+    "levels",
+    [
+        range(60),
+        pd.interval_range(-0.5, 59.5, 60),
+        [str(i) for i in range(60)],
+        ["none", *range(1, 59), "most"],
+    ],
 )
 def test_an_ordered_score_is_read_as_numbers(levels):
     score = pd.Categorical.from_codes(PICKS, list(levels), ordered=True)

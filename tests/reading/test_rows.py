@@ -29,6 +29,7 @@ LONG = {
     "with more columns": PANEL.assign(
         seconds=RNG.random(750), topic=PANEL.task % 7, row=range(750)
     ),
+    "with measurements": PANEL.assign(seconds=RNG.random(750), sure=RNG.random(750)),
     "melted": WIDE.rename_axis("task").reset_index().melt("task", var_name="worker"),
 }
 
@@ -42,7 +43,7 @@ def test_long_form_is_refused_with_the_pivot(data):
 def test_the_pivot_that_is_shown_works():
     with pytest.raises(ValueError) as refusal:
         read_table(PANEL)
-    shown = str(refusal.value).partition("Spread it out with ")[2].removesuffix(".")
+    shown = str(refusal.value).partition("Spread it out with ")[2].partition(". ")[0]
     assert read_table(eval(shown, {"data": PANEL})).n_rows == 150
 
 
@@ -50,6 +51,12 @@ def test_visits_with_measurements_of_their_own_are_rows():
     visits = WIDE.assign(person=np.arange(150) // 3)
     with pytest.warns(TableWarning, match="'person' is left out: .*identifier that repeats"):
         assert read_table(visits).names == list(WIDE)
+    numbered = visits.assign(visit=np.arange(150) % 3)
+    with pytest.raises(ValueError, match=r"long form.*`columns=`"):
+        read_table(numbered)
+    assert read_table(numbered, columns=list(WIDE)).names == list(WIDE)
+    with pytest.warns(TableWarning, match="'person' is left out"):
+        read_table(numbered.assign(e=RNG.random(150)))
 
 
 @pytest.mark.parametrize(
