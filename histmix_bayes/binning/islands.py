@@ -34,6 +34,7 @@ class Island(NamedTuple):
 
 
 def find_islands(ranks: Ranks) -> list[Island]:
+    """The small groups of one column, those between the widest gaps first."""
     values = ranks.distinct[np.isfinite(ranks.distinct)] / 2  # so that no difference overflows
     steps = min(_NEIGHBOURS, len(values) // 2)
     if steps < 2:
@@ -45,9 +46,11 @@ def find_islands(ranks: Ranks) -> list[Island]:
     cuts = values[widest] + values[widest + 1]
     below = [0, *ranks.count_below(cuts), ranks.n]
     edges = [Gap(-np.inf, -np.inf), *map(Gap, cuts, 2 * values[widest + 1]), Gap(np.inf, np.inf)]
+    widths = [np.inf, *(gaps[widest] / beside[widest]), np.inf]
+    pairs = sorted(combinations(range(len(edges)), 2), key=lambda p: -min(widths[i] for i in p))
     return [
         Island(edges[i], edges[j])
-        for i, j in combinations(range(len(edges)), 2)
+        for i, j in pairs
         if _FEWEST_INDIVIDUALS <= below[j] - below[i] <= _LARGEST_SHARE * ranks.n
     ]
 
