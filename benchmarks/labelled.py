@@ -77,7 +77,10 @@ def unseen_tasks(folder):
         "wine, two cultivars": (known["wine"], {0: 0.7, 1: 1}),
         "breast cancer, worst values": (known["breast_cancer"], {0: 1, 1: 0.8}, np.s_[20:]),
         "Gentoo penguins' sex": (_task(sexes), {0: 1, 1: 1}),
-        "bluebirds, 39 raters": (_task(birds.rename(columns=str).assign(label=truth)), {0: 1, 1: 1}),
+        "bluebirds, 39 raters": (
+            _task(birds.rename(columns=str).assign(label=truth)),
+            {0: 1, 1: 1},
+        ),
         "passages, 8 model judges": (
             _task(judges.iloc[:, 4::4].assign(label=judges["truth"] >= 2)),
             {0: 0.4, 1: 0.4},

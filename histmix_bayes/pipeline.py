@@ -23,7 +23,12 @@ from histmix_bayes.model.sampling import SamplerOptions, posterior_of, sample_st
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.table import Table
 from histmix_bayes.repair.propose import Proposal, propose
-from histmix_bayes.repair.ranges import Disagreement, with_own_histograms
+from histmix_bayes.repair.ranges import (
+    Disagreement,
+    enclosing,
+    enclosing_shares,
+    with_own_histograms,
+)
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.draws import (
     N_STATES,
@@ -88,7 +93,7 @@ def run(
     has_blocks = len(partition.coordinates) < len(table.columns)
     if plan.repair and partition.chosen and not has_blocks and not dependence.ok:
         with progress("Allowing for dependent columns", show) as advance:
-            proposal = propose(table, binned.pooled, pooled, dependence, prior, checking, advance)
+            proposal = propose(table, partition, pooled, dependence, prior, checking, advance)
     if proposal is not None:
         binned = Binned.of(table, proposal.partition, k, plan.labels_in_shares)
         options.require_room(binned.layout, k)
@@ -223,27 +228,27 @@ def _widened(
     if len(shifted):
         with progress("Fitting samples on their own", show) as advance:
             shares = with_own_histograms(binned.cells, centre, shares, shifted, prior, rng, advance)
-    ranges = shares
     if proposal is not None:
-        rows, partition, _, leading, members = proposal
-        others = Disagreement(rows, members, leading, partition, centre, binned.labels_in_shares)
-        ranges = others.shares(shares)
+        others = Disagreement(proposal, binned, centre)
+    ranges = enclosing_shares(shares if others is None else others.shares(shares), own.shares)
+    if proposal is not None and others is not None:
         repair = Repair(
-            tuple(members),
-            tuple("vote" if name == leading else "range" for name in members),
+            tuple(proposal.memberships),
+            proposal.roles,
             setup.overall(project_to_simplex(own.estimate + others.offsets)),
-            leading,
+            proposal.leading,
             setup.overall(own.estimate),
             setup.overall(ranges),
             setup.populations,
         )
-        fit.idata.attrs["candidate"] = leading
+        fit.idata.attrs["candidate"] = proposal.leading
 
     def whole(states: Floats | None, partition: Partition | None) -> Floats | None:
         if states is None or partition is None:
             return None
         bins = following(setup, states, shares)[:, len(setup.sizes) :]
         bins = bins if others is None else others.histograms(bins, partition)
+        bins = enclosing(bins, states[:, len(setup.sizes) :])
         return normalised(partition, np.hstack([ranges[: len(bins)], bins]))
 
     states, margins = whole(own.states, setup.partition), whole(own.margins, fit.margins)

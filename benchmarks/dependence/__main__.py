@@ -1,6 +1,6 @@
-"""python -m benchmarks.dependence real FOLDER [--seeds 5]
-python -m benchmarks.dependence other FOLDER [--seeds 5]
+"""python -m benchmarks.dependence {real,other,unseen} FOLDER [--seeds 5]
 python -m benchmarks.dependence coverage [--replications 30]
+python -m benchmarks.dependence tests [--replications 10]
 python -m benchmarks.dependence alarms [--replications 100]
 python -m benchmarks.dependence speed FOLDER
 """
@@ -12,29 +12,32 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.dependence import real, simulated
-from benchmarks.labelled import tasks
+from benchmarks.labelled import other_tasks, tasks, unseen_tasks
+
+TASKS = {"real": tasks, "other": other_tasks, "unseen": unseen_tasks}
 
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("part", choices=["real", "other", "coverage", "alarms", "speed"])
+    parser.add_argument("part", choices=[*TASKS, "coverage", "tests", "alarms", "speed"])
     parser.add_argument("folder", nargs="?", help="the real data, with labelled/ in it")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--replications", type=int)
     options = parser.parse_args()
-    if options.part in ("real", "other", "speed") and options.folder is None:
+    if options.part in (*TASKS, "speed") and options.folder is None:
         parser.error(f"{options.part} needs the folder of real data")
     warnings.simplefilter("ignore")
 
     if options.part == "coverage":
         runs, report = simulated.coverage(options.replications or 30)
+    elif options.part == "tests":
+        runs, report = simulated.yes_no_tests(options.replications or 10)
     elif options.part == "alarms":
         runs, report = simulated.false_alarms(options.replications or 100)
     elif options.part == "speed":
         runs, report = real.speed(tasks(options.folder)["hipc_1369"][0])
     else:
-        source = tasks if options.part == "real" else real.other_tasks
-        runs, report = real.accuracy(source(options.folder), options.seeds)
+        runs, report = real.accuracy(TASKS[options.part](options.folder), options.seeds)
     Path("output").mkdir(exist_ok=True)
     pd.DataFrame(runs).to_csv(f"output/dependence_{options.part}.csv", index=False)
     print(report)

@@ -7,14 +7,13 @@ few levels enter it as independent histograms.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.warp import Warp
 
-_STEPS = 15
-_FREEDOMS = (2.0, 3.0, 4.5, 8.0, 16.0)  # never normal: outliers should not claim a population
+_FREEDOM = 4.5  # tails so heavy that outliers do not claim a population
+_WARPS, _STEPS, _TOLERANCE = 3, 15, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,66 +24,56 @@ class Mixture:
     means: Floats  # (k, d)
     scatters: Floats  # (k, d, d)
     shared: bool  # whether the scatter matrices are all one
-    freedom: float
-    shares: Floats
     memberships: Floats  # (rows, k)
     loglik: float  # for one row, on the data's own scale and up to a constant
 
 
 def fit_mixture(sample: Sample, memberships: Floats, shared: bool) -> Mixture:
     """Alternates between the warp and EM. `shared` gives all populations one scatter matrix."""
-    for _ in range(3):
-        mixture = run_em(sample, sample.warp(memberships), memberships, shared, _STEPS)
-        settled = np.abs(mixture.memberships - memberships).mean() < 1e-3
+    for _ in range(_WARPS):
+        mixture = run_em(sample, memberships, shared)
+        settled = np.abs(mixture.memberships - memberships).mean() < 10 * _TOLERANCE
         memberships = mixture.memberships
         if settled:
             break
     return mixture
 
 
-def run_em(sample: Sample, warp: Warp, memberships: Floats, shared: bool, steps: int) -> Mixture:
-    """At most `steps` steps of EM from these memberships, with the warp held fixed."""
+def run_em(
+    sample: Sample, memberships: Floats, shared: bool, warp: Warp | None = None, steps: int = _STEPS
+) -> Mixture:
+    """EM from these memberships, under a fixed warp: by default, the one that suits them."""
+    warp = warp or sample.warps.best(memberships)
     values = warp.apply(sample.values)
     (n, d), k = values.shape, memberships.shape[1]
     filled = np.broadcast_to(np.nan_to_num(values), (k, n, d))
-    unseen = np.zeros((k, d, d))
-    trust, freedom, previous = np.ones((n, k)), 8.0, -np.inf
-    for step in range(steps):
+    unseen, trust, previous = np.zeros((k, d, d)), np.ones((n, k)), -np.inf
+    for _ in range(steps):
         sizes, weights = memberships.sum(axis=0) + 1e-9, (memberships * trust).T
         means = (weights[:, None] @ filled)[:, 0] / (weights.sum(axis=1)[:, None] + 1e-9)
         centred = (filled - means[:, None]) * np.sqrt(weights)[:, :, None]
         scatters = _shrink(centred.mT @ centred + unseen, sizes, shared)
-        scatters += np.diag(sample.rounding)
-        shares = sample.shares(memberships)
+        scatters += np.diag(sample.warps.rounding)
 
-        distances = Distances(values, means, scatters)
-        if step % 4 == 1:
-            freedom = distances.best_freedom(memberships)
-        joint, trust = distances.log_densities(freedom), distances.trust(freedom)
-        filled, gaps = distances.filled, distances.gaps
-        joint += np.log(shares + 1e-12) + sample.discrete_densities(memberships)
-        memberships, logliks = sample.posterior(joint)
-        unseen = np.stack([gap.total(r) for gap, r in zip(gaps, memberships.T, strict=True)])
-        if abs(logliks.mean() - previous) < 1e-4:
+        rows = Densities(values, means, scatters)
+        joint = rows.logs + np.log(memberships[sample.known < 0].mean(axis=0) + 1e-12)
+        memberships, logliks = sample.posterior(joint + sample.discrete_densities(memberships))
+        filled, trust = rows.filled, rows.trust
+        unseen = np.stack([gap.total(r) for gap, r in zip(rows.gaps, memberships.T, strict=True)])
+        if abs(logliks.mean() - previous) < _TOLERANCE:
             break
         previous = logliks.mean()
     loglik = float(logliks.mean() + warp.log_slopes(sample.values).sum())
-    return Mixture(warp, means, scatters, shared, freedom, shares, memberships, loglik)
+    return Mixture(warp, means, scatters, shared, memberships, loglik)
 
 
 def extend(mixture: Mixture, sample: Sample) -> Mixture:
     """The mixture refitted to these rows, if they are more than it has seen."""
     if sample.table.n_rows == len(mixture.memberships):
         return mixture
-    distances = Distances(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)
-    joint = distances.log_densities(mixture.freedom)
-    memberships = sample.posterior(joint + np.log(mixture.shares + 1e-12))[0]
-    return run_em(sample, mixture.warp, memberships, mixture.shared, _STEPS)
-
-
-def log_likelihood(sample: Sample, memberships: Floats) -> float:
-    """One scale for any method's memberships: the fit of the mixture two EM steps from them."""
-    return run_em(sample, sample.warp(memberships), memberships, False, 2).loglik
+    rows = Densities(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)
+    memberships = sample.posterior(rows.logs + np.log(mixture.memberships.mean(axis=0) + 1e-12))[0]
+    return run_em(sample, memberships, mixture.shared, mixture.warp)
 
 
 def _shrink(sums: Floats, sizes: Floats, shared: bool) -> Floats:
@@ -125,30 +114,18 @@ class Gaps:
         return total.reshape(d, d)
 
 
-class Distances:
-    """Each row's Mahalanobis distance from each population, over the columns that it has."""
+class Densities:
+    """Each row's log-density under each population's t, over the columns that the row has."""
 
     def __init__(self, values: Floats, means: Floats, scatters: Floats) -> None:
         precisions = np.linalg.inv(scatters)
         self.gaps = [Gaps(values - mean, p) for mean, p in zip(means, precisions, strict=True)]
         centred = np.stack([gap.filled for gap in self.gaps])
         self.filled = centred + means[:, None]
-        self._squares = np.einsum("knd,knd->nk", centred @ precisions, centred)
+        squares = np.einsum("knd,knd->nk", centred @ precisions, centred)
         unseen = np.stack([gap.log_determinants for gap in self.gaps], axis=1)
-        self._volumes = np.linalg.slogdet(scatters)[1] - unseen
-        self._seen = values.shape[1] - self.gaps[0].n_missing[:, None]
-
-    def log_densities(self, freedom: float) -> Floats:
-        """(rows, k), under t distributions with these degrees of freedom."""
-        halves = np.arange(self._seen.max() + 1) / 2
-        constants = gammaln(freedom / 2 + halves) - gammaln(freedom / 2)
-        constants -= halves * np.log(np.pi * freedom)
-        tails = (freedom + self._seen) * np.log1p(self._squares / freedom)
-        return constants[self._seen] - (self._volumes + tails) / 2
-
-    def trust(self, freedom: float) -> Floats:
-        """(rows, k) weights of the rows in EM: low for outliers."""
-        return (freedom + self._seen) / (freedom + self._squares)
-
-    def best_freedom(self, memberships: Floats) -> float:
-        return max(_FREEDOMS, key=lambda freedom: np.vdot(memberships, self.log_densities(freedom)))
+        volumes = np.linalg.slogdet(scatters)[1] - unseen
+        seen = values.shape[1] - self.gaps[0].n_missing[:, None]
+        # The constant is left out: it is the same for every population and every fit.
+        self.logs = -(volumes + (_FREEDOM + seen) * np.log1p(squares / _FREEDOM)) / 2
+        self.trust = (_FREEDOM + seen) / (_FREEDOM + squares)  # a row's weight: low for outliers

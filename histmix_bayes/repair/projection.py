@@ -84,7 +84,7 @@ def decorrelated(
         projection = Projection(uncut, sample.continuous, mixture.warp, loadings.copy(), precision)
         edges = _boundary_edges(projection.values(sample.table), mixture.memberships)
         coordinates.append(replace(projection, intervals=Intervals(uncut.name, edges)))
-    return Partition.untied([*coordinates, *sample.discrete.coordinates], description)
+    return sample.partition([*coordinates, *sample.discrete], description)
 
 
 def _even_rotation(means: Floats, rng: np.random.Generator) -> Floats:

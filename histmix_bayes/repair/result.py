@@ -23,7 +23,7 @@ class Repair:
     ----------
     names, roles : tuple of str
         Each candidate's name, and what it counts in. The leader gives the estimate ("vote"), and
-        the others widen the range ("range").
+        the others widen the range ("range"), unless the data speak clearly against them ("").
     candidate_shares : ndarray, shape (candidates, k)
     leading : str
         The name of the histogram model in `fit.model`.

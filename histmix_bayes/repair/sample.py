@@ -1,43 +1,73 @@
 """A bounded sample of individuals, which is all that the repair looks at."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.partition import Coordinate, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.reading.table import Table
-from histmix_bayes.repair.warp import Warp, Warps
+from histmix_bayes.reading.table import Column, Table
+from histmix_bayes.repair.warp import Warps
+
+_MOST_WORK, _ROWS = 1e8, (5000, 50_000)  # products in a step of EM; the rows, at least and at most
+_MOST_CONTINUOUS = 64  # the t mixtures cost the square of their columns
+_FEWEST_VALUES = 6  # a column with fewer is not treated as continuous
 
 
-def individuals(table: Table, size: int, rng: np.random.Generator, labels_in_shares: bool) -> Table:
-    """At most `size` random individuals, and as many of those that were picked for a label."""
-    if table.labels is None or labels_in_shares:
+def individuals(table: Table, size: int, rng: np.random.Generator) -> Table:
+    """About `size` individuals, and at most twice that: small samples and classes are kept."""
+    if table.n_individuals <= size or (table.samples is None and table.labels is None):
         return table.individuals(size, rng)
-    rest, picked = (table.take(rows) for rows in (table.labels < 0, table.labels >= 0))
-    rest, picked = rest.individuals(size, rng), picked.individuals(size, rng)
+    strata = np.zeros(table.n_rows, int) + (0 if table.samples is None else table.samples)
+    if table.labels is not None:
+        strata = strata * (len(table.label_names) + 1) + table.labels
+    order = np.argsort(strata, kind="stable")
+    rows = np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+    parts = []
+    for part in map(table.take, rows):
+        share = max(part.n_individuals / table.n_individuals, 1 / len(rows))
+        parts.append(part.individuals(math.ceil(size * share), rng))
     columns = tuple(
-        replace(a, values=np.append(a.values, b.values))
-        for a, b in zip(rest.columns, picked.columns, strict=True)
+        replace(column, values=np.concatenate([part[column.name].values for part in parts]))
+        for column in table.columns
     )
-    labels = np.append(np.full(rest.n_rows, -1), np.asarray(picked.labels))
-    samples = None if rest.samples is None else np.append(rest.samples, np.asarray(picked.samples))
-    return replace(rest, columns=columns, labels=labels, samples=samples)
+    first = table.take(np.repeat([r[0] for r in rows], [part.n_rows for part in parts]))
+    return replace(first, columns=columns, counts=None)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Individuals, with their `continuous` columns as numbers and the `discrete` ones binned."""
+    """Pooled individuals, the first fit's bins, and which columns also count as numbers.
+
+    Labelled rows teach the populations, but do not count towards the candidates' shares.
+    """
 
     table: Table
+    own: Partition
     continuous: tuple[Hashable, ...]
-    discrete: Partition
-    labels_in_shares: bool
+    discrete: tuple[Coordinate, ...]
+
+    @classmethod
+    def drawn(
+        cls, table: Table, own: Partition, state: Floats, rng: np.random.Generator
+    ) -> tuple[Table, "Sample"]:
+        """Some individuals with their samples, and the same pooled. `state` is the first fit."""
+        d, k = len(table.columns), state.shape[1]
+        size = np.clip(_MOST_WORK / (k * d * min(d, _MOST_CONTINUOUS)), *_ROWS)
+        rows = individuals(table, int(size), rng)
+        numeric = np.array([_is_continuous(rows[name]) for name in own.names])
+        # Of very many columns, keep those whose histograms differ most between the populations.
+        omega = own.layout.omega(state)
+        alike = np.einsum("j,jcm->c", state[0], np.sqrt(omega * np.tensordot(state[0], omega, 1)))
+        kept = np.flatnonzero(numeric)[np.argsort(alike[numeric], kind="stable")[:_MOST_CONTINUOUS]]
+        continuous = tuple(own.coordinates[c].name for c in np.sort(kept) if len(kept) > 1)
+        discrete = tuple(own.coordinates[c] for c in np.flatnonzero(~numeric))
+        return rows, cls(replace(rows, samples=None, sample_names=()), own, continuous, discrete)
 
     @cached_property
     def values(self) -> Floats:
@@ -52,31 +82,18 @@ class Sample:
         return np.full(self.table.n_rows, -1) if self.table.labels is None else self.table.labels
 
     @cached_property
-    def unlabelled(self) -> "Sample":
-        """The same rows with their labels hidden."""
-        return replace(self, table=replace(self.table, labels=None, label_names=()))
-
-    @cached_property
     def warps(self) -> Warps:
         return Warps(self.values)
 
-    @cached_property
-    def rounding(self) -> Floats:
-        """The variance that rounding adds to each standardised column: no population has less."""
-        points = Warp.of(self.values, 1e-6).apply(self.values)
-        steps = [np.median(np.diff(np.unique(x[~np.isnan(x)]))) for x in points.T]
-        return np.clip(steps, 0.01, 1) ** 2 / 12
-
-    def warp(self, memberships: Floats) -> Warp:
-        return self.warps.best(memberships, self.rounding)
-
-    def shares(self, memberships: Floats) -> Floats:
-        return memberships[(self.known < 0) | self.labels_in_shares].mean(axis=0)
+    def partition(self, coordinates: Iterable[Coordinate], description: str) -> Partition:
+        """A partition in which those coordinates that are the first fit's keep their ties."""
+        tie_of = dict(zip(self.own.coordinates, self.own.histogram_of, strict=True))
+        groups = {c: tie_of.get(c, c) for c in coordinates}
+        number = {group: h for h, group in enumerate(dict.fromkeys(groups.values()))}
+        return Partition(tuple(groups), tuple(number[g] for g in groups.values()), description)
 
     def agreeing(self, memberships: Floats) -> Floats:
         """The memberships, renumbered to suit the known labels, and with those put right."""
-        if self.table.labels is None:
-            return memberships
         known = self.known[:, None] == np.arange(memberships.shape[1])
         order = linear_sum_assignment(known.T @ memberships, maximize=True)[1]
         return np.where(self.known[:, None] < 0, memberships[:, order], known)
@@ -94,11 +111,12 @@ class Sample:
 
     def discrete_densities(self, memberships: Floats) -> Floats | float:
         """(rows, k) log-probabilities of the discrete columns, from these members' histograms."""
-        if not self.discrete.coordinates:
+        if not self.discrete:
             return 0.0
-        state = self.discrete.layout.normalise(self._indicators.T @ memberships + 0.5)
+        rows = self._discrete_rows
+        state = rows.layout.normalise(rows.indicators.T @ memberships + 0.5)
         state[0] = 1
-        return self._indicators @ np.log(state)
+        return rows.indicators @ np.log(state)
 
     def rows(self, partition: Partition) -> Cells:
         """A cell for each row, in order."""
@@ -106,5 +124,10 @@ class Sample:
         return Cells(partition.layout, partition.encode(self.table), np.ones(n), np.zeros(n, int))
 
     @cached_property
-    def _indicators(self) -> sparse.csr_array:
-        return self.rows(self.discrete).indicators
+    def _discrete_rows(self) -> Cells:
+        return self.rows(self.partition(self.discrete, ""))
+
+
+def _is_continuous(column: Column) -> bool:
+    seen = column.values[~np.isnan(column.values)]
+    return column.categories is None and len(np.unique(seen)) >= _FEWEST_VALUES

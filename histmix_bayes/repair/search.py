@@ -1,96 +1,111 @@
-"""Tries many starts on a few rows, and finds each model's best optimum."""
+"""Tries several starts on a few rows, and finds each model's best optimum."""
 
+import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
-from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.repair.histograms import Histograms, Optimum
-from histmix_bayes.repair.mixture import Mixture, fit_mixture, log_likelihood
-from histmix_bayes.repair.sample import Sample
-from histmix_bayes.repair.starts import distance, regrouped_starts, rough_starts
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.repair.histograms import Optimum
+from histmix_bayes.repair.mixture import Mixture, extend, fit_mixture, run_em
+from histmix_bayes.repair.sample import Sample, individuals
 
+_ROWS = 2000
 # The best likelihood often splits a large, oddly shaped population and merges two small ones.
 # Such a split overlaps, so mixtures pay this much for each unit of entropy in their memberships.
 _OVERLAP_PENALTY = 2.0
 _FIRST_FIT_LEAD = 0.02  # what another optimum of the same model must gain for each row
-_RIVAL_MARGIN = 0.0125  # of the score, for each column, and for at least eight
-_MOST_RIVALS = 2
-_REGROUPINGS = 3
-
-
-class Optima(NamedTuple):
-    """The best of each model, and the mixtures that score almost as well with other members."""
-
-    histograms: Optimum
-    own_shapes: Mixture
-    one_shape: Mixture
-    rivals: list[Mixture]
 
 
 def search(
-    first: Optimum, few: Sample, rng: np.random.Generator, advance: Callable[[float], object]
-) -> Optima:
-    """Starts each model from the first fit, from rough clusterings, and from the others' best."""
-    k = first.state.shape[1]
-    model = Histograms(few, first.model.partition, k, first.model.prior)
-    histograms = [model.from_state(first.state)]
-    own: list[Mixture] = []
-    shared: list[Mixture] = []
+    first: Optimum, rng: np.random.Generator, advance: Callable[[float], object]
+) -> tuple[Optimum, Mixture, Mixture]:
+    """The best optimum on the first fit's bins, and the best t mixtures of own and of one shape."""
+    sample, prior, partition = first.sample, first.prior, first.partition
+    few = sample
+    if sample.table.n_rows > _ROWS:
+        few = replace(sample, table=individuals(sample.table, _ROWS, rng))
+    again = Optimum.near(few, prior, partition, first.state)
 
     @cache
     def loglik(fit: Optimum | Mixture) -> float:
-        return log_likelihood(few, fit.memberships)
+        """One scale for any model: the fit of the mixture two EM steps from its memberships."""
+        return run_em(few, fit.memberships, shared=False, steps=2).loglik
 
     def score(mixture: Mixture) -> float:
-        return loglik(mixture) - _OVERLAP_PENALTY * _overlap(mixture.memberships)
+        entropy = special.entr(mixture.memberships).sum(axis=1).mean()
+        overall = special.entr(mixture.memberships.mean(axis=0)).sum()
+        # A rare population has little entropy however it overlaps, so that is scaled up.
+        return loglik(mixture) - _OVERLAP_PENALTY * entropy / np.clip(overall, 1e-9, 1)
 
-    def rank(fit: Optimum | Mixture) -> tuple[bool, float]:
-        """A population far rarer than any in the first fit is likelier a clump of outliers."""
-        sizes = fit.memberships.sum(axis=0)
-        plausible = sizes.min() > max(2, sizes.sum() * min(0.025, first.state[0].min() / 8))
-        if isinstance(fit, Mixture):
-            return bool(plausible), score(fit)
-        return bool(plausible), loglik(fit) + _FIRST_FIT_LEAD * (fit is histograms[0])
+    starts = [again.memberships, *map(few.agreeing, _clusterings(few, first.binned.k, rng))]
+    own, shared = [], []
+    for start in starts:
+        own.append(fit_mixture(few, start, shared=False))
+        shared.append(fit_mixture(few, start, shared=True))
+        advance(1 / (len(starts) + 1))
+    own.append(fit_mixture(few, max(shared, key=score).memberships, shared=False))
+    shared.append(fit_mixture(few, max(own, key=score).memberships, shared=True))
+    best = max(own, key=score), max(shared, key=score)
 
-    def starts() -> Iterator[Floats]:
-        yield histograms[0].memberships
-        yield from rough_starts(few, k, rng)
-        yield max(histograms, key=rank).memberships
-        for _ in range(_REGROUPINGS if k > 2 else 0):
-            before = max(own, key=rank)
-            yield from regrouped_starts(few, before)
-            if score(max(own, key=rank)) < score(before) + 0.01:
-                break
-        yield max(shared, key=rank).memberships
-        yield max(own, key=rank).memberships
-
-    tried: list[Floats] = []
-    for start in map(few.agreeing, starts()):
-        if all(distance(start, other) > 0.003 for other in tried):
-            tried.append(start)
-            histograms.append(model.from_members(start))
-            own.append(fit_mixture(few, start, shared=False))
-            shared.append(fit_mixture(few, start, shared=True))
-        advance(1 / (14 + k))
-
-    best = max(histograms, key=rank), max(own, key=rank), max(shared, key=rank)
-    taken = [best[0].memberships, best[1].memberships, best[2].memberships]
-    least = max(map(score, best[1:])) - _RIVAL_MARGIN * max(8, len(few.continuous))
-    rivals: list[Mixture] = []
-    for mixture in sorted(own + shared, key=score, reverse=True):
-        is_new = all(distance(mixture.memberships, other) > 0.05 for other in taken)
-        is_close = score(mixture) > least and mixture.memberships.sum(axis=0).min() > 2
-        if is_new and is_close and len(rivals) < _MOST_RIVALS:
-            rivals.append(mixture)
-            taken.append(mixture.memberships)
-    return Optima(first.model.from_state(best[0].state), best[1], best[2], rivals)
+    other = max((again.refit(partition, mixture.memberships) for mixture in best), key=loglik)
+    if loglik(other) > loglik(again) + _FIRST_FIT_LEAD:
+        first = Optimum.near(sample, prior, partition, other.state)
+    return first, extend(best[0], sample), extend(best[1], sample)
 
 
-def _overlap(memberships: Floats) -> float:
-    """The mean entropy of the memberships; where the shares' own is below 1, a part of that."""
-    overall = special.entr(memberships.mean(axis=0)).sum()
-    return float(special.entr(memberships).sum(axis=1).mean() / np.clip(overall, 1e-9, 1))
+def merge(memberships: Floats, kept: int, absorbed: int) -> Floats:
+    """With two populations made one."""
+    merged = memberships.copy()
+    merged[:, kept] += merged[:, absorbed]
+    return np.delete(merged, absorbed, axis=1)
+
+
+def matching(memberships: Floats, reference: Floats, fixed: Ints) -> Ints:
+    """The order of the populations that agrees best with `reference`. The `fixed` ones stay."""
+    agreement = reference.T @ memberships
+    agreement[fixed, fixed] += 2 * len(reference)
+    return linear_sum_assignment(agreement, maximize=True)[1]
+
+
+def _clusterings(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """Rough (rows, k) memberships. Each kind finds populations that another kind misses."""
+    from scipy.cluster import hierarchy
+    from sklearn.cluster import KMeans
+
+    plain = sample.warps.straight
+    points = np.nan_to_num(plain.apply(sample.values))
+
+    def k_means(points: Floats, size: int) -> Floats:
+        means = KMeans(min(size, len(points)), n_init=3, random_state=int(rng.integers(2**31)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated points
+            return _soften(means.fit_predict(points), size)
+
+    if sample.table.labels is not None:  # each labelled population starts at its examples
+        centres = np.linalg.lstsq(sample.agreeing(k_means(points, k)), points)[0]
+        for j in np.unique(sample.known[sample.known >= 0]):
+            centres[j] = points[sample.known == j].mean(axis=0)
+        yield _soften(cdist(points, centres).argmin(axis=1), k)
+    units = plain.scale * (plain.high - plain.low)
+    yield k_means(points * units / units.max(), k)
+    variances, axes = np.linalg.eigh(points.T @ points / len(points))
+    yield k_means((points @ axes / np.sqrt(variances + 0.01))[:, -(k + 2) :], k)
+    yield _soften(hierarchy.fcluster(hierarchy.ward(points), k, "maxclust") - 1, k)
+    # With clusters to spare, a small population gets one before a large one is split.
+    unlabelled = replace(sample, table=replace(sample.table, labels=None))
+    for size in sorted({k + 1, k + 2, 2 * k + 1}):
+        memberships = run_em(unlabelled, k_means(points, size), False, plain).memberships
+        while memberships.shape[1] > k:
+            unit = memberships / (np.linalg.norm(memberships, axis=0) + 1e-9)
+            overlap = unit.T @ unit - 2 * np.eye(unit.shape[1])
+            memberships = merge(memberships, *divmod(int(overlap.argmax()), len(overlap)))
+        yield memberships
+
+
+def _soften(labels: Ints, k: int) -> Floats:
+    return 0.98 * np.eye(k)[labels] + 0.02 / k

@@ -51,12 +51,17 @@ class Warps:
         self._slopes = np.array([warp.log_slopes(values) for warp in self._all])
         self._seen = ~np.isnan(values)
         self.straight = self._all[0]
+        # The variance that rounding adds to each standardised column: no population has less.
+        steps = [
+            np.median(np.diff(np.unique(x[~np.isnan(x)]))) for x in self.straight.apply(values).T
+        ]
+        self.rounding = np.clip(steps, 0.01, 1) ** 2 / 12
 
-    def best(self, memberships: Floats, rounding: Floats) -> Warp:
+    def best(self, memberships: Floats) -> Warp:
         """Gives each column the bend under which normal populations fit it best."""
         sizes = memberships.T @ self._seen + 1e-9
         means = memberships.T @ self._bent / sizes
-        variances = memberships.T @ self._bent**2 / sizes - means**2 + rounding + 0.01
+        variances = memberships.T @ self._bent**2 / sizes - means**2 + self.rounding + 0.01
         spread = (sizes * np.log(variances)).sum(axis=1) / (2 * len(memberships))
         best = (self._slopes - spread).argmax(axis=0)
         moments = np.array([(warp.centre, warp.scale) for warp in self._all])

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.cutting import cut
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.repair.mixture import Distances, fit_mixture
+from histmix_bayes.repair.mixture import Densities, fit_mixture
 from histmix_bayes.repair.projection import decorrelated
 from histmix_bayes.repair.sample import Sample
 
 
 def sample_of(frame):
-    return Sample(read_table(frame), tuple(frame), Partition.untied([], ""), False)
+    table = read_table(frame)
+    return Sample(table, cut(table, 6), tuple(frame), ())
 
 
 def test_densities_with_gaps_are_those_of_the_observed_margins():
@@ -18,14 +19,14 @@ def test_densities_with_gaps_are_those_of_the_observed_margins():
     means, scatters = rng.normal(size=(2, 4)), stats.wishart.rvs(6, np.eye(4), 2, rng)
     values = np.where(rng.random((30, 4)) < 0.3, np.nan, rng.normal(size=(30, 4)))
     values[:, 0] = 1.0
-    found = Distances(values, means, scatters).log_densities(4.5)
+    found = Densities(values, means, scatters).logs
     for row, densities in zip(values, found, strict=True):
         seen = ~np.isnan(row)
         expected = [
             stats.multivariate_t.logpdf(row[seen], mean[seen], scatter[seen][:, seen], 4.5)
             for mean, scatter in zip(means, scatters, strict=True)
         ]
-        assert densities == pytest.approx(expected)
+        assert np.diff(densities) == pytest.approx(np.diff(expected))
 
 
 @pytest.mark.parametrize("missing", [0.0, 0.2])
@@ -35,7 +36,7 @@ def test_the_mixture_recovers_skewed_dependent_populations(normals, missing):
     frame, labels = frame.dropna(how="all"), labels[frame.notna().any(axis=1)]
     start = np.eye(2)[(frame.mean(axis=1) > frame.mean(axis=1).median()).astype(int)]
     mixture = fit_mixture(sample_of(frame), start, shared=True)
-    assert mixture.shares[1] == pytest.approx(labels.mean(), abs=0.02)
+    assert mixture.memberships[:, 1].mean() == pytest.approx(labels.mean(), abs=0.02)
     assert (mixture.warp.bend >= 10).all()
     scatter = mixture.scatters[0]
     assert scatter[0, 1] / np.sqrt(scatter[0, 0] * scatter[1, 1]) == pytest.approx(0.5, abs=0.06)
