@@ -86,7 +86,8 @@ def enclosing_shares(draws: Floats, own: Floats) -> Floats:
     owed = 1 - moved.sum(axis=2, keepdims=True)
     low, middle, high = np.quantile(draws, [_TAIL, 0.5, 1 - _TAIL], axis=0)
     stays_out = np.where(owed > 0, draws > low, draws < high)
-    room = stays_out * draws.var(axis=0) ** 2 / ((draws - middle) ** 2 + 1e-12) + 1e-300
+    spread = draws.var(axis=0) + 1e-24
+    room = stays_out * spread / (1 + (draws - middle) ** 2 / spread) + 1e-300
     return project_to_simplex(moved + owed * room / room.sum(axis=2, keepdims=True))
 
 

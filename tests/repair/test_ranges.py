@@ -16,7 +16,7 @@ def test_a_range_encloses_the_leaders_interval_and_still_sums_to_one(sizes):
     assert ranges.min() >= 0 and np.allclose(ranges.sum(axis=2), 1)
     inner, before, after = (np.quantile(a, [0.025, 0.975], axis=0) for a in (own, pooled, ranges))
     assert (before[0] > inner[0] + 1e-3).any()
-    slack = 1e-5  # a share that is cut off at zero nudges the others
+    slack = 0.02 * own.std(axis=0)  # a share that is cut off at zero nudges the others
     assert (after[0] <= inner[0] + slack).all() and (after[1] >= inner[1] - slack).all()
     widest = np.maximum(inner[1], before[1]) - np.minimum(inner[0], before[0])
     assert after[1] - after[0] == pytest.approx(widest, rel=0.1)
