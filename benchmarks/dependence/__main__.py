@@ -2,6 +2,7 @@
 python -m benchmarks.dependence coverage [--replications 30]
 python -m benchmarks.dependence tests [--replications 10]
 python -m benchmarks.dependence alarms [--replications 100]
+python -m benchmarks.dependence ablation FOLDER [--seeds 5] [--replications 10]
 python -m benchmarks.dependence speed FOLDER
 """
 
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.dependence import real, simulated
+from benchmarks.dependence import ablation, real, simulated
 from benchmarks.labelled import other_tasks, tasks, unseen_tasks
 
 TASKS = {"real": tasks, "other": other_tasks, "unseen": unseen_tasks}
@@ -19,12 +20,14 @@ TASKS = {"real": tasks, "other": other_tasks, "unseen": unseen_tasks}
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("part", choices=[*TASKS, "coverage", "tests", "alarms", "speed"])
+    parser.add_argument(
+        "part", choices=[*TASKS, "coverage", "tests", "alarms", "ablation", "speed"]
+    )
     parser.add_argument("folder", nargs="?", help="the real data, with labelled/ in it")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--replications", type=int)
     options = parser.parse_args()
-    if options.part in (*TASKS, "speed") and options.folder is None:
+    if options.part in (*TASKS, "ablation", "speed") and options.folder is None:
         parser.error(f"{options.part} needs the folder of real data")
     warnings.simplefilter("ignore")
 
@@ -34,6 +37,9 @@ def main():
         runs, report = simulated.yes_no_tests(options.replications or 10)
     elif options.part == "alarms":
         runs, report = simulated.false_alarms(options.replications or 100)
+    elif options.part == "ablation":
+        both = tasks(options.folder) | other_tasks(options.folder)
+        runs, report = ablation.ablate(both, options.seeds, options.replications or 10)
     elif options.part == "speed":
         runs, report = real.speed(tasks(options.folder)["hipc_1369"][0])
     else:

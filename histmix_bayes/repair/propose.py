@@ -11,6 +11,7 @@ from scipy.special import expit
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import Check, check_fit
 from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.table import Table
@@ -25,6 +26,7 @@ from histmix_bayes.repair.search import matching, merge, search
 _EVEN, _FADE = 1.35, 6  # the first fit has (_EVEN / excess) ** _FADE votes
 _ROWS_A_VOTE = 500  # for blocks that pass the check, which says little of few rows
 _CLEAR_GAIN = 6.0  # in the sum of the check's squared deviates
+_DRAWS, _FAR_OUT = 200, 0.9  # of the model with a spare population, and the quantile that is used
 _FAINT = 0.1  # a candidate of less weight hardly reaches a 95% range
 
 
@@ -87,7 +89,10 @@ def propose(
 def _candidates(
     first: Optimum, check: Check, rng: np.random.Generator, advance: Callable[[float], object]
 ) -> list[Candidate]:
-    """The first fit, the best model on the user's own columns, and the second opinions."""
+    """The first fit, the best model on the user's own columns, and the second opinions.
+
+    The best model has one vote, which goes to the first fit if nothing betters that.
+    """
     sample, best, others, pairs = first.sample, first, [], []
     if sample.continuous:
         best, own, shared = search(first, rng, advance)
@@ -124,20 +129,26 @@ def _spare(
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
     The hard cases then form a population of their own, and the data cannot say whose they are.
-    This model need not be identified: any fit of it is an answer that the data allow.
+    This model is seldom well determined, and need not be identified, so each joining is taken from
+    a posterior draw that lies far out.
     """
-    binned = first.binned
+    binned, k = first.binned, first.binned.k
     spare = first.afresh(replace(binned, populations=(*binned.populations, "spare")), rng)
     weight = expit(blocked.misfit - spare.misfit - _CLEAR_GAIN) if after.ok else 1.0
-    pairs = (
-        pair for pair in combinations(range(binned.k + 1), 2) if pair[1] not in binned.labelled
-    )
-    joined = [merge(spare.memberships, *pair) for pair in pairs]
-    joined.sort(key=lambda memberships: _distance(first, memberships, blocked.memberships))
-    return [
-        Candidate(f"a spare population, joined ({number})", memberships, 0, weight)
-        for number, memberships in enumerate(joined[:2], 1)
-    ]
+    cells = spare.binned.cells
+    states = short_chain(cells, first.prior.concentrations(cells, k + 1), spare.state, rng, _DRAWS)
+
+    pairs = [pair for pair in combinations(range(k + 1), 2) if pair[1] not in binned.labelled]
+    joined = {pair: merge(spare.memberships, *pair) for pair in pairs}
+    pairs.sort(key=lambda pair: _distance(first, joined[pair], blocked.memberships))
+    found = []
+    for number, pair in enumerate(pairs[:2], 1):
+        order = matching(joined[pair], blocked.memberships, binned.labelled)
+        gaps = np.abs(merge(states[:, 0], *pair)[:, order] - blocked.state[0]).sum(axis=1)
+        far = replace(spare, state=states[gaps.argsort()[int(_FAR_OUT * _DRAWS)]])
+        name = f"a spare population, joined ({number})"
+        found.append(Candidate(name, merge(far.memberships, *pair), 0, weight))
+    return found
 
 
 def _as_leader(
