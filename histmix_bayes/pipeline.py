@@ -228,10 +228,10 @@ def _widened(
     if len(shifted):
         with progress("Fitting samples on their own", show) as advance:
             shares = with_own_histograms(binned.cells, centre, shares, shifted, prior, rng, advance)
+    ranges = enclosing_shares(shares, own.shares) if proposal is None else shares
     if proposal is not None:
         others = Disagreement(proposal, binned, centre)
-    ranges = enclosing_shares(shares if others is None else others.shares(shares), own.shares)
-    if proposal is not None and others is not None:
+        ranges = enclosing_shares(others.shares(shares, rng), own.shares)
         repair = Repair(
             tuple(proposal.memberships),
             proposal.roles,

@@ -39,6 +39,7 @@ class Proposal(NamedTuple):
     leading: str
     memberships: Mapping[str, Floats]  # the leader's first
     weights: Floats  # in the range, up to 1
+    voters: tuple[bool, ...]  # not those that only mark an end of the range
 
     @property
     def roles(self) -> tuple[Role, ...]:
@@ -83,7 +84,8 @@ def propose(
     for c in others:
         memberships[c.name] = c.memberships[:, matching(c.memberships, leader.memberships, fixed)]
     weights = np.array([1.0, *(c.weight for c in others)])
-    return Proposal(rows, leader.partition, leader.state, name, memberships, weights)
+    voters = (True, *(c.votes > 0 for c in others))
+    return Proposal(rows, leader.partition, leader.state, name, memberships, weights, voters)
 
 
 def _candidates(

@@ -36,13 +36,22 @@ class Disagreement:
         own = responsibilities(cells, state)[0][cell_of]
         own = np.where(labels[:, None] < 0, own, np.eye(binned.k)[labels])
         self._members = [own, *map(self._in_own_sample, list(proposal.memberships.values())[1:])]
-        shares = np.array([self._shares(members) for members in self._members])
         # (candidates, samples, k). No candidate can move the labelled part of a share.
-        self.offsets = (shares - shares[0]) * (binned.cells.sizes / binned.sizes)[:, None]
+        free = (binned.cells.sizes / binned.sizes)[:, None]
+        self.offsets = free * np.array([self._means(members - own) for members in self._members])
+        disputed = [self._means(np.abs(members - own)) for members in self._members]
+        self._doubt = free * np.average(disputed, axis=0, weights=self._weights * proposal.voters)
 
-    def shares(self, draws: Floats) -> Floats:
-        """The range of (m, samples, k) draws."""
-        return project_to_simplex(draws + self.offsets[self._turns(len(draws))])
+    def shares(self, draws: Floats, rng: np.random.Generator) -> Floats:
+        """The range of (m, samples, k) draws.
+
+        Models that assign rows differently agree on the shares partly by luck, and may all err
+        alike. So the disputed part of each share is added as noise, common to all samples.
+        """
+        noise = self._doubt * rng.standard_normal((len(draws), 1, draws.shape[2]))
+        takers = self._doubt**2 + 1e-24  # of what must be given back, for a sum of zero
+        noise -= noise.sum(axis=2, keepdims=True) * takers / takers.sum(axis=1, keepdims=True)
+        return project_to_simplex(draws + self.offsets[self._turns(len(draws))] + noise)
 
     def histograms(self, draws: Floats, partition: Partition) -> Floats:
         """The range of (m, bins, k) draws on `partition`. Draw i goes with the shares' draw i."""
@@ -56,15 +65,16 @@ class Disagreement:
         evenly = np.arange(m) * golden % 1
         return np.searchsorted(self._weights.cumsum(), evenly * self._weights.sum())
 
-    def _shares(self, members: Floats) -> Floats:
-        totals = np.stack([np.bincount(self._samples, r * self._unlabelled) for r in members.T], 1)
-        return (totals + 1e-12) / (totals + 1e-12).sum(axis=1, keepdims=True)
+    def _means(self, values: Floats) -> Floats:
+        """(samples, k) means of (rows, k) values, over the unlabelled rows."""
+        totals = np.stack([np.bincount(self._samples, v * self._unlabelled) for v in values.T], 1)
+        return totals / np.bincount(self._samples, self._unlabelled)[:, None]
 
     def _in_own_sample(self, members: Floats) -> Floats:
         """Pooled memberships with each sample's own shares as their prior, by EM."""
         pooled, adjusted = members[self._unlabelled].mean(axis=0) + 1e-12, members
         for _ in range(30 if self._rows.sample_names else 0):
-            adjusted = members * (self._shares(adjusted) / pooled)[self._samples]
+            adjusted = members * ((self._means(adjusted) + 1e-12) / pooled)[self._samples]
             adjusted /= adjusted.sum(axis=1, keepdims=True)
         return adjusted
 
