@@ -73,12 +73,14 @@ def accuracy(labelled, seeds):
         truth = np.bincount(labels) / len(labels)
         for seed in range(seeds):
             for method, run in METHODS.items():
+                start = time.process_time()
                 outcome = judge(run(frame, len(truth), seed), labels, truth)
+                outcome["seconds"] = time.process_time() - start
                 runs.append({"task": task, "method": method, "seed": seed, **outcome})
         print(task, frame.shape, flush=True)
     means = pd.DataFrame(runs).groupby(["method", "task"], sort=False).mean()
     by_task = means["error"].unstack("method", sort=False)
-    by_task = by_task.join(means.loc["histmix", ["holds", "width"]])
+    by_task = by_task.join(means.loc["histmix", ["holds", "width", "seconds"]])
     overall = means.groupby("method", sort=False).agg(
         mean_error=("error", "mean"), tasks_held=("holds", "sum"), median_width=("width", "median")
     )
