@@ -115,7 +115,7 @@ def as_categories(raw: RawColumn, codes: NDArray[np.intp], levels: list[Any]) ->
         ordered = sorted(levels, key=declared.__getitem__)
     position = {level: i for i, level in enumerate(ordered)}
     ranks = np.array([position[level] for level in levels], dtype=float)
-    return Column(raw.name, _look_up(ranks, codes), tuple(ordered))
+    return Column(raw.name, _look_up(ranks, codes), tuple(ordered), raw.categorical)
 
 
 def abridged(items: Sequence[Any], most: int = 12) -> str:
@@ -217,7 +217,7 @@ def _loosely(level: Any) -> Any:
 def _caution_on_doubtful_levels(name: Hashable, levels: list[Any]) -> None:
     words = [level for level in levels if isinstance(level, str) and not text.is_number(level)]
     doubtful = [word for word in words if word.lower() in text.MISSING_AMONG_NUMBERS]
-    if len(words) == 1 and len(levels) > 2 and "," not in words[0]:
+    if len(words) == 1 and len(levels) > 2 and not ("," in words[0] or text.is_result(words[0])):
         doubtful = words
     if doubtful and not any("+" in word for word in words):
         caution(

@@ -20,6 +20,7 @@ class Column:
     name: Hashable
     values: NDArray[np.float64]
     categories: tuple[Any, ...] | None = None
+    declared: bool = False  # categorical by its dtype
 
 
 @dataclass(frozen=True, eq=False)

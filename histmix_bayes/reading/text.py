@@ -20,6 +20,7 @@ _NON_ANSWER = re.compile(
     r"refus.*|declined.*|prefer not.*|d(?:on.?t|o not) know|dk|unknown|skipped"
     r"|no(?:t| an)? (?:answer(?:ed)?|response|applicable|asked|available|stated)"
 )
+_RESULT = re.compile(r"neg.*|pos.*|non.?reactive|(?:not |un)detect.*|[<>≤≥].*|\d+ ?(?:\+|or more)")
 
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _PLAIN = re.compile(rf"[+-]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|inf|infinity)", re.IGNORECASE)
@@ -60,18 +61,29 @@ def is_non_answer(text: str) -> bool:
     return text.lower() in MISSING or _NON_ANSWER.fullmatch(text.lower()) is not None
 
 
+def is_result(text: str) -> bool:
+    """Whether this is an end of a scale, as "neg" is among titres."""
+    return _RESULT.fullmatch(text.lower()) is not None
+
+
 def is_plain(text: str) -> bool:
     return _PLAIN.fullmatch(text) is not None
 
 
 def are_ticked_boxes(texts: Collection[str]) -> bool:
-    """Whether these list the boxes that were ticked, as "1,3" does. Decimals would not all rise."""
+    """Whether these list the boxes that were ticked, as "1,3" does. Any box may come alone."""
     if not all(_TICKS.fullmatch(text) or text.lower() in NOT_A_NUMBER for text in texts):
         return False
     lists = [[int(box) for box in text.split(",")] for text in texts if "," in text]
-    rising = all(boxes[0] < boxes[1] <= _FEW_NUMBERS for boxes in lists)
-    halves = all(boxes[1] == 5 for boxes in lists)
-    return any(len(boxes) > 2 for boxes in lists) or (rising and not halves)
+    if not lists or any(len(boxes) > 2 for boxes in lists):
+        return bool(lists)
+    alone, seconds = {int(text) for text in texts if text.isdigit()}, {box for _, box in lists}
+    few = len(texts) < 6 and bool(alone)  # then either reading gives the same fit
+    if seconds == {5} or any(first == second for first, second in lists):
+        return few and seconds <= alone
+    if all(first < second for first, second in lists):
+        alone |= {first for first, _ in lists}
+    return few or 2 * len(seconds & alone) >= len(seconds)
 
 
 def is_number(text: str) -> bool:

@@ -67,6 +67,10 @@ def test_a_code_is_refused_until_it_is_named(table, codes, where):
         (ITEMS, [255]),
         (NORMAL, [-32768]),
         (scale(1, 8).clip(1, 8), [9]),
+        (ITEMS, [555, 999]),
+        (ITEMS, [0]),
+        (NORMAL + 50, [0]),
+        (scale(1, 7), [8, 9]),
         (ITEMS, ["no idea", "Refused"]),
     ],
 )
@@ -74,6 +78,15 @@ def test_a_less_usual_code_is_known_by_its_rows(table, codes):
     with pytest.raises(ValueError, match=f"{codes[-1]}.*missing="):
         read_table(coded(table, codes))
     assert len(read_table(coded(table, codes, SCATTERED)).names) == 5
+
+
+@pytest.mark.parametrize("codes", [[-9, -8, -3, -2, -1], [95, 96, 97, 98, 99]])
+@pytest.mark.parametrize("n_named", [0, 2])
+def test_the_advice_names_every_code_at_once(codes, n_named):
+    with pytest.raises(ValueError) as refusal:
+        read_table(coded(ITEMS, codes), missing=codes[:n_named] or None)
+    advised = str(refusal.value).partition("as in missing=")[2].partition(". ")[0]
+    assert sorted(eval(advised)) == codes
 
 
 @pytest.mark.parametrize(
@@ -111,7 +124,7 @@ def test_the_missing_values_of_read_stata():
 def test_what_missing_vouches_for():
     data = coded(ITEMS, [98, 99])
     assert_array_equal(decoded(read_table(data, missing=[])), data)
-    with pytest.raises(ValueError, match=r"missing=\[99\]"):
+    with pytest.raises(ValueError, match=r"missing=\[98, 99\]"):
         read_table(data, missing=[98])
     with pytest.raises(ValueError, match="In column 'e',"):
         read_table(data, missing=dict.fromkeys("abcd", (98, 99)))
@@ -146,6 +159,8 @@ REAL = {
     "counts": pd.DataFrame(RNG.poisson(3 * CHANCE, (N, 40))),
     "counts with a ceiling": pd.DataFrame(RNG.poisson(10 * CHANCE, (N, 5)).clip(0, 9)),
     "percentages": (20 * NORMAL + 40).round().clip(0, 99),
+    "counts that a population lacks": pd.DataFrame(RNG.poisson(20 * ~SILENT)),
+    "tests that a population never passes": TESTS.mask(SILENT, 0),
     "zeros in the same rows": np.exp(NORMAL).mask(SILENT, 0),
 }
 
@@ -153,3 +168,28 @@ REAL = {
 @pytest.mark.parametrize("data", REAL.values(), ids=REAL)
 def test_real_values_are_not_taken_for_codes(data):
     assert_array_equal(decoded(read_table(data)), data)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [99] * 9 + [98, 97, 97, 96, 94, 94, *range(93, 60, -1)] * 3,
+        [9] * 60 + [7] * 3 + [3, 4, 5, 6] * 30,
+    ],
+    ids=["percentages", "1 to 9"],
+)
+def test_a_value_that_a_thin_tail_skips_is_no_hole(top):
+    assert read_table(NORMAL.head(len(top)).assign(a=top))["a"].values.max() == top[0]
+
+
+def test_a_population_at_the_ceiling_is_known_by_its_exceptions():
+    data = scale(1, 7).mask(SILENT, 9)
+    data.loc[1:3] = 8
+    data.loc[0, "a"] = 8
+    assert_array_equal(decoded(read_table(data)), data)
+
+
+@pytest.mark.filterwarnings("error::histmix_bayes.TableWarning")
+def test_a_negative_titre_is_a_result():
+    titres = (10 * 2**ITEMS).astype(str).mask(SILENT, "neg")
+    assert "neg" in read_table(titres)["a"].categories
