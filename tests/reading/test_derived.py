@@ -21,6 +21,8 @@ MANY = frame(RNG.random((1500, 10)) < np.where(ILL, 0.8, 0.1))
 ITEMS = frame(1 + RNG.binomial(4, np.where(ILL, 0.7, 0.3), (1500, 5)))
 NORMAL = frame(RNG.normal(1.5 * ILL, size=(1500, 4)))
 GAPPY = ITEMS.mask(RNG.random(ITEMS.shape) < 0.1)
+WORDS = np.array(["never", "rarely", "sometimes", "often", "always"])
+UNITS = np.array([1, 10, -5, 100])
 
 DERIVED = {
     "any": (TESTS, TESTS.any(axis=1)),
@@ -41,6 +43,18 @@ DERIVED = {
     "any of ten": (MANY, MANY.any(axis=1)),
     "minimum": (NORMAL, NORMAL.min(axis=1)),
     "any above a cut-off": (NORMAL, NORMAL.gt(1).any(axis=1)),
+    "any past its own cut-off": (NORMAL * UNITS, NORMAL.gt([1, 1.5, 1.2, 1]).any(axis=1)),
+    "number above a cut-off": (NORMAL, NORMAL.gt(1).sum(axis=1)),
+    "number who agree": (ITEMS, ITEMS.ge(4).sum(axis=1)),
+    "discordant": (TESTS, TESTS.nunique(axis=1) > 1),
+    "either pair": (TESTS, TESTS.t0 & TESTS.t1 | TESTS.t2 & TESTS.t3),
+    "total in words": (TESTS, WORDS[TESTS.sum(axis=1)]),
+    "banded total": (ITEMS, WORDS[np.digitize(ITEMS.sum(axis=1), [11, 14, 18])]),
+    "total of words": (frame(WORDS[ITEMS - 1]), ITEMS.sum(axis=1)),
+    "body mass index": (
+        (NORMAL + 9).round(1),
+        (NORMAL.t0 + 9).round(1) / (NORMAL.t1 + 9).round(1) ** 2,
+    ),
 }
 
 
@@ -64,9 +78,16 @@ def test_two_tests_and_their_union_are_too_few():
         read_table(TESTS[["t0", "t1"]].assign(x=TESTS.t0 | TESTS.t1))
 
 
-@pytest.mark.parametrize("values", [NORMAL.t0 - NORMAL.t1, NORMAL @ [3, -2, 1, 0]])
-def test_where_any_of_them_could_be_the_computed_one_the_user_is_asked(values):
-    data = NORMAL.assign(x=values)
+@pytest.mark.parametrize(
+    "data",
+    [
+        NORMAL.assign(x=NORMAL.t0 - NORMAL.t1),
+        NORMAL.assign(x=NORMAL @ [3, -2, 1, 0]),
+        np.exp(NORMAL).assign(x=np.exp(NORMAL.t0 - 2 * NORMAL.t1)),
+        TESTS.assign(x=TESTS.t0 ^ TESTS.t1),
+    ],
+)
+def test_where_any_of_them_could_be_the_computed_one_the_user_is_asked(data):
     with pytest.raises(ValueError, match=r"'x'.*`columns=`"):
         read_table(data)
     assert read_table(data, columns=list(data)).names == list(data)
@@ -86,3 +107,12 @@ def test_separated_populations_and_a_perfect_marker_are_kept(shift):
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "diabetes"])
 def test_real_tables_are_kept(name):
     assert not read_table(getattr(datasets, f"load_{name}")().data).dropped
+
+
+def test_rows_that_were_copied_make_no_column_a_function():
+    items = frame(1 + RNG.binomial(4, np.where(ILL[:300], 0.7, 0.3), (300, 10)))
+    assert not read_table(items, counts=np.full(300, 4)).dropped
+
+
+def test_a_reference_test_beside_many_accurate_ones_is_kept():
+    assert not read_table(MANY.assign(reference=ILL)).dropped
