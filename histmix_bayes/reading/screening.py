@@ -26,6 +26,7 @@ _PROBE_ROWS = 2048
 _FEWEST_IDENTIFIERS = 8
 _SURPRISE_OF_IDENTIFIER = 9.0  # minus the log chance that measured integers show no tie
 _SURPRISE_OF_COPY = 25.0  # minus the log chance that an unrelated column agrees in every row
+_FEWEST_DISAGREEMENTS = 12  # with every other column: accurate tests agree by chance
 
 
 def screen(
@@ -110,7 +111,7 @@ def _is_text_identifier(column: Column, columns: Sequence[Column], counts: Count
         return False
     present = ~np.isnan(column.values)
     n_individuals = present.sum() if counts is None else counts[present].sum()
-    hardly_repeats = n_levels > 20 and n_individuals <= 3 * n_levels
+    hardly_repeats = n_levels > 20 and n_individuals <= (1.2 if column.declared else 3) * n_levels
     return bool(hardly_repeats) or _is_key(column, columns)
 
 
@@ -152,6 +153,11 @@ def _copies(columns: Sequence[Column], counts: Counts) -> dict[Hashable, str]:
     for original, *others in _alike(suspects, columns, np.asarray):
         sizes = np.bincount(pd.factorize(original.values)[0] + 1, weights=counts)[1:]
         surprise = sizes.sum() * entr(sizes / sizes.sum()).sum()
+        unlike = (c.values for c in columns if c is not original and c not in others)
+        differ = (~np.isclose(c, original.values, 0, 0, equal_nan=True) for c in unlike)
+        disagreements = (rows.sum() if counts is None else counts[rows].sum() for rows in differ)
+        if len(sizes) <= 5 and min(disagreements, default=sizes.sum() / 20) < _FEWEST_DISAGREEMENTS:
+            surprise = 0
         for column in others:
             exact = column.categories == original.categories and np.array_equal(
                 column.values, original.values, equal_nan=True

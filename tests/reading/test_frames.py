@@ -76,6 +76,9 @@ def test_names_stay_as_typed():
     [
         (["1.5", " 2 ", "1e-3", "−4", "Inf"], [1.5, 2, 0.001, -4, np.inf]),
         (["1,5", "2", "-0,125"], [1.5, 2, -0.125]),
+        (["1,2", "1,4", "1,6", "1,8", "2,4"], [1.2, 1.4, 1.6, 1.8, 2.4]),
+        (["1", "1,2", "1,4", "1,6", "1,8", "2"], [1, 1.2, 1.4, 1.6, 1.8, 2]),
+        (["1", "1,5", "2", "3,5", "4,5", "5"], [1, 1.5, 2, 3.5, 4.5, 5]),
         (["1,234.5", "999", "1,000"], [1234.5, 999, 1000]),
         (["1.234,5", "999", "1.000"], [1234.5, 999, 1000]),
         (["1 234", "12"], [1234, 12]),
@@ -172,6 +175,10 @@ def test_intervals_with_a_gap():
         ["marker01", "marker02", "decile10"],
         ["1", "1,3", "2", "2,4"],
         ["1", "1,2,3", "3,1"],
+        ["1,5", "1", "5", "2,5"],
+        ["3,1", "2,1", "1", "2"],
+        ["1,3", "1,13", "1", "2"],
+        ["1", "2", "3", "3,1", "2,1", "1,3", "2,3"],
         pd.Categorical(["EU", "NA"]),
         pd.Categorical(["2020-01", "2020-02"]),
     ],
@@ -276,6 +283,8 @@ def test_renamed_categories_are_a_copy():
         np.sort(RNG.permutation(10**6)[:N]),
         RNG.poisson(50, N),
         np.arange(N) == 5,
+        np.repeat(np.arange(20, 40), 10),
+        pd.Categorical([f"ward {i}" for i in np.arange(N) % 80]),
         cycled([f"region {i}" for i in range(20)]),
     ],
 )
@@ -300,6 +309,14 @@ def test_two_tests_may_agree_in_a_tiny_table():
         assert len(read_table(tiny).names) == 5
 
 
+def test_accurate_tests_may_agree_in_every_row():
+    patterns = [[0, 0, 0, 0], [1, 1, 1, 1], [1, 1, 0, 1], [0, 0, 0, 1], [0, 0, 1, 0]]
+    with pytest.warns(TableWarning, match="both are used"):
+        assert not read_table(patterns, counts=[28, 18, 2, 1, 1]).dropped
+    with pytest.warns(TableWarning, match="copy of 0"):
+        assert list(read_table(patterns, counts=[280, 180, 20, 20, 10]).dropped) == [1]
+
+
 def test_long_tables_are_judged_on_every_row():
     array = np.zeros((50_000, 4))
     array[[1, 2, 3], [0, 1, 2]] = 1
@@ -311,7 +328,7 @@ def test_counts_and_expanded_rows_are_screened_alike():
     patterns = pd.DataFrame(np.indices((2, 2, 2, 2)).reshape(4, -1).T, columns=list("abcd"))
     counts = np.arange(16) + 3
     counts[0] = 0
-    patterns = patterns.assign(
+    patterns = patterns.drop(columns="d").assign(
         serial=np.arange(16),
         tag=list("ABCDEFGHIJKLMNOP"),
         twin=1 - patterns.a,

@@ -13,7 +13,7 @@ WIDE = pd.DataFrame(RNG.normal(5, size=(150, 4)), columns=list("abcd"))
 
 
 def ratings(workers):
-    task = np.repeat(np.arange(150), [len(own) for own in workers])
+    task = np.repeat(np.arange(len(workers)), [len(own) for own in workers])
     worker = np.concatenate(workers)
     return pd.DataFrame({"task": task, "worker": worker, "label": RNG.integers(0, 2, len(task))})
 
@@ -24,6 +24,8 @@ LONG = {
     "shuffled, with names": PANEL.map("n{}".format).sample(frac=1, random_state=0),
     "a crowd": ratings([RNG.permutation(300)[:5] for _ in range(150)]),
     "uneven": ratings([RNG.permutation(12)[: RNG.integers(2, 10)] for _ in range(150)]),
+    "an uneven crowd": ratings([RNG.permutation(500)[: RNG.integers(2, 6)] for _ in range(300)]),
+    "many tasks": ratings(RNG.integers(0, 500, (100_000, 3))).sample(frac=1, random_state=0),
     "some rate twice": ratings(RNG.integers(0, 20, (150, 5))),
     "three each, as text": ratings([range(3)] * 150).astype({"task": "category"}),
     "with more columns": PANEL.assign(
@@ -73,11 +75,23 @@ def test_repeated_measurements_are_not_identifiers(data):
     assert not read_table(data).dropped
 
 
+def test_a_balanced_design_is_not_long_form():
+    design = {"age": np.tile(np.arange(20, 50), 20), "site": np.repeat(np.arange(20), 30)}
+    assert not read_table(pd.DataFrame(RNG.normal(size=(600, 3))).assign(**design)).dropped
+
+
 def with_footer(footer, **options):
     return pd.concat([WIDE, footer], **options)
 
 
+MANY = RNG.integers(0, 2, (30_000, 4))
 FOOTERS = {
+    "extremes": with_footer(WIDE.agg(["min", "max"]), ignore_index=True),
+    "extremes of a scale": pd.concat([WIDE.round(), WIDE.round().agg(["min", "max"])]),
+    "variances": with_footer(WIDE.agg(["var"]), ignore_index=True),
+    "totals on top": np.vstack([WIDE.sum(), WIDE]),
+    "below many rows": np.vstack([MANY, MANY.sum(axis=0)]),
+    "below many rows of text": np.vstack([MANY, MANY.sum(axis=0)]).astype(str),
     "means and SDs": with_footer(WIDE.agg(["mean", "std"])),
     "unlabelled": with_footer(WIDE.agg(["mean", "std"]).round(2), ignore_index=True),
     "an array": np.vstack([WIDE, WIDE.sum()]),
@@ -106,3 +120,7 @@ def test_further_headers_are_refused(body):
 def test_an_individual_may_be_average():
     answers = pd.DataFrame(np.vstack([np.indices((5, 5, 5)).reshape(3, -1).T, [2, 2, 2]]))
     assert read_table(answers).n_rows == 126
+
+
+def test_an_individual_may_be_called_max():
+    assert read_table(WIDE.rename(index={149: "Max"})).n_rows == 150
