@@ -52,6 +52,7 @@ def _run(options: argparse.Namespace) -> hb.Fit:
         encoding=options.encoding,
         separator=options.separator,
         header=options.header,
+        missing=options.missing,
     )
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None

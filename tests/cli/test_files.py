@@ -131,6 +131,38 @@ def test_spss_with_labels_and_codes_that_it_declares_missing(tmp_path):
     assert_clean(read_table(read_file(path)))
 
 
+ANSWERS = pd.DataFrame(RNG.integers(1, 4, (200, 3)), columns=list("abc"))
+ANSWERS[:25] = -9
+
+
+@pytest.fixture(params=["dta", "sav"])
+def labelled(request, tmp_path):
+    def write(labels):
+        path, labels = tmp_path / f"rows.{request.param}", dict.fromkeys(ANSWERS, labels)
+        if request.param == "dta":
+            ANSWERS.to_stata(path, write_index=False, value_labels=labels)
+        else:
+            pyreadstat.write_sav(ANSWERS.astype(float), path, variable_value_labels=labels)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("missing", [["-9"], ["Away"], ["a=-9", "b=Away", "c=-9"]])
+def test_a_labelled_code_is_refused_until_it_is_named(labelled, missing):
+    path = labelled({-9: "Away", 1: "no", 2: "maybe", 3: "yes"})
+    with pytest.raises(ValueError, match=r"missing=\[-9\]"):
+        read_table(read_file(path))
+    column = read_table(read_file(path, missing=missing))["a"]
+    assert column.categories == ("no", "maybe", "yes")
+    assert_array_equal(column.values + 1, ANSWERS.a.mask(ANSWERS.a < 0))
+
+
+def test_codes_that_share_a_label_stay_apart(labelled):
+    table = read_file(labelled({-9: "Away", 1: "low", 2: "low"}), missing=[])
+    assert read_table(table, missing=[])["a"].categories == ("Away", "low (1)", "low (2)", 3)
+
+
 def test_parquet(tmp_path):
     TABLE.to_parquet(tmp_path / "rows.parquet")
     assert_clean(read_table(read_file(tmp_path / "rows.parquet")))
