@@ -1,4 +1,4 @@
-"""The labelled tasks that the benchmarks share. No method is shown the labels.
+"""The labelled tasks that the benchmarks share.
 
 Each function maps a task's name to its frame and its labels, from 0. `folder` holds labelled/,
 and for the unseen tasks also diagnostic/ and raters/.
@@ -87,6 +87,26 @@ def unseen_tasks(folder):
         ),
     }
     return {name: resample(rng, *plan) for name, plan in plans.items()}
+
+
+def reference_tasks(folder):
+    """The 13 tasks, and passages graded by people and by 33 language models."""
+    judges = _read(folder, "raters/llmjudge_wide")
+    passages = _task(judges.iloc[:, 3:].assign(label=judges["truth"] >= 2))
+    return tasks(folder) | {"passages, 33 model judges": passages}
+
+
+def two_patients(folder):
+    """Pairs of tasks with the same classes: each HIPC patient, and the other."""
+    cells = {number: _read(folder, f"labelled/hipc_{number}") for number in (1228, 1369)}
+    return {
+        f"{first} for {second}, {name} types": tuple(
+            _task(cells[number].assign(label=cells[number]["label"].str[:letters]))
+            for number in (first, second)
+        )
+        for name, letters in (("two", 3), ("ten", None))
+        for first, second in ((1228, 1369), (1369, 1228))
+    }
 
 
 def resample(rng, task, kept, columns=np.s_[:]):

@@ -10,10 +10,12 @@ import xarray as xr
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.independence import check_fit
-from histmix_bayes.checks.shifts import Shifts, shift_strength
-from histmix_bayes.efficiency.correction import corrected_draws, project_to_simplex
+from histmix_bayes.checks.independence import NARROW_FAILURE, Check, check_fit
+from histmix_bayes.checks.shifts import NEW_ROWS, Shifts, shift_strength
+from histmix_bayes.efficiency.correction import corrected_draws
+from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.efficiency.shrinkage import learned_prior, learns
+from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -22,14 +24,12 @@ from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model
 from histmix_bayes.model.sampling import SamplerOptions, posterior_of, sample_states, states_of
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.crossfit import FEWEST_LABELS, can_score, scored
+from histmix_bayes.reference.moves import TOGETHER, Compared
+from histmix_bayes.reference.names import namings
+from histmix_bayes.reference.score import score_of
+from histmix_bayes.reference.verification import verified_by
 from histmix_bayes.repair.propose import Proposal, propose
-from histmix_bayes.repair.ranges import (
-    Disagreement,
-    enclosing,
-    enclosing_shares,
-    with_own_histograms,
-)
-from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.draws import (
     N_STATES,
     Draws,
@@ -42,9 +42,11 @@ from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.selection.bins import choose_bins
 from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.widening import widened, with_other_names
 
 # Groups of a trace that do not depend on the order of the populations.
 _KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
+_SHOWN_BINS = 8  # in the histograms of a fit that does not rest on them
 
 
 class Plan(NamedTuple):
@@ -56,22 +58,43 @@ class Plan(NamedTuple):
     tied: Any = None
     blocks: Any = None
     scheme: str | None = None
-    labels_in_shares: bool = False
+    labels_in_shares: bool | None = False
     repair: bool = False
+    classifier: Any = None
+
+    @property
+    def automatic(self) -> bool:
+        return isinstance(self.bins, str) and self.bins == "auto"
 
     def cut(
         self, table: Table, rng: np.random.Generator, show: bool = False
     ) -> tuple[Binned, BinSelection | None]:
         """The binned rows, and how their bins were chosen if `bins` is "auto"."""
-        k, bins, prior, tied, blocks, scheme, labels_in_shares, _ = self
-        if isinstance(bins, str) and bins == "auto":
+        k, bins, prior, tied, blocks, scheme, in_shares, *_ = self
+        if isinstance(bins, Partition) and score_of(bins):
+            raise ValueError("A score is exact only for the rows that made it. Leave `bins` out.")
+        if len(table.columns) < 3:  # too few to be checked, so they are one coordinate
+            bins, blocks = 2 * k if self.automatic else bins, [table.names]
+        elif self.automatic:
             selection = choose_bins(
                 table, k, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=show
             )
-            return Binned.of(table, selection.best, k, labels_in_shares), selection
+            return Binned.of(table, selection.best, k, bool(in_shares)), selection
         if scheme is not None:
             raise ValueError("`scheme` says how to choose the bins, so it needs bins='auto'.")
-        return Binned.of(table, cut(table, bins, tied, blocks), k, labels_in_shares), None
+        return Binned.of(table, cut(table, bins, tied, blocks), k, bool(in_shares)), None
+
+
+class Choice(NamedTuple):
+    """The model to sample, and what was found on the way to it."""
+
+    table: Table  # the leader's rows
+    leader: Posterior
+    starts: list[Floats]
+    own: Binned  # on the user's own columns
+    selection: BinSelection | None = None
+    dependence: Check | None = None
+    proposal: Proposal | None = None
 
 
 def run(
@@ -79,43 +102,115 @@ def run(
 ) -> Record:
     """Fits any number of samples. The check comes before sampling, so one model is sampled."""
     # With a stream for each stage, the same bins give the same fit however they were chosen.
-    choosing, checking, rng = streams(random_seed, 3)
-    k, prior, show = plan.k, plan.prior, options.progressbar
+    choosing, checking, rng, verifying = streams(random_seed, 4)
+    prior, show, rule = plan.prior, options.progressbar, ()
+    if plan.labels_in_shares is None and not table.sample_names and can_score(table):
+        rule = verified_by(table, verifying)
+    plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
+    choice = _choose(table, plan, options, choosing, checking, rng)
+    binned = choice.leader.binned
+    options.require_room(binned.layout, plan.k)
+
+    setup = Setup.of(table, choice.own, by)
+    setup = replace(setup, partition=binned.partition, sizes=binned.sizes, verified_by=rule)
+    model = model_of(choice.leader, setup)
+    trace, states = sample_states(model, choice.starts, options, rng, binned.labelled)
+    fit = corrected(model, trace, states, rng, show)
+    fit = replace(fit, selection=choice.selection, dependence=choice.dependence)
+    fit = _with_margins(fit, table, choice.own, prior, rng)
+    if not setup.scored:  # this check takes the columns to be independent
+        fit = _with_shifts(fit, choice.own, rng)
+    compared = None
+    if setup.n_labelled and not setup.labels_in_shares and table.class_sizes.any():
+        compared = Compared(choice.table, binned, fit.states().mean(axis=0), checking)
+        fit = _with_moves(fit, compared)
+    if plan.repair:
+        fit = widened(fit, binned, choice.proposal, compared, prior, rng, show)
+    if setup.n_labelled and not setup.scored:
+        orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
+        fit = replace(fit, names_in_doubt=len(orders) > 1)
+        if fit.names_in_doubt and plan.repair:
+            fit = with_other_names(fit, orders, chances, rng)
+    return by_falling_share(fit)
+
+
+def _choose(
+    table: Table,
+    plan: Plan,
+    options: SamplerOptions,
+    choosing: np.random.Generator,
+    checking: np.random.Generator,
+    rng: np.random.Generator,
+) -> Choice:
+    """The user's own columns if they pass the check; or else a score; or else a repair."""
+    k, prior, show, in_shares = plan.k, plan.prior, options.progressbar, bool(plan.labels_in_shares)
+
+    def by_score(own: Binned, *found: Any) -> Choice:
+        rows, binned, concentrations = scored(table, k, prior, in_shares, plan.classifier, rng)
+        start = _taught(binned.cells, concentrations, 200)
+        return Choice(rows, Posterior(binned, concentrations, start), [start], own, *found)
+
+    if found := _plainly_needs_a_score(table, plan, checking):
+        return by_score(*found)
     binned, selection = plan.cut(table, choosing, show)
     partition = binned.partition
     options.require_room(binned.layout, k)
     first, starts = search(binned, prior, rng)
+    if len(partition.coordinates) == 1:
+        return Choice(table, first, starts, binned)
 
     # Where the populations are the same in all samples, the pooled rows are one mixture of them.
     pooled = binned.cells.pool(first.start)
-    dependence = check_fit(binned.pooled, pooled, checking)
-    leader, proposal = first, None
+    check = check_fit(binned.pooled, pooled, checking)
     has_blocks = len(partition.coordinates) < len(table.columns)
-    if plan.repair and partition.chosen and not has_blocks and not dependence.ok:
-        with progress("Allowing for dependent columns", show) as advance:
-            proposal = propose(table, partition, pooled, dependence, prior, checking, advance)
-    if proposal is not None:
-        binned = Binned.of(table, proposal.partition, k, plan.labels_in_shares)
-        options.require_room(binned.layout, k)
-        leader, starts = search(binned, prior, rng, proposal.state)
+    if check.ok or has_blocks or not (plan.repair and partition.chosen):
+        return Choice(table, first, starts, binned, selection, check)
+    if can_score(table):
+        return by_score(binned, selection, check)
+    with progress("Allowing for dependent columns", show) as advance:
+        proposal = propose(table, partition, pooled, check, prior, checking, advance)
+    recut = Binned.of(table, proposal.partition, k, in_shares)
+    leader, starts = search(recut, prior, rng, proposal.state)
+    return Choice(table, leader, starts, binned, selection, check, proposal)
 
-    model = model_of(leader, Setup.of(table, binned, by))
-    trace, states = sample_states(model, starts, options, rng, binned.labelled)
-    fit = corrected(model, trace, states, rng, show)
-    fit = replace(fit, selection=selection, dependence=dependence)
-    fit = _with_margins(fit, table, first.binned, prior, rng)
-    fit = _with_shifts(fit, first.binned, rng)
-    if plan.repair:
-        fit = _widened(fit, binned, proposal, prior, rng, show)
-    return by_falling_share(fit)
+
+def _plainly_needs_a_score(
+    table: Table, plan: Plan, rng: np.random.Generator
+) -> tuple[Binned, None, Check | None] | None:
+    """What is known of the user's own columns, if a glance shows that they will not serve."""
+    k, asked = plan.k, plan.classifier is not None
+    if asked and not can_score(table):
+        raise ValueError(
+            f"A `classifier` needs `labels` of two or more classes, with {FEWEST_LABELS} or more "
+            "rows in each."
+        )
+    if not asked and not (plan.automatic and len(table.label_names) == k and can_score(table)):
+        return None
+    bins = cut(table, _SHOWN_BINS if plan.automatic else plan.bins, plan.tied, plan.blocks)
+    own = Binned.of(table, bins, k, bool(plan.labels_in_shares), bins.encode(table))
+    if asked or not is_identified(bins.layout, k):
+        return own, None, None
+    if plan.repair and not plan.blocks:  # which spares a search for bins that would not be used
+        cells = own.pooled.cells
+        check = check_fit(own.pooled, _taught(cells, plan.prior.concentrations(cells, k), 20), rng)
+        return (own, None, check) if check.excess > NARROW_FAILURE else None
+    return None
+
+
+def _taught(cells: Cells, concentrations: Floats, cycles: int) -> Floats:
+    """The mode that the labelled rows lead to."""
+    start = cells.layout.normalise(concentrations + cells.known_counts(concentrations.shape[1]))
+    return climb(cells, start, concentrations, 1e-3, cycles).state
 
 
 def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generator) -> Record:
     """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
     binned = model.binned
     fit = corrected(model, trace, states_of(model, trace, model.start, binned.labelled), rng, True)
-    dependence = check_fit(binned.pooled, binned.cells.pool(fit.states().mean(axis=0)), rng)
-    return by_falling_share(_with_shifts(replace(fit, dependence=dependence), binned, rng))
+    if len(binned.partition.coordinates) > 1:
+        dependence = check_fit(binned.pooled, binned.cells.pool(fit.states().mean(axis=0)), rng)
+        fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)
+    return by_falling_share(fit)
 
 
 def streams(random_seed: Any, n: int) -> list[np.random.Generator]:
@@ -158,8 +253,13 @@ def corrected(
     setup, exact = model.setup, posterior_of(model, states, trace["posterior"].attrs)
     exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
     states = states.reshape(-1, *states.shape[2:])
+    cells = model.cells
+    if setup.scored:  # its histograms' prior is knowledge, which the correction must not undo
+        known = cells.known_counts(states.shape[2])
+        known[len(setup.sizes) :] += model.concentrations[len(setup.sizes) :]
+        cells = replace(cells, known=known)
     with progress("Correcting the draws", show) as advance:
-        shares = corrected_draws(model.cells, states, rng, advance)
+        shares = corrected_draws(cells, states, rng, advance)
     theta, dims = states[:, : len(setup.sizes)].copy(), exact["theta"].dims
     groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
     groups["corrected"] = xr.Dataset(
@@ -193,7 +293,7 @@ def _with_margins(
     recut = fit.setup.partition.coordinates != own.coordinates
     if not recut and not learns(prior, first.cells):
         return fit
-    drawn = draw_margins(table, fit.setup.partition, fit.states(), own, plain, rng)
+    drawn = draw_margins(table, fit.setup, fit.states(), own, plain, rng)
     moved = normalised(own, following(fit.setup, drawn, kinds["corrected"].shares))
     kinds["corrected"] = replace(kinds["corrected"], margins=moved)
     kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
@@ -210,47 +310,13 @@ def _with_shifts(fit: Record, first: Binned, rng: np.random.Generator) -> Record
     return replace(fit, shifts=Shifts(first.sample_names, first.populations, columns, strength))
 
 
-def _widened(
-    fit: Record,
-    binned: Binned,
-    proposal: Proposal | None,
-    prior: Prior,
-    rng: np.random.Generator,
-    show: bool,
-) -> Record:
-    """Adds the sensitivity range of the whole state, if a check has failed."""
-    setup, own = fit.setup, fit.kinds["corrected"]
-    shifted = np.arange(0) if fit.shifts is None else fit.shifts.shifted
-    if proposal is None and not len(shifted):
-        return fit
-    assert own.states is not None
-    centre, shares, repair, others = own.states.mean(axis=0), own.shares, None, None
-    if len(shifted):
-        with progress("Fitting samples on their own", show) as advance:
-            shares = with_own_histograms(binned.cells, centre, shares, shifted, prior, rng, advance)
-    ranges = enclosing_shares(shares, own.shares) if proposal is None else shares
-    if proposal is not None:
-        others = Disagreement(proposal, binned, centre)
-        ranges = enclosing_shares(others.shares(shares, rng), own.shares)
-        repair = Repair(
-            tuple(proposal.memberships),
-            proposal.roles,
-            setup.overall(project_to_simplex(own.estimate + others.offsets)),
-            proposal.leading,
-            setup.overall(own.estimate),
-            setup.overall(ranges),
-            setup.populations,
-        )
-        fit.idata.attrs["candidate"] = proposal.leading
-
-    def whole(states: Floats | None, partition: Partition | None) -> Floats | None:
-        if states is None or partition is None:
-            return None
-        bins = following(setup, states, shares)[:, len(setup.sizes) :]
-        bins = bins if others is None else others.histograms(bins, partition)
-        bins = enclosing(bins, states[:, len(setup.sizes) :])
-        return normalised(partition, np.hstack([ranges[: len(bins)], bins]))
-
-    states, margins = whole(own.states, setup.partition), whole(own.margins, fit.margins)
-    kinds = {**fit.kinds, "sensitivity": Draws(own.estimate, ranges, states, margins)}
-    return replace(fit, kinds=kinds, repair=repair)  # type: ignore[arg-type]
+def _with_moves(fit: Record, compared: Compared) -> Record:
+    """Compares each sample with the labelled rows too."""
+    setup = fit.setup
+    columns = (*setup.categories, TOGETHER)
+    strength = compared.strength(columns[:-1], fit.kinds["posterior"].shares.var(axis=0))
+    if fit.shifts is not None:  # a block's strength goes to all columns together
+        places = [columns.index(c) if c in columns else -1 for c in fit.shifts.columns]
+        np.maximum.at(strength.T, places, fit.shifts.strength.T)
+    shifts = Shifts(setup.samples or (NEW_ROWS,), setup.populations, columns, strength, True)
+    return replace(fit, shifts=shifts)

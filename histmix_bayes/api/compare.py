@@ -6,14 +6,13 @@ from typing import Any
 from histmix_bayes import pipeline
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.limits import read_k
 from histmix_bayes.model.sampling import SamplerOptions
-from histmix_bayes.reading.samples import read_samples
+from histmix_bayes.reading.samples import populations_in, read_samples
 
 
 def compare(
     samples: Any,
-    k: int,
+    k: int | None = None,
     bins: Any = "auto",
     *,
     by: Any = None,
@@ -21,7 +20,9 @@ def compare(
     counts: Any = None,
     missing: Any = None,
     labels: Any = None,
-    labels_in_shares: bool = False,
+    labelled: Any = None,
+    labels_in_shares: bool | None = None,
+    classifier: Any = None,
     tied: Any = None,
     blocks: Any = None,
     scheme: str | None = None,
@@ -46,15 +47,20 @@ def compare(
     samples : data frame, or mapping from name to data frame or array_like
         One table with `by`, or a table for each of two or more samples. Columns are matched by
         name, and categories by value.
-    k : int
-        The number of populations in all samples together. A sample may lack some.
+    k : int, optional
+        The number of populations in all samples together. A sample may lack some. By default,
+        that of the labelled classes.
     by : column name or array_like, optional
         Each row's sample.
     counts, labels : column name, array_like, or mapping from sample to array_like, optional
         As in `fit`. Labelled rows teach the populations to every sample.
+    labelled, classifier
+        As in `fit`. One reference serves all samples, and each is checked against it.
+    labels_in_shares : bool, optional
+        Whether labelled rows count in their own sample's shares. By default they do not.
     repair : bool
         Whether a failed check widens the intervals to a sensitivity range.
-    bins, columns, missing, labels_in_shares, tied, blocks, scheme, weight_prior, bin_prior
+    bins, columns, missing, tied, blocks, scheme, weight_prior, bin_prior
         As in `fit`.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
@@ -69,11 +75,19 @@ def compare(
         If a population differs between samples, columns are dependent and were not repaired,
         the data do not determine the weights, or the chains have not converged.
     """
-    k, prior = read_k(k), Prior(weight_prior, bin_prior)
+    prior = Prior(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
     table = read_samples(
-        samples, k, by=by, columns=columns, counts=counts, labels=labels, missing=missing
+        samples,
+        by=by,
+        columns=columns,
+        counts=counts,
+        labels=labels,
+        labelled=labelled,
+        labels_in_shares=labels_in_shares,
+        missing=missing,
     )
-    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair)
+    k = populations_in(table, k)
+    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
     column = by if isinstance(by, Hashable) else None
     return Comparison.of(pipeline.run(table, plan, options, random_seed, column), warn=True)

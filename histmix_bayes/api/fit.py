@@ -5,21 +5,22 @@ from typing import Any
 from histmix_bayes import pipeline
 from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.limits import read_k
 from histmix_bayes.model.sampling import SamplerOptions
-from histmix_bayes.reading.frames import read_table
+from histmix_bayes.reading.samples import populations_in, read_with_reference
 
 
 def fit(
     data: Any,
-    k: int,
+    k: int | None = None,
     bins: Any = "auto",
     *,
     columns: Any = None,
     counts: Any = None,
     missing: Any = None,
     labels: Any = None,
-    labels_in_shares: bool = False,
+    labelled: Any = None,
+    labels_in_shares: bool | None = None,
+    classifier: Any = None,
     tied: Any = None,
     blocks: Any = None,
     scheme: str | None = None,
@@ -41,9 +42,11 @@ def fit(
     Parameters
     ----------
     data : data frame or array_like, shape (rows, columns)
-        Numeric or categorical columns, at least three. Missing values are integrated out.
-    k : int
-        The number of populations.
+        Numeric or categorical columns: at least three, unless every class has labelled rows.
+        Missing values are integrated out.
+    k : int, optional
+        The number of populations. By default that of the labelled classes; more allows for new
+        ones.
     bins : "auto", int, sequence, mapping or Partition
         A number of equal-probability bins; edges with both ends; a mapping from column to
         either (8 bins for a column left out); or a selection's `.best`. A categorical column,
@@ -57,8 +60,16 @@ def fit(
         refused; `missing=[]` says that all values are real.
     labels : array_like or column name, optional
         The population of the rows where it is known, and missing elsewhere.
-    labels_in_shares : bool
-        Whether labelled rows count towards the shares. Only if they were picked at random.
+    labelled : data frame or array_like, optional
+        A reference, whose classes are in `labels`. It is the same as putting it below `data`.
+    labels_in_shares : bool, optional
+        True if the labelled rows are part of the sample, and were picked at random or because of
+        their values: the shares are then among all rows. False if they are from elsewhere, or
+        were picked by class. By default False, unless the values show a rule for who is labelled.
+    classifier : scikit-learn classifier, optional
+        Makes the score that is cut in place of the columns. It gets them standardised, with
+        categories as indicators and 0 for a gap. By default a score is made only where the
+        columns cannot be taken as independent.
     tied : bool or groups of columns, optional
         Columns that share one distribution within a population. True ties all.
     blocks : groups of columns, optional
@@ -88,8 +99,11 @@ def fit(
         If the chains have not converged, the data do not determine the weights, or columns are
         dependent and the fit was not repaired.
     """
-    k, prior = read_k(k), Prior(weight_prior, bin_prior)
+    prior = Prior(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
-    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair)
+    table = read_with_reference(
+        data, labelled, columns=columns, counts=counts, labels=labels, missing=missing
+    )
+    k = populations_in(table, k)
+    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
     return Fit.of(pipeline.run(table, plan, options, random_seed), warn=True)

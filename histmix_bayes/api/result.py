@@ -11,10 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from histmix_bayes import pipeline
-from histmix_bayes.checks.shifts import ComparisonCheck
+from histmix_bayes.checks.shifts import ComparisonCheck, ReferenceCheck
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import model_of
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reference.score import score_of
 from histmix_bayes.results import display, membership, verdict
 from histmix_bayes.results.bvm import BernsteinVonMises, total_variation
 from histmix_bayes.results.draws import Kind
@@ -90,7 +91,8 @@ class Fit(Record):
                 raise ValueError(f"There is no population {abridged(unknown)}: they are {old}.")
             names = [names.get(name, name) for name in old]
         new = (names,) if isinstance(names, str) else tuple(names)
-        if not len(new) == len({*new}) == len({*map(str, new)}) == len(old):
+        named = [name for name in new if name is not None and name == name]
+        if not len(new) == len({*named}) == len({*map(str, new)}) == len(old):
             raise ValueError(f"The {len(old)} populations need a different name each, not {new}.")
         return self.reordered(np.arange(len(old)), new)
 
@@ -155,10 +157,13 @@ class Fit(Record):
     def check(self) -> Any:
         """A `Check` of whether the columns are independent within populations, before any repair.
 
-        With several samples, a `ComparisonCheck`.
+        With labelled rows its `shifts` say whether they are like the rest. With several samples,
+        or where independence was not in question, it is a `ComparisonCheck`.
         """
-        if self.shifts is None or self.dependence is None:
+        if self.shifts is None:
             return self.dependence
+        if self.dependence is not None and not self.setup.samples:
+            return ReferenceCheck(**vars(self.dependence), shifts=self.shifts)
         return ComparisonCheck(self.shifts, self.dependence)
 
     def predict_proba(
@@ -267,6 +272,9 @@ class Fit(Record):
             Whether to include the binned rows, which the PyMC model needs. Leave them out to
             share the fit: its summaries, plots and predictions still work.
         """
+        if (score := score_of(self.setup.partition)) and score.classifier.linear is None:
+            message = "The file will not hold your `classifier`, so it cannot predict new rows."
+            warnings.warn(message, verdict.FitWarning, stacklevel=2)
         netcdf.write(self if data else self.without_rows(), path)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -29,17 +29,27 @@ class Binned:
 
     @classmethod
     def of(
-        cls, table: Table, partition: Partition, k: int, labels_in_shares: bool = False
+        cls,
+        table: Table,
+        partition: Partition,
+        k: int,
+        labels_in_shares: bool = False,
+        codes: Codes | None = None,
     ) -> "Binned":
-        """Cuts the table, or raises a ValueError if that cannot identify k populations."""
-        require_identified(partition.layout, k)
-        names = table.label_names
+        """Cuts the table, or raises a ValueError if that cannot identify k populations.
+
+        Whoever gives the rows' `codes` answers for that too.
+        """
+        names, lone = table.label_names, len(partition.coordinates) == 1
+        # One coordinate needs no independence, and the labelled rows show its histograms.
+        if codes is None and not (lone and len(names) == k <= partition.layout.levels[0]):
+            require_identified(partition.layout, k)
         if len(names) > k:
             raise ValueError(f"labels has {len(names)} populations {names}, but k is {k}.")
         others = [f"other {j + 1}" for j in range(k - len(names))] if names else range(k)
         binned = cls(
             partition,
-            partition.encode(table),
+            partition.encode(table) if codes is None else codes,
             (*names, *others),
             table.counts,
             table.labels if names else None,
@@ -55,8 +65,8 @@ class Binned:
         if table.sample_names and not binned.cells.sizes.all():
             raise ValueError(
                 f"Sample {table.sample_names[binned.cells.sizes.argmin()]!r} has no unlabelled "
-                "row with a value, so it has no shares to estimate. Put rows that only teach the "
-                "populations in another sample."
+                "row with a value, so there is nothing to estimate in it. If its rows are to teach "
+                "the classes to the other samples, pass them as `labelled=`."
             )
         return binned
 

@@ -16,7 +16,7 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.search import find_modes
 
-_NARROW_FAILURE = 1.5
+NARROW_FAILURE = 1.5
 _PAIRS_SHOWN = 8
 
 
@@ -52,7 +52,7 @@ class Check:
         """The dependent pairs, strongest first. If only their total stands out, the strongest."""
         first, second = np.triu_indices(len(self.columns), 1)
         strength = self.strength[first, second]
-        count = 0 if self.ok else max(1, int((strength > 1).sum()))
+        count = 0 if self.excess <= 1 else max(1, int((strength > 1).sum()))
         order = np.argsort(-strength, kind="stable")[:count]
         names = pd.Series(self.columns, dtype=object).to_numpy()
         return pd.DataFrame(
@@ -77,7 +77,7 @@ class Check:
         )
 
     def __repr__(self) -> str:
-        if self.ok:
+        if self.excess <= 1:
             return "No dependence was found between columns within the populations."
         table = self.table
         lines = ["Columns depend on each other within the populations (1 is the most by chance):"]
@@ -110,7 +110,7 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
     check = check_cells(binned.partition, cells, state, rng)
-    if 1 < check.excess < _NARROW_FAILURE:
+    if 1 < check.excess < NARROW_FAILURE:
         # An optimum that has missed a rare population leaves what looks like dependence.
         few = cells.thinned(20_000, rng)
         best = find_modes(few, binned.k, rng, SMOOTHING, 12, 1e-3)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
+
+NEW_ROWS = "unlabelled"  # the name of a lone sample
 
 _SIMULATED_ROWS = 20_000  # in all; a sample's part is kept between the two sizes below
 _SIMULATED_SAMPLE = (200, 2000)
@@ -29,12 +32,15 @@ class Shifts:
     strength : ndarray, shape (samples, k, columns)
         How far a population's histogram in one sample is from that in the others, as a multiple
         of the most that chance gave anywhere in the simulations. Above 1, the check fails.
+    reference : bool
+        Whether each sample was compared with the labelled rows.
     """
 
     samples: tuple[Hashable, ...]
     populations: tuple[Hashable, ...]
     columns: tuple[Hashable, ...]
     strength: Floats
+    reference: bool = False
 
     @property
     def ok(self) -> bool:
@@ -62,10 +68,11 @@ class Shifts:
         return np.flatnonzero(self.strength.max(axis=(1, 2)) > 1)
 
     def __repr__(self) -> str:
+        where = "the labelled rows and the rest" if self.reference else "samples"
         if self.ok:
-            return "The populations look the same in all samples."
+            return f"No population was found to differ between {where}."
         table = self.table
-        lines = ["Populations differ between samples (1 is the most by chance):"]
+        lines = [f"Populations differ between {where} (1 is the most by chance):"]
         for sample, j, column, strength in table.head(_SHOWN).itertuples(index=False):
             lines.append(f"  {strength:5.1f}  sample {sample}, population {j}, column {column}")
         if len(table) > _SHOWN:
@@ -81,20 +88,47 @@ class ComparisonCheck:
     ----------
     shifts : Shifts
         Whether each population is the same in all samples. Its `table` says where it is not.
-    dependence : Check
-        Whether the columns are independent within the populations.
+    dependence : Check or None
+        Whether the columns are independent within the populations, if that was asked.
     """
 
     shifts: Shifts
-    dependence: Check
+    dependence: Check | None
 
     @property
     def ok(self) -> bool:
         """True if both checks pass."""
-        return self.shifts.ok and self.dependence.ok
+        return self.shifts.ok and (self.dependence is None or self.dependence.ok)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws the dependence of each pair of columns, and returns the matplotlib axes."""
+        if self.dependence is None:
+            raise ValueError("This fit assumes no independence, so that was not checked.")
+        return self.dependence.plot(ax)
 
     def __repr__(self) -> str:
-        return f"{self.shifts!r}\n{self.dependence!r}"
+        return "\n".join(repr(part) for part in (self.shifts, self.dependence) if part)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReferenceCheck(Check):
+    """The `Check` of one sample with labelled rows.
+
+    Attributes
+    ----------
+    shifts : Shifts
+        Whether each class is the same in the labelled rows and in the rest.
+    """
+
+    shifts: Shifts
+
+    @property
+    def ok(self) -> bool:
+        """True if neither dependence nor a shift was found."""
+        return self.excess <= 1 and self.shifts.ok
+
+    def __repr__(self) -> str:
+        return f"{self.shifts!r}\n{super().__repr__()}"
 
 
 def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:

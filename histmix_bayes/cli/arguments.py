@@ -20,13 +20,19 @@ def build_parser() -> argparse.ArgumentParser:
         "fit", help="fit a table and print the shares", description="Fit a table; print the shares."
     )
     fit.add_argument("file", type=Path, help="a text, Excel, Parquet, Stata or SPSS file")
-    fit.add_argument("-k", type=int, required=True, help="the number of populations")
+    fit.add_argument("-k", type=int, help="the number of populations (default: the labelled ones)")
 
     model = fit.add_argument_group("model").add_argument
     model("--columns", nargs="+", metavar="NAME", help="use only these columns")
     model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
     model("--labels", metavar="NAME", help="the column of known populations, empty elsewhere")
+    model("--labelled", type=Path, metavar="FILE", help="a reference, with its classes in --labels")
+    model(
+        "--labels-in-shares",
+        action=argparse.BooleanOptionalAction,
+        help="whether the shares are among all rows, labelled or not",
+    )
     model("--by", metavar="NAME", help="the column of samples, each with shares of its own")
     model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
     model("--tied", action="store_true", help="all columns share a distribution in a population")

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Hashable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -42,18 +41,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> hb.Fit:
-    path: Path = options.file
-    if not path.is_file():
-        raise ValueError(f"There is no file {path}.")
+    if options.k is None and options.labels is None:
+        raise ValueError("Give -k, the number of populations, or --labels.")
+    for path in filter(None, (options.file, options.labelled)):
+        if not path.is_file():
+            raise ValueError(f"There is no file {path}.")
     check_destinations(options)
-    table = read_file(
-        path,
-        sheet=options.sheet,
-        encoding=options.encoding,
-        separator=options.separator,
-        header=options.header,
-        missing=options.missing,
-    )
+    saved_as = {name: getattr(options, name) for name in ("encoding", "separator", "header")}
+    read = partial(read_file, missing=options.missing, **saved_as)
+    table = read(options.file, sheet=options.sheet)
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None
     rows = table.dropna(how="all").drop(columns=excluded)
@@ -64,6 +60,8 @@ def _run(options: argparse.Namespace) -> hb.Fit:
         columns=chosen and [name for name in chosen if name not in excluded],
         counts=options.counts,
         labels=options.labels,
+        labelled=options.labelled and read(options.labelled).dropna(how="all"),
+        labels_in_shares=options.labels_in_shares,
         missing=_codes(rows, options.missing),
         tied=options.tied,
         repair=not options.no_repair,
@@ -97,8 +95,7 @@ def _codes(table: pd.DataFrame, typed: Sequence[str] | None) -> Any:
 
 
 def _as_json(fit: hb.Fit, prob: float) -> str:
-    setup = fit.setup
-    check = fit.check().dependence if setup.samples else fit.check()
+    setup, check = fit.setup, fit.dependence
     summary = fit.summary(prob).reset_index()
     report = {
         "kind": fit.kind,
@@ -108,6 +105,7 @@ def _as_json(fit: hb.Fit, prob: float) -> str:
         ),
         "notes": fit.notes,
         "n": setup.n_individuals,
+        "n_in_shares": int(setup.sizes.sum()),
         "columns": [str(name) for name in setup.categories],
         "bins": {str(name): n for name, n in setup.partition.n_bins.items()},
         "dropped": {str(name): why for name, why in setup.dropped.items()},
@@ -123,7 +121,10 @@ def _printable(text: str) -> str:
 
 def _tell(kind: str, message: Any) -> None:
     """One line, in which the library's arguments are spelt as options."""
-    line = re.sub(r"`(by|columns|missing)=`", r"--\1", " ".join(str(message).split()))
+    line = re.sub(
+        r"`(by|columns|labelled|labels|missing)=?`", r"--\1", " ".join(str(message).split())
+    )
+    line = line.replace("`labels_in_shares=True`", "--labels-in-shares")
     line = re.sub(
         r"missing=\[(.*?)\]", lambda m: f"--missing {m[1].replace(', ', ' ')}".strip(), line
     )

@@ -3,7 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,10 @@ def check_destinations(options: argparse.Namespace) -> None:
     if options.plots is not None:
         files += [options.plots / name for name in _PLOTS]
         folders.append(options.plots if options.plots.exists() else options.plots.parent)
-    for first, second in combinations([options.file, *files], 2):
+    inputs = [path for path in (options.file, options.labelled) if path is not None]
+    for first, second in [*product(inputs, files), *combinations(files, 2)]:
         if _same_file(first, second):
-            what = "the input" if first is options.file else "another output"
+            what = "the input" if any(first is path for path in inputs) else "another output"
             raise ValueError(f"Writing {second} would overwrite {what}. Choose another name.")
     for path in files:
         if path.exists() and not path.is_file():

@@ -45,7 +45,8 @@ def require_identified(layout: Layout, k: int) -> None:
     if (usable := (layout.column_levels > 1).sum()) < 3:
         raise ValueError(
             f"At least three independent columns or blocks are needed, but there are {usable}. "
-            "With fewer, different shares fit the data equally well."
+            "With fewer, different shares fit the data equally well, unless every class has "
+            "labelled rows, and the columns have at least as many values as there are classes."
         )
     if is_identified(layout, k):
         return

@@ -78,7 +78,7 @@ def read_source(
         dropped={name: screening.DATE for name, column in read.items() if column is None},
         samples=None if samples is None else samples[live],
     )
-    table = _usable(table, set(chosen), missing)
+    table = _usable(table, set(chosen), missing, 3 if labels is None else 1)
     table = Table(
         tuple(_in_place(column, live) for column in table.columns),
         row_counts,
@@ -133,7 +133,7 @@ def _chosen_names(source: Source, columns: Any) -> list[Hashable]:
     return [as_typed[name] for name in asked]
 
 
-def _usable(table: Table, chosen: set[Hashable], missing: Any) -> Table:
+def _usable(table: Table, chosen: set[Hashable], missing: Any, fewest: int) -> Table:
     """Less the useless columns. What would be misread is refused."""
     useless = screening.screen(table.columns, table.counts, chosen)
     # In long form, an identifier may repeat so little that it was just found useless.
@@ -151,12 +151,13 @@ def _usable(table: Table, chosen: set[Hashable], missing: Any) -> Table:
 
     usable, dropped = table.columns, table.dropped
     reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
-    if len(usable) < 3:
+    if len(usable) < fewest:
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "
             "With fewer than 3, different shares fit the data equally well, so the populations "
-            f"are not identified however many rows there are. {reasons}".strip()
+            "are not identified however many rows there are. One will do if every class has "
+            f"labelled rows. {reasons}".strip()
         )
     for column in usable:
         if len(column.categories or ()) > MAX_LEVELS:

@@ -1,4 +1,4 @@
-"""Several samples, read as one table so that they share their bins and categories."""
+"""Several samples, or a sample and its reference, read as one table with one set of categories."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from histmix_bayes.limits import read_k
 from histmix_bayes.reading.columns import RawColumn, abridged, factorize
 from histmix_bayes.reading.frames import read_source
 from histmix_bayes.reading.rows import require_individuals
@@ -20,12 +21,13 @@ MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 popu
 
 def read_samples(
     samples: Any,
-    k: int,
     *,
     by: Any = None,
     columns: Any = None,
     counts: Any = None,
     labels: Any = None,
+    labelled: Any = None,
+    labels_in_shares: bool | None = False,
     missing: Any = None,
 ) -> Table:
     """Read a mapping or a list of tables, or one table whose column `by` names the samples.
@@ -36,62 +38,147 @@ def read_samples(
         columns = [columns] if isinstance(columns, str | int) else list(columns)
     if by is not None:
         source = Source(samples)
-        of_row, names = _samples_of_rows(source.beside(by, "by"))
-        _require_samples(names, k)
+        of_row, names = _samples_of_rows(source.beside(by, "by"), missing)
+        _require_samples(names)
     else:
         if isinstance(samples, list | tuple):
             samples = dict(enumerate(samples))
         names = list(samples) if isinstance(samples, Mapping) else []
-        _require_samples(names, k)
+        _require_samples(names)
         sources = {name: _source(name, data) for name, data in samples.items()}
         of_row = np.repeat(np.arange(len(names)), [each.n_rows for each in sources.values()])
         source = _stacked(sources, columns, counts, labels)
-        counts, labels = _beside(sources, counts, "counts"), _beside(sources, labels, "labels")
-    of_row = of_row.astype(np.int16)
+        counts = _beside(sources, counts, "counts")
+        labels = labels if labelled is not None else _beside(sources, labels, "labels")
+    if labelled is not None:
+        source, counts, labels = _above(source, labelled, columns, counts, labels, by)
+    of_row = np.pad(of_row, (0, source.n_rows - len(of_row)), constant_values=-1)
+    of_row = (of_row % (len(names) + 1)).astype(np.int16)
     table = read_source(source, columns, counts, labels, missing, by, of_row)
-    has_value = np.logical_or.reduce([~np.isnan(column.values) for column in table.columns])
-    for name, n in zip(names, np.bincount(of_row, has_value), strict=True):
+    return _in_samples(table, of_row, names, bool(labels_in_shares))
+
+
+def _in_samples(
+    table: Table, of_row: NDArray[np.int16], names: list[Hashable], in_shares: bool
+) -> Table:
+    """Labelled rows of no sample, which come last, or that fill a sample, are only a reference."""
+    known = np.zeros(table.n_rows, bool) if table.labels is None else table.labels >= 0
+    if (stray := (of_row == len(names)) & (in_shares | ~known)).any():
+        raise ValueError(
+            f"The row at position {stray.argmax()} names no sample. Fill it in, or remove the "
+            "row. Only a labelled row needs none, and only without `labels_in_shares`."
+        )
+    every, new = (np.bincount(of_row, ~table.blank & own, len(names)) for own in (True, ~known))
+    for name, n in zip(names, every, strict=False):
         if n == 0:
             raise ValueError(f"Sample {name!r} has no individual with a value in {table.names}.")
-    return replace(table, samples=of_row, sample_names=tuple(names))
+    kept = np.flatnonzero((every if in_shares else new)[: len(names)])
+    if len(kept) < 2:
+        raise ValueError(
+            "Fewer than two samples have unlabelled rows, so there is nothing to compare. For one "
+            "sample and a labelled reference, call `fit(sample, labelled=reference, labels=...)`."
+        )
+    place = np.zeros(len(names) + 1, np.int16)  # the reference counts in no sample's shares
+    place[kept] = np.arange(len(kept))
+    return replace(table, samples=place[of_row], sample_names=tuple(names[s] for s in kept))
 
 
-def _require_samples(names: Sequence[Hashable], k: int) -> None:
+def read_with_reference(
+    data: Any, labelled: Any, *, columns: Any, counts: Any, labels: Any, missing: Any
+) -> Table:
+    """Read one sample with the rows of `labelled`, if there are any, below it."""
+    source, parts = Source(data), None
+    if labelled is not None:
+        if columns is not None:
+            columns = [columns] if isinstance(columns, str | int) else list(columns)
+        source.require_cells()
+        require_individuals(source, source.names)
+        n_new = source.n_rows
+        source, counts, labels = _above(source, labelled, columns, counts, labels)
+        parts = (np.arange(source.n_rows) >= n_new).astype(np.int16)
+    return read_source(source, columns, counts, labels, missing, samples=parts)
+
+
+def populations_in(table: Table, k: Any) -> int:
+    """The argument k, which by default is the number of labelled classes."""
+    if k is None and len(table.label_names) < 2:
+        raise ValueError("Give k, the number of populations, or `labels` of two or more classes.")
+    k = read_k(len(table.label_names) if k is None else k)
+    if (n := len(table.sample_names)) * k > MAX_SHARES:
+        raise ValueError(
+            f"{n:,} samples of {k} populations have {n * k:,} shares, past the limit of "
+            f"{MAX_SHARES:,}. Compare them in groups."
+        )
+    return k
+
+
+def _above(
+    new: Source, labelled: Any, columns: Any, counts: Any, labels: Any, by: Any = None
+) -> tuple[Source, Any, Any]:
+    """The new rows above the labelled ones, on the new rows' columns; their counts and labels."""
+    with _prefixed("In `labelled`:"):
+        old = Source(labelled)
+        old.require_cells()
+        if labels is None:
+            raise ValueError("`labels` must name the column that holds its classes.")
+        classes = old.beside(labels, "labels")
+        if (unknown := factorize(classes)[0] < 0).any():
+            raise ValueError(
+                f"The row at position {unknown.argmax()} has no class in {classes.name!r}. Give it "
+                "one, or remove the row."
+            )
+    roles = [role for role in (counts, labels, by) if isinstance(role, str | int)]
+    names = [name for name in columns or new.names if name not in roles]
+    new.require(names)
+    with _prefixed("In `labelled`:", "Choose the columns that both tables have with `columns=`."):
+        old.require(names)
+    with _prefixed("In `labelled`:"):
+        require_individuals(old, names)
+    stacked = pd.DataFrame({name: _joined([new[name], old[name]]) for name in names}, copy=False)
+    if counts is not None:  # a table without the column has one individual a row
+        ones = [RawColumn(counts, np.ones(part.n_rows)) for part in (new, old)]
+        above = ones[0] if counts in old and counts not in new else new.beside(counts, "counts")
+        counts = _joined([above, old[counts] if counts in old else ones[1]])
+    return (
+        Source(stacked),
+        counts,
+        _joined([new[labels] if labels in new else _unknown(new), classes]),
+    )
+
+
+def _require_samples(names: Sequence[Hashable]) -> None:
     if len(names) < 2:
         raise ValueError(
             "A comparison needs two or more samples. Map their names to their tables, as in "
             "{'before': a, 'after': b}, or give one table and `by=`, the column that names them."
         )
-    if len(names) * int(k) > MAX_SHARES:
-        raise ValueError(
-            f"{len(names):,} samples of {k} populations have {len(names) * int(k):,} shares, past "
-            f"the limit of {MAX_SHARES:,}. Compare them in groups."
-        )
+    if len(names) > MAX_SHARES:
+        raise ValueError(f"{len(names):,} samples are past the limit of {MAX_SHARES:,} shares.")
     if len({str(name) for name in names}) < len(names):
         raise ValueError(f"Two samples' names print alike: {abridged(names)}.")
 
 
-def _samples_of_rows(raw: RawColumn) -> tuple[NDArray[Any], list[Hashable]]:
-    """Samples are named as typed, in order of first appearance."""
-    if (absent := factorize(raw)[0] < 0).any():
-        raise ValueError(
-            f"Column {raw.name!r} names no sample at position {absent.argmax()}. Fill it in, or "
-            "remove the row."
-        )
-    codes, names = pd.factorize(pd.Series(raw.values))
-    return codes, names.tolist()
+def _samples_of_rows(raw: RawColumn, missing: Any) -> tuple[NDArray[Any], list[Hashable]]:
+    """Samples are named as typed, less outer spaces, in order of first appearance; -1 is none."""
+    codes, typed = pd.factorize(pd.Series(raw.values))
+    names = pd.Series([n.strip() if isinstance(n, str) else n for n in typed], dtype=object)
+    own = missing.get(raw.name, ()) if isinstance(missing, Mapping) else missing
+    void = ["", *(own if isinstance(own, list | tuple | set) else [own])]
+    merged, names = pd.factorize(names.mask(names.isin(void)))
+    plain = [name.item() if isinstance(name, np.generic) else name for name in names]
+    return np.append(merged, -1)[codes], plain
 
 
 @contextmanager
-def _naming(sample: Hashable, advice: str = "") -> Iterator[None]:
+def _prefixed(subject: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"Sample {sample!r}: {error} {advice}".strip()) from None
+        raise ValueError(f"{subject} {error} {advice}".strip()) from None
 
 
 def _source(name: Hashable, data: Any) -> Source:
-    with _naming(name):
+    with _prefixed(f"Sample {name!r}:"):
         source = Source(data)
         source.require_cells()
         require_individuals(source, source.names)
@@ -104,7 +191,9 @@ def _stacked(sources: Mapping[Hashable, Source], columns: Any, counts: Any, labe
     roles = [name for name in (counts, labels) if isinstance(name, str | int) and name in present]
     wanted = [*(columns or present), *roles]
     for name, source in sources.items():
-        with _naming(name, "Choose the columns that all samples have with `columns=`."):
+        with _prefixed(
+            f"Sample {name!r}:", "Choose the columns that all samples have with `columns=`."
+        ):
             source.require(
                 [c for c in wanted if not (isinstance(labels, str | int) and c == labels)]
             )
@@ -137,7 +226,7 @@ def _beside(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
         raise ValueError(f"{role} must be a column's name, or map every sample's name to an array.")
     parts = []
     for name, source in sources.items():
-        with _naming(name):
+        with _prefixed(f"Sample {name!r}:"):
             if given.get(name) in source:
                 raise ValueError(f"To use a column, pass its name alone as `{role}`.")
             parts.append(source.beside(given[name], role) if name in given else _unknown(source))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 type Counts = NDArray[np.int64] | None
 
-_MOST_SORTED_VALUES = 10**6
+MOST_SORTED_VALUES = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,26 @@ class Table:
     def n_individuals(self) -> int:
         return self.n_rows if self.counts is None else int(self.counts.sum())
 
+    @property
+    def row_counts(self) -> NDArray[np.int64]:
+        return np.broadcast_to(1, self.n_rows) if self.counts is None else self.counts
+
+    @cached_property
+    def class_sizes(self) -> NDArray[np.float64]:
+        """How many individuals with a value have each label."""
+        if self.labels is None:
+            return np.zeros(0)
+        sizes = self.row_counts * ~self.blank
+        return np.bincount(self.labels + 1, sizes, len(self.label_names) + 1)[1:]
+
+    @cached_property
+    def blank(self) -> NDArray[np.bool_]:
+        """The rows that have no value at all, which tell nothing."""
+        blank = np.isnan(self.columns[0].values)
+        for column in self.columns[1:]:
+            blank[blank] = np.isnan(column.values[blank])
+        return blank
+
     def __getitem__(self, name: Hashable) -> Column:
         return self._by_name[name]
 
@@ -71,11 +91,7 @@ class Table:
         return replace(self, columns=kept, dropped={**self.dropped, **reasons})
 
     def without_blank_rows(self) -> "Table":
-        """Less the rows that have no value at all, which tell nothing."""
-        blank = np.flatnonzero(np.isnan(self.columns[0].values))
-        for column in self.columns[1:]:
-            blank = blank[np.isnan(column.values[blank])]
-        return self.take(np.delete(np.arange(self.n_rows), blank)) if len(blank) else self
+        return self.take(~self.blank) if self.blank.any() else self
 
     def individuals(self, most: int, rng: np.random.Generator, sort: bool = True) -> "Table":
         """A row for each individual, in random order; a random `most` of them if there are more.
@@ -86,7 +102,7 @@ class Table:
         if (filled := self.without_blank_rows()) is not self:
             return filled.individuals(most, rng, sort)
         order = np.arange(self.n_rows)
-        if sort and self.n_rows * len(self.columns) <= _MOST_SORTED_VALUES:
+        if sort and self.n_rows * len(self.columns) <= MOST_SORTED_VALUES:
             keys = [column.values for column in self.columns]
             order = np.lexsort(keys + [by for by in (self.labels, self.samples) if by is not None])
         chosen = rng.choice(self.n_individuals, min(most, self.n_individuals), replace=False)

@@ -85,6 +85,11 @@ class Sample:
     def warps(self) -> Warps:
         return Warps(self.values)
 
+    def with_labels(self, labels: Ints) -> "Sample":
+        other = replace(self, table=replace(self.table, labels=labels))
+        vars(other).update(values=self.values, warps=self.warps)  # which are slow to work out
+        return other
+
     def partition(self, coordinates: Iterable[Coordinate], description: str) -> Partition:
         """A partition in which those coordinates that are the first fit's keep their ties."""
         tie_of = dict(zip(self.own.coordinates, self.own.histogram_of, strict=True))

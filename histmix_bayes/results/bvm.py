@@ -9,6 +9,7 @@ from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.efficiency.fisher import influence
+from histmix_bayes.efficiency.shrinkage import wideness
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
@@ -80,11 +81,15 @@ class Gaussian:
         return replace(self, means=self.means[:, order], covs=self.covs[:, order][..., order])
 
 
-def limiting_gaussian(binned: Binned, states: Floats, setup: Setup) -> Gaussian:
-    """At the highest optimum that EM reaches from (m, rows, k) posterior draws."""
+def limiting_gaussian(binned: Binned, prior: Floats, states: Floats, setup: Setup) -> Gaussian:
+    """At the highest optimum that EM reaches from (m, rows, k) posterior draws.
+
+    On a wide table the likelihood's own maximum fits the noise, so the prior is kept in it.
+    """
     cells, pivot, shape = binned.cells, states.mean(axis=0), (len(setup.sizes), binned.k)
     starts = [pivot, *states[:: 1 + len(states) // 4]] if len(cells.counts) < 10**5 else [pivot]
-    best = max((climb(cells, start) for start in starts), key=lambda mode: mode.objective).state
+    modes = (climb(cells, start, wideness(cells) * prior) for start in starts)
+    best = max(modes, key=lambda mode: mode.objective).state
     best = best[:, match(cells.layout, best[None], pivot, binned.labelled)[0]]
     cov = influence(cells, best, np.random.default_rng(0)).cov.reshape(shape * 2)
     parts = setup.with_overall(np.eye(shape[0]))

@@ -57,9 +57,14 @@ def describe(setup: Setup) -> list[str]:
     """What was fitted, a sentence a line."""
     partition = setup.partition
     samples = f" in {len(setup.samples):,} samples" if setup.samples else ""
+    whose = f"{setup.n_individuals:,} individuals"
+    if setup.labels_in_shares:
+        whose = f"all {whose}"
+    elif setup.n_labelled:
+        whose = f"the {setup.n_individuals - setup.n_labelled:,} unlabelled individuals"
+    columns = f"{len(setup.categories):,} column{'s' * (len(setup.categories) > 1)}"
     lines = [
-        f"Shares of {len(setup.populations)} populations among {setup.n_individuals:,} "
-        f"individuals{samples}, from {len(setup.categories):,} columns",
+        f"Shares of {len(setup.populations)} populations among {whose}{samples}, from {columns}",
         f"Bins used: {_bins_used(partition)}.",
     ]
     tied = defaultdict(list)
@@ -67,8 +72,10 @@ def describe(setup: Setup) -> list[str]:
         tied[histogram].append(str(name))
     if groups := [_listed(names) for names in tied.values() if len(names) > 1]:
         lines.append(f"Tied to one distribution: {_listed(groups, '; ')}.")
-    if setup.n_labelled:
+    if setup.labels_in_shares:
         lines.append(f"The population of {setup.n_labelled:,} of them was given.")
+    elif setup.n_labelled:
+        lines.append(f"Another {setup.n_labelled:,} are labelled, and count in no share.")
     if setup.n_incomplete:
         lines.append(
             f"Missing values, in {setup.n_incomplete:,} of them, are taken as missing at random."

@@ -10,6 +10,7 @@ from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.results.setup import Setup
 
 type Kind = Literal["posterior", "corrected", "sensitivity"]
@@ -63,20 +64,31 @@ def normalised(partition: Partition, states: Floats) -> Floats:
 
 def draw_margins(
     table: Table,
-    partition: Partition,
+    setup: Setup,
     states: Floats,
     margins: Partition,
     prior: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """States on the bins `margins`, given labels drawn from exact `states` on `partition`."""
-    rows, k = table.individuals(_MOST_INDIVIDUALS, rng), states.shape[2]
+    """States on the bins `margins`, given labels drawn from the fit's exact `states`.
+
+    A score says too little of a column for such labels to add anything to the known ones. They
+    only make up for who was verified, and stand in for a class that has no known ones.
+    """
+    partition, k, outside = setup.partition, states.shape[2], not setup.labels_in_shares
+    if setup.scored and outside:
+        rows = table.take(some_rows(table, _MOST_INDIVIDUALS, _MOST_INDIVIDUALS // 4, rng))
+    else:
+        rows = table.individuals(_MOST_INDIVIDUALS, rng)
     known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
     (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
-    drawn = []
+    taught, drawn = np.zeros((len(own.counts), k)), []
+    np.add.at(taught, (own_of[known >= 0], known[known >= 0]), setup.scored)
     for state in spaced(states, _LABEL_DRAWS):
         labels = np.where(known < 0, pick(responsibilities(cells, state)[0][cell_of], rng), known)
         by_cell = np.bincount(own_of * k + labels, minlength=len(own.counts) * k).reshape(-1, k)
+        worth = taught if outside else by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
+        by_cell = np.where(taught.any(axis=0), worth, by_cell)
         size = (N_STATES // _LABEL_DRAWS, *prior.shape)
         drawn.append(rng.standard_gamma(prior + own.indicators.T @ by_cell, size))
         drawn[-1][:, : own.layout.n_samples] = state[: own.layout.n_samples]

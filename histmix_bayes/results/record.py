@@ -42,6 +42,7 @@ class Record:
     # What is worked out from the rows when it is asked for, and so must be kept without them.
     kept_gaussian: Gaussian | None = None
     kept_overlap: np.ndarray | None = None
+    names_in_doubt: bool = False  # whether the range spans other ways to name the populations
 
     @property
     def values(self) -> dict[str, Any]:
@@ -79,7 +80,7 @@ class Record:
         if self.posterior is None:
             assert self.kept_gaussian is not None
             return self.kept_gaussian
-        return limiting_gaussian(self.posterior.binned, self.states(), self.setup)
+        return limiting_gaussian(*self.posterior[:2], self.states(), self.setup)
 
     @cached_property
     def overlap(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from histmix_bayes.binning.partition import Levels, Partition
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.score import score_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,9 @@ class Setup:
     n_individuals: int
     n_labelled: int
     n_incomplete: int  # individuals with a missing value
+    n_classes: int = 0  # populations that have labelled rows
+    labels_in_shares: bool = False
+    verified_by: tuple[Hashable, ...] = ()  # the columns that were found to decide who is labelled
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
@@ -49,7 +53,13 @@ class Setup:
             table.n_individuals,
             0 if binned.labels is None else individuals(binned.labels >= 0),
             individuals(binned.codes.min(axis=1) < 0),
+            len(binned.labelled),
+            binned.labels_in_shares and binned.labels is not None,
         )
+
+    @property
+    def scored(self) -> bool:
+        return score_of(self.partition) is not None
 
     @property
     def layout(self) -> Layout:

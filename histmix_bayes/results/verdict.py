@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.model.sampling import LEAST_ESS, MOST_R_HAT, has_converged
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reference.moves import TOGETHER
 from histmix_bayes.results.record import Record
 
 _WIDE = 0.1  # enough rows make up for any overlap
@@ -28,17 +30,19 @@ def notes(fit: Record) -> Iterator[str]:
         )
     if found := list(_undetermined(fit)):
         yield f"The weights are not determined by these data: {'; '.join(found)}."
-    dependent = fit.dependence is not None and not fit.dependence.ok
-    if fit.shifts is not None and not fit.shifts.ok:
-        sample, j, column, _ = next(fit.shifts.table.itertuples(index=False))
-        widened = fit.kind == "sensitivity"
-        yield (
-            f"The populations are not the same in all samples: population {j} differs most, "
-            f"in column {column!r}, between sample {sample!r} and the rest. See `check()`. "
-            + "Dependent columns can cause this too. " * dependent
-            + "A shift can pass for a change of shares, so the intervals "
-            + ("also span fits of such samples alone." if widened else "may be wrong.")
+    if fit.names_in_doubt:
+        yield "The labelled rows are too few to tell which population has which name. " + (
+            "The intervals span both." if fit.kind == "sensitivity" else "They may be swapped."
         )
+    if fit.setup.verified_by:
+        yield (
+            f"Rows were labelled because of their values in {abridged(fit.setup.verified_by)}, so "
+            "the shares are among all rows, labelled or not. Pass `labels_in_shares=True` to "
+            "confirm that, or False if the labelled rows are from elsewhere."
+        )
+    dependent = fit.dependence is not None and not fit.dependence.ok and not fit.setup.scored
+    if fit.shifts is not None and not fit.shifts.ok:
+        yield _shift(fit.shifts, fit.kind == "sensitivity", dependent)
     if fit.repair is not None:
         yield from fit.repair.notes
     elif fit.dependence is not None and dependent:
@@ -50,12 +54,36 @@ def notes(fit: Record) -> Iterator[str]:
         )
 
 
+def _shift(shifts: Shifts, widened: bool, dependent: bool) -> str:
+    sample, j, column, _ = next(shifts.table.itertuples(index=False))
+    where = "in all columns together" if column == TOGETHER else f"in column {column!r}"
+    if shifts.reference:
+        found = (
+            f"The classes are not the same in the labelled rows and the rest: {j} differs most, "
+            f"{where}{f' of sample {sample!r}' * (len(shifts.samples) > 1)}. See `check()`. The "
+            "classes may have moved; or a new one has appeared, which a larger k allows for; or "
+            "rows were labelled because of their values, which needs `labels_in_shares=True`. "
+        )
+    else:
+        found = (
+            f"The populations are not the same in all samples: population {j} differs most, "
+            f"{where}, between sample {sample!r} and the rest. See `check()`. "
+        )
+    return (
+        found
+        + "Dependent columns can cause this too. " * dependent
+        + "A shift can pass for a change of shares, so the intervals "
+        + ("also span fits of such samples alone." if widened else "may be wrong.")
+    )
+
+
 def _undetermined(fit: Record) -> Iterator[str]:
     overall = fit.setup.overall(fit.kinds["corrected"].shares)
     lower, upper = np.quantile(overall, [0.025, 0.975], axis=0)
+    unlabelled = fit.setup.n_classes < len(lower)  # else each is known, however rare or alike
     doubts = {
-        "may be absent, since the interval reaches 0": lower <= 1e-12,
-        "cannot be told well from the rest": fit.overlap & (upper - lower > _WIDE),
+        "may be absent, since the interval reaches 0": (lower <= 1e-12) & unlabelled,
+        "cannot be told well from the rest": fit.overlap & (upper - lower > _WIDE) & unlabelled,
         "could have very different shares": upper - lower > _WIDEST_INTERVAL,
     }
     for doubt, applies in doubts.items():
@@ -64,7 +92,7 @@ def _undetermined(fit: Record) -> Iterator[str]:
 
 
 def _isolated_samples(fit: Record) -> list[object]:
-    if not fit.setup.samples:
+    if not fit.setup.samples or fit.setup.n_classes == len(fit.setup.populations):
         return []
     shares = fit.of_kind(None).estimate
     runner_up, highest = np.sort(shares, axis=0)[-2:]
@@ -82,13 +110,18 @@ def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
             f"The model in fit.model, with the bins above, is: {fit.repair.leading}.",
             "Each interval is a sensitivity range: it also spans the models in repair.candidates.",
         ]
-    if fit.kind == "sensitivity":
-        return [*lines, "Each interval is a sensitivity range."]
     if not doubts:
         lines = [
             "No problem was found.",
             "The chains have converged, and the data determine the shares.",
         ]
-        lines += ["No dependence between columns was found."] * (fit.dependence is not None)
-        lines += ["No shift between samples was found."] * (fit.shifts is not None)
+        independent = fit.dependence is not None and fit.dependence.ok
+        lines += ["No dependence between columns was found."] * independent
+        if fit.shifts is not None:
+            where = "the labelled rows and the rest" if fit.shifts.reference else "samples"
+            lines.append(f"No shift between {where} was found.")
+    if fit.setup.scored:
+        lines.append("The labelled rows and a classifier's score stand in for independence.")
+    if fit.kind == "sensitivity":
+        return [*lines, "Each interval is a sensitivity range."]
     return [*lines, "The intervals are corrected for small samples."]

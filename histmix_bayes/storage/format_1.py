@@ -55,6 +55,12 @@ def _described(d: _Fields, n: int, labelled: int, incomplete: int, size: float) 
         "samples": {"names": (), "by": None, "sizes": np.array([float(size)])},
         "columns": {"categories": d["categories"], "dropped": d["dropped"], "missing_codes": ()},
         "individuals": {"all": n, "labelled": labelled, "incomplete": incomplete},
+        "labels": {
+            "classes": 0,  # not recorded
+            "in_shares": bool(labelled) and d.get("labels_in_shares", False),
+            "verified_by": (),
+            "names_in_doubt": False,
+        },
         "bins": d["partition"],
     }
 

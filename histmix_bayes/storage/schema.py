@@ -8,25 +8,20 @@ add keys; to change the meaning of one takes a new format number.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.binning.partition import Block, Intervals, Levels, Partition
 from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.checks.shifts import NEW_ROWS, Shifts
 from histmix_bayes.model.histogram_model import Posterior
-from histmix_bayes.repair.projection import Projection
 from histmix_bayes.repair.result import Repair
-from histmix_bayes.repair.warp import Warp
 from histmix_bayes.results.bvm import Gaussian
 from histmix_bayes.results.draws import Draws
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.selection.result import BinSelection
-
-type Document = dict[str, Any]
+from histmix_bayes.storage.partitions import Document, bins_document, partition_of
 
 
 def document_of(fit: Record) -> Document:
@@ -44,8 +39,14 @@ def document_of(fit: Record) -> Document:
             "labelled": setup.n_labelled,
             "incomplete": setup.n_incomplete,
         },
-        "bins": _bins(setup.partition),
-        "own_bins": fit.margins and _bins(fit.margins),
+        "labels": {
+            "classes": setup.n_classes,
+            "in_shares": setup.labels_in_shares,
+            "verified_by": setup.verified_by,
+            "names_in_doubt": fit.names_in_doubt,
+        },
+        "bins": bins_document(setup.partition),
+        "own_bins": fit.margins and bins_document(fit.margins),
         "draws": {
             kind: {
                 "estimate": draws.estimate,
@@ -71,7 +72,7 @@ def document_of(fit: Record) -> Document:
         "overlapping": fit.kept_overlap,
         "selection": (selection := fit.selection)
         and {
-            "best": _bins(selection.best),
+            "best": bins_document(selection.best),
             "candidates": selection.table.index.tolist(),
             "table": selection.table.to_dict("list"),
             "decided_by": selection.decided_by,
@@ -84,7 +85,8 @@ def document_of(fit: Record) -> Document:
             "excess": check.excess,
             "simulations": check.n_simulations,
         },
-        "shifts": fit.shifts and {"columns": fit.shifts.columns, "strength": fit.shifts.strength},
+        "shifts": (shifts := fit.shifts)
+        and {"columns": shifts.columns, "strength": shifts.strength, "reference": shifts.reference},
         "repair": (repair := fit.repair)
         and {
             "candidates": repair.names,
@@ -100,7 +102,8 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         return None if document.get(key) is None else build(document[key])
 
     samples, columns, counted = (document[key] for key in ("samples", "columns", "individuals"))
-    partition, populations = _partition(document["bins"]), document["populations"]
+    partition, populations = partition_of(document["bins"]), document["populations"]
+    known = document["labels"]
     setup = Setup(
         partition,
         populations,
@@ -113,6 +116,9 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         counted["all"],
         counted["labelled"],
         counted["incomplete"],
+        known["classes"],
+        known["in_shares"],
+        known["verified_by"],
     )
     kinds = {
         kind: Draws(draws["estimate"], draws["shares"], draws["states"], draws["own_states"])
@@ -126,7 +132,11 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
 
     def selection(d: Document) -> BinSelection:
         table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
-        return BinSelection(_partition(d["best"]), table, d["decided_by"], d["reason"])
+        return BinSelection(partition_of(d["best"]), table, d["decided_by"], d["reason"])
+
+    def shifts(d: Document) -> Shifts:
+        names = setup.samples or (NEW_ROWS,)
+        return Shifts(names, populations, d["columns"], d["strength"], d["reference"])
 
     def repair(d: Document) -> Repair:
         ranges = kinds["sensitivity"]
@@ -145,53 +155,10 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
             "dependence",
             lambda d: Check(d["columns"], d["strength"], d["excess"], d["simulations"]),
         ),
-        part("shifts", lambda d: Shifts(setup.samples, populations, d["columns"], d["strength"])),
+        part("shifts", shifts),
         part("repair", repair),
-        part("own_bins", _partition),
+        part("own_bins", partition_of),
         part("gaussian", lambda d: Gaussian(d["means"], d["covariances"], d["distance"])),
         document["overlapping"],
+        known["names_in_doubt"],
     )
-
-
-def _bins(partition: Partition) -> Document:
-    return {
-        "coordinates": [_cuts(coordinate) for coordinate in partition.coordinates],
-        "histograms": partition.histogram_of,
-        "description": partition.description,
-        "asked": partition.nominal_bins,
-        "chosen": partition.chosen,
-    }
-
-
-def _partition(d: Document) -> Partition:
-    coordinates = tuple(map(_coordinate, d["coordinates"]))
-    return Partition(coordinates, d["histograms"], d["description"], d["asked"], d["chosen"])
-
-
-def _cuts(c: Any) -> Document:
-    match c:
-        case Intervals():
-            return {"column": c.name, "edges": c.edges.tolist(), "discrete": c.discrete}
-        case Levels():
-            return {"column": c.name, "categories": c.categories}
-        case Block():
-            return {"block": [*map(_cuts, c.members)], "combinations": c.combinations.tolist()}
-    warp = c.warp.low, c.warp.high, c.warp.bend, c.warp.centre, c.warp.scale
-    return {
-        "direction": _cuts(c.intervals),
-        "columns": c.columns,
-        "warp": np.array(warp).tolist(),
-        "loadings": c.loadings.tolist(),
-        "precision": c.precision.tolist(),
-    }
-
-
-def _coordinate(d: Document) -> Any:
-    if "edges" in d:
-        return Intervals(d["column"], np.array(d["edges"], float), d["discrete"])
-    if "categories" in d:
-        return Levels(d["column"], d["categories"])
-    if "block" in d:
-        return Block(tuple(map(_coordinate, d["block"])), np.array(d["combinations"], np.int16))
-    warp, loadings, precision = (np.array(d[key]) for key in ("warp", "loadings", "precision"))
-    return Projection(_coordinate(d["direction"]), d["columns"], Warp(*warp), loadings, precision)

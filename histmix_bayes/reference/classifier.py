@@ -1,0 +1,165 @@
+"""Two opinions on each row's class: a linear one, and a t mixture's that has seen the new rows."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.reading.table import Column, Table
+from histmix_bayes.repair.mixture import Densities, run_em
+from histmix_bayes.repair.sample import Sample
+from histmix_bayes.repair.warp import Warp
+
+_MOST_CURVED = 64  # features in the t mixture, which costs their square
+_STEPS = 5  # of EM: more would let the new rows overrule the labels
+_LEAST = np.log(1e-6)  # no one opinion can rule a class out
+_STRANGE = 0.1  # the part of the new rows at which classes without labels start
+
+
+@dataclass(frozen=True, eq=False)
+class Curved:
+    """A t mixture on some of the features."""
+
+    features: Ints
+    warp: Warp
+    means: Floats
+    scatters: Floats
+
+    def logs(self, values: Floats) -> Floats:
+        return Densities(self.warp.apply(values[:, self.features]), self.means, self.scatters).logs
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """The linear opinion is that of the user's own fitted classifiers, if there are any."""
+
+    scale: Warp
+    linear: Floats | None = None  # (features and 1, labelled classes)
+    given: tuple[Any, ...] = ()  # pairs of a classifier and the log-shares of what it was shown
+    curved: Curved | None = None
+
+    @classmethod
+    def average(cls, folds: Sequence["Classifier"]) -> "Classifier":
+        first, curves = folds[0], [fold.curved for fold in folds if fold.curved]
+        lines = [fold.linear for fold in folds if fold.linear is not None]
+        curved = first.curved and replace(
+            first.curved,
+            means=np.mean([c.means for c in curves], axis=0),
+            scatters=np.mean([c.scatters for c in curves], axis=0),
+        )
+        given = tuple(pair for fold in folds for pair in fold.given)
+        return cls(first.scale, np.mean(lines, axis=0) if lines else None, given, curved)
+
+    def opinions(self, values: Floats) -> Floats:
+        """(opinions, rows, k) log-probabilities, as if all classes were equally common."""
+        points = np.nan_to_num(self.scale.apply(values))
+        if self.linear is not None:
+            logs = points @ self.linear[:-1] + self.linear[-1]
+        elif self.given:
+            logs = np.mean([_logs(model, points) - shown for model, shown in self.given], axis=0)
+        else:
+            raise ValueError(
+                "This fit was cut by your own `classifier`, which a saved file does not hold. "
+                "To predict later, keep the fit with joblib, or fit the scores as a column."
+            )
+        found = [log_softmax(logs, axis=1)]
+        if self.curved is not None:
+            curved = log_softmax(self.curved.logs(values), axis=1)
+            others = curved.shape[1] - logs.shape[1]  # on these the linear one has no opinion
+            found = [np.pad(found[0], [(0, 0), (0, others)], "maximum"), curved]
+        return np.logaddexp(found, _LEAST)
+
+
+def train(
+    values: Floats, labels: Ints, folds: Ints, k: int, given: Any, rng: np.random.Generator
+) -> list[Classifier]:
+    """A classifier for each fold, to which that fold's labelled rows are like any new row."""
+    n_classes, scale = labels.max() + 1, Warp.of(values, 1e-6)
+    points = np.nan_to_num(scale.apply(values))
+    hidden = [np.where(folds == fold, -1, labels) for fold in range(folds.max() + 1)]
+    straight = [_straight(scale, points[own >= 0], own[own >= 0], given, rng) for own in hidden]
+    if given is not None and k == n_classes:
+        return straight
+
+    centres = np.array([points[labels == j].mean(axis=0) for j in range(n_classes)])
+    kept = np.sort(np.argsort(-centres.var(axis=0), kind="stable")[:_MOST_CURVED])
+    table = Table(tuple(Column(f, values[:, f]) for f in kept), labels=labels)
+    sample, warp, others, found = Sample(table, Partition((), (), ""), (*kept,), ()), None, None, []
+    for classifier, own in zip(straight, hidden, strict=True):
+        members = np.eye(n_classes)[own]
+        members[own < 0] = memberships(classifier.opinions(values[own < 0])[0])
+        warp = warp or sample.warps.best(members)
+        others = _strangers(sample, members, warp, k, rng) if others is None else others
+        members = np.hstack([members * (1 - others.sum(axis=1, keepdims=True)), others])
+        steps = _STEPS * (1 if k == n_classes else 4)
+        mixture = run_em(sample.with_labels(own), members, False, warp, steps)
+        found.append(
+            replace(classifier, curved=Curved(kept, warp, mixture.means, mixture.scatters))
+        )
+    return found
+
+
+def memberships(logs: Floats) -> Floats:
+    """From (rows, k) log-likelihoods, under the shares that EM finds for these rows."""
+    likelihoods, shares = softmax(logs, axis=1), np.ones(logs.shape[1])
+    for _ in range(20):
+        members = likelihoods * shares
+        members /= members.sum(axis=1, keepdims=True)
+        shares = members.mean(axis=0) + 0.01
+    return members
+
+
+def _straight(
+    scale: Warp, points: Floats, labels: Ints, given: Any, rng: np.random.Generator
+) -> Classifier:
+    from sklearn.base import clone
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    if given is not None:
+        model = clone(given)
+        unseeded = [n for n, v in model.get_params().items() if "random_state" in n and v is None]
+        model.set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))
+        shown = np.log(np.bincount(labels) / len(labels))
+        return Classifier(scale, given=((model.fit(points, labels), shown),))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # any score will do
+        model = LogisticRegression(class_weight="balanced", tol=1e-3).fit(points, labels)
+    return Classifier(scale, _each_class(np.vstack([model.coef_.T, model.intercept_])))
+
+
+def _logs(model: Any, points: Floats) -> Floats:
+    if hasattr(model, "predict_proba"):
+        return np.log(model.predict_proba(points) + 1e-12)
+    if hasattr(model, "decision_function"):
+        return _each_class(model.decision_function(points).reshape(len(points), -1))
+    return np.eye(len(model.classes_))[model.predict(points)]
+
+
+def _each_class(logits: Floats) -> Floats:
+    """scikit-learn gives two classes one column."""
+    return np.hstack([0 * logits, logits]) if logits.shape[1] == 1 else logits
+
+
+def _strangers(
+    sample: Sample, members: Floats, warp: Warp, k: int, rng: np.random.Generator
+) -> Floats:
+    """(rows, classes without labels): clusters of the new rows that are least like any class."""
+    from sklearn.cluster import KMeans
+
+    others = np.zeros((len(members), k - members.shape[1]))
+    if others.size:
+        values, new = warp.apply(sample.values), np.flatnonzero(sample.known < 0)
+        known = run_em(
+            sample, members * np.where(sample.known < 0, 1e-6, 1)[:, None], True, warp, 1
+        )
+        likeness = Densities(values[new], known.means, known.scatters).logs.max(axis=1)
+        rows = new[likeness.argsort()[: max(others.shape[1], int(_STRANGE * len(new)))]]
+        means = KMeans(min(others.shape[1], len(rows)), random_state=int(rng.integers(2**31)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated points
+            others[rows, means.fit_predict(np.nan_to_num(values[rows]))] = 1
+    return others

@@ -1,0 +1,124 @@
+"""Cuts every row by a classifier that has not seen its label, so that the model stays exact."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.classifier import Classifier, memberships, train
+from histmix_bayes.reference.features import Features, finite
+from histmix_bayes.reference.rows import in_order, some_rows
+from histmix_bayes.reference.score import Score, leads
+from histmix_bayes.reference.verification import Strata
+
+FEWEST_LABELS = 2  # in a class: one to train on, while the other is held out
+
+_FOLDS = 5
+_TAUGHT, _NEW = 10_000, 3000  # the most individuals that classifiers are trained on
+_CUTS = (0.1, 0.3)  # quantiles of a class's lead: its errors lie among the least clear rows
+_OWN_WORD, _ANYWHERE = 6.0, 0.25  # a histogram's prior, in rows
+
+
+class Scored(NamedTuple):
+    """A table, with a row for each fold that its counts reach, and its model on the score."""
+
+    table: Table
+    binned: Binned
+    concentrations: Floats
+
+
+def can_score(table: Table) -> bool:
+    sizes = table.class_sizes
+    return len(sizes) >= 2 and sizes.min() >= FEWEST_LABELS
+
+
+def scored(
+    table: Table, k: int, prior: Prior, in_shares: bool, given: Any, rng: np.random.Generator
+) -> Scored:
+    """New rows are dealt to the folds too, so a class has one law of bins in all rows.
+
+    The prior of a class's histogram is what the classifier's own probabilities imply.
+    """
+    table, folds = _dealt(table if in_shares else _with_gaps_of_new_rows(table, rng))
+    drawn = some_rows(table, _TAUGHT, _NEW, rng)
+    rows, features = replace(table.take(drawn), counts=None), Features.of(table.take(drawn))
+    assert rows.labels is not None
+    values, own_fold = finite(features.values(rows)), folds[drawn]
+    classifiers = train(values, rows.labels, own_fold, k, given, rng)
+
+    parts = [c.opinions(values[own_fold == fold]) for fold, c in enumerate(classifiers)]
+    opinions = np.hstack(parts)[:, own_fold.argsort(kind="stable").argsort()]
+    trust = _trust(opinions[:, rows.labels >= 0], rows.labels[rows.labels >= 0])
+    logs = np.tensordot(trust, opinions, 1)
+    best, lead = leads(logs)
+    cuts = [np.quantile(lead[best == j] if j in best else [0], _CUTS) for j in range(k)]
+    strata = Strata.found(table, rng) if in_shares else None
+    score = Score(features, Classifier.average(classifiers), trust, np.array(cuts), strata)
+
+    codes = np.empty((table.n_rows, 1), np.int16)
+    for fold in np.unique(folds):
+        own = replace(score, classifier=classifiers[fold % len(classifiers)])
+        codes[folds == fold, 0] = own.encode(table.take(folds == fold))
+    partition = Partition((score,), (0,), "a cross-fitted score")
+    binned = Binned.of(table, partition, k, in_shares, codes)
+    concentrations = prior.concentrations(binned.cells, k)
+    if prior.bins is None:
+        implied = np.full((score.n_bins + 1, k), 1e-9)  # the last is for blank rows
+        np.add.at(implied, codes[drawn, 0], memberships(logs))
+        own_word = _OWN_WORD * implied[:-1] / implied[:-1].sum(axis=0)
+        concentrations[binned.layout.n_samples :] = own_word + _ANYWHERE / score.n_bins
+    return Scored(table, binned, concentrations)
+
+
+def _dealt(table: Table) -> tuple[Table, Ints]:
+    """Deals the individuals to the folds in turn, class by class."""
+    order, counts = in_order(table), table.row_counts
+    first = np.empty(table.n_rows, np.int64)
+    first[order] = counts[order].cumsum() - counts[order]
+    if table.counts is None:
+        return table, first % _FOLDS
+    waits = (np.arange(_FOLDS) - first[:, None]) % _FOLDS
+    dealt = (counts[:, None] - waits + _FOLDS - 1) // _FOLDS
+    rows, folds = np.nonzero(dealt)
+    return replace(table.take(rows), counts=dealt[rows, folds]), folds
+
+
+def _with_gaps_of_new_rows(table: Table, rng: np.random.Generator) -> Table:
+    """Gaps blur a score, so the labelled rows must have as many to show by how much."""
+    assert table.labels is not None
+    gaps, counts = np.column_stack([np.isnan(c.values) for c in table.columns]), table.row_counts
+    gaps = gaps[:, ~gaps[table.labels >= 0].all(axis=0)]
+    some, known = gaps.any(axis=1), table.labels >= 0
+    new = ~known & ~gaps.all(axis=1)
+    whole_known, whole_new = (counts @ (own & ~some) / max(counts @ own, 1) for own in (known, new))
+    if whole_known <= whole_new:
+        return table
+    takers = np.flatnonzero(known & ~some & (rng.random(len(some)) * whole_known > whole_new))
+    givers = np.flatnonzero(new & some)
+    givers = rng.choice(givers, len(takers), p=counts[givers] / counts[givers].sum())
+    columns = tuple(replace(column, values=column.values.copy()) for column in table.columns)
+    for column in columns:
+        column.values[takers[np.isnan(column.values[givers])]] = np.nan
+    return replace(table, columns=columns)
+
+
+def _trust(opinions: Floats, labels: Ints) -> Floats:
+    """The weights of the opinions that predict these held-out labels best, log-normal a priori."""
+    chosen = np.eye(opinions.shape[2])[labels]
+    shown = np.log(np.maximum(chosen.sum(axis=0), 1))
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        trust = np.exp(logs) / len(logs)
+        predicted = log_softmax(np.tensordot(trust, opinions, 1) + shown, axis=1)
+        slopes = trust * np.tensordot(opinions, np.exp(predicted) - chosen, 2)
+        return logs @ logs / 2 - (chosen * predicted).sum(), logs + slopes
+
+    start = np.zeros(len(opinions))
+    return np.exp(minimize(loss, start, jac=True, bounds=[(-9, 9)] * len(start)).x) / len(start)

@@ -1,0 +1,53 @@
+"""Columns of any kind as one matrix of numbers."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reading.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A numeric column is one feature. A categorical column has an indicator for each category."""
+
+    columns: tuple[Hashable, ...]  # each feature's
+    categories: tuple[Any, ...]  # each indicator's; None for a number
+
+    @classmethod
+    def of(cls, rows: Table) -> "Features":
+        """Those that vary in these rows, and that both labelled and unlabelled rows have."""
+        assert rows.labels is not None
+        pairs = []
+        for column in rows.columns:
+            seen = ~np.isnan(column.values)
+            levels = np.unique(np.nan_to_num(column.values[seen]))
+            if len(levels) < 2 or len(np.unique(rows.labels[seen] < 0)) < 2:
+                continue
+            own = levels[int(len(levels) == 2) :].astype(int) if column.categories else [None]
+            pairs += [(column.name, column.categories and column.categories[m]) for m in own]
+        if not pairs:
+            raise ValueError(
+                f"None of the columns {rows.names} has values in both the labelled rows and the "
+                "others, so the labels say nothing about those."
+            )
+        return cls(*zip(*pairs, strict=True))
+
+    def values(self, table: Table) -> Floats:
+        """(rows, features), NaN where missing."""
+        values = np.empty((table.n_rows, len(self.columns)))
+        for f, (name, category) in enumerate(zip(self.columns, self.categories, strict=True)):
+            values[:, f] = own = table[name].values
+            if category is not None:
+                chosen = own == (table[name].categories or ()).index(category)
+                values[:, f] = np.where(np.isnan(own), np.nan, chosen)
+        return values
+
+
+def finite(values: Floats) -> Floats:
+    """With infinities at each feature's extremes."""
+    others = np.where(np.isfinite(values), values, np.nan)
+    return np.clip(values, np.fmin.reduce(others), np.fmax.reduce(others))

@@ -1,0 +1,32 @@
+"""Whether a few labels can tell which population has which name."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.special import logsumexp
+
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import TINY, Floats, Ints
+
+_LEAST_ODDS = 0.01  # below these, a naming could not reach a 95% interval
+
+
+def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
+    """Orders of the populations that the labelled rows leave open, and the chance of each.
+
+    The first is that of the (m, rows, k) `states`, and each other one swaps a pair. Unlabelled
+    rows and the prior are blind to a swap, so its posterior odds are the mean of the labelled
+    rows' likelihood ratio over the draws. A chain seldom makes such a jump by itself.
+    """
+    k = states.shape[2]
+    known = cells.known_counts(k)
+    fits = known.T @ np.log(np.maximum(states, TINY))
+    orders, odds = [np.arange(k)], [1.0]
+    for a, b in combinations(range(k), 2):
+        ratios = fits[:, a, b] + fits[:, b, a] - fits[:, a, a] - fits[:, b, b]
+        chance = np.exp(min(logsumexp(ratios) - np.log(len(states)), 0))
+        if known[:, [a, b]].any() and chance > _LEAST_ODDS:
+            orders.append(np.arange(k))
+            orders[-1][[a, b]] = b, a
+            odds.append(chance)
+    return np.array(orders), np.array(odds) / sum(odds)
