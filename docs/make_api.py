@@ -10,7 +10,7 @@ from histmix_bayes.api.build import BinnedData
 from histmix_bayes.api.estimate import Estimate
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import ComparisonCheck, Shifts
+from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck, Shifts
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import BernsteinVonMises
 from histmix_bayes.results.ellipsoid import Ellipsoid
@@ -22,7 +22,7 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Fitting": [hb.fit, hb.Fit, hb.load, Ellipsoid, BernsteinVonMises, Check, Repair],
     "Choosing": [hb.select_k, KSelection, hb.select_bins, BinSelection, Partition],
-    "Comparing": [hb.compare, hb.Comparison, ComparisonCheck, Shifts],
+    "Comparing": [hb.compare, hb.Comparison, ComparisonCheck, LabelledCheck, Shifts],
     "PyMC": [hb.build_model, hb.LabelGibbs, hb.HistogramMixture, hb.bin_data, BinnedData],
     "The paper's tools": [
         *(hb.mle, hb.estimate, Estimate),

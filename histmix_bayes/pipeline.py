@@ -24,7 +24,7 @@ from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model
 from histmix_bayes.model.sampling import SamplerOptions, posterior_of, sample_states, states_of
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.crossfit import FEWEST_LABELS, can_score, scored
+from histmix_bayes.reference.crossfit import FEWEST_LABELS, can_score, scored, with_prior_as_rows
 from histmix_bayes.reference.moves import TOGETHER, Compared
 from histmix_bayes.reference.names import namings
 from histmix_bayes.reference.score import score_of
@@ -103,7 +103,8 @@ def run(
     """Fits any number of samples. The check comes before sampling, so one model is sampled."""
     # With a stream for each stage, the same bins give the same fit however they were chosen.
     choosing, checking, rng, verifying = streams(random_seed, 4)
-    prior, show, rule = plan.prior, options.progressbar, ()
+    prior, show = plan.prior, options.progressbar
+    rule: tuple[Hashable, ...] = ()
     if plan.labels_in_shares is None and not table.sample_names and can_score(table):
         rule = verified_by(table, verifying)
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
@@ -253,11 +254,7 @@ def corrected(
     setup, exact = model.setup, posterior_of(model, states, trace["posterior"].attrs)
     exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
     states = states.reshape(-1, *states.shape[2:])
-    cells = model.cells
-    if setup.scored:  # its histograms' prior is knowledge, which the correction must not undo
-        known = cells.known_counts(states.shape[2])
-        known[len(setup.sizes) :] += model.concentrations[len(setup.sizes) :]
-        cells = replace(cells, known=known)
+    cells = with_prior_as_rows(model.binned, model.concentrations) if setup.scored else model.cells
     with progress("Correcting the draws", show) as advance:
         shares = corrected_draws(cells, states, rng, advance)
     theta, dims = states[:, : len(setup.sizes)].copy(), exact["theta"].dims

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from histmix_bayes import pipeline
-from histmix_bayes.checks.shifts import ComparisonCheck, ReferenceCheck
+from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import model_of
 from histmix_bayes.reading.columns import abridged
@@ -163,7 +163,7 @@ class Fit(Record):
         if self.shifts is None:
             return self.dependence
         if self.dependence is not None and not self.setup.samples:
-            return ReferenceCheck(**vars(self.dependence), shifts=self.shifts)
+            return LabelledCheck(**vars(self.dependence), shifts=self.shifts)
         return ComparisonCheck(self.shifts, self.dependence)
 
     def predict_proba(

@@ -111,7 +111,7 @@ class ComparisonCheck:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReferenceCheck(Check):
+class LabelledCheck(Check):
     """The `Check` of one sample with labelled rows.
 
     Attributes

@@ -48,6 +48,7 @@ def read_file(
     separator: str | None = None,
     header: bool | None = None,
     missing: Sequence[str] | None = None,
+    fewest_columns: int = 3,
 ) -> pd.DataFrame:
     """The file's table. Cells stay as typed: `read_table` decides what they mean."""
     if path.stat().st_size == 0:
@@ -80,7 +81,7 @@ def read_file(
         ) from error
     except Exception as error:  # each reader has its own exceptions
         raise ValueError(f"Cannot read {path}: {str(error).partition('\n')[0]}") from error
-    return settle_separators(table_in(cells, header))
+    return settle_separators(table_in(cells, header, fewest_columns))
 
 
 def _read_delimited(path: Path, encoding: str, separator: str | None) -> pd.DataFrame:
@@ -92,6 +93,7 @@ def _read_delimited(path: Path, encoding: str, separator: str | None) -> pd.Data
         sniffer.preferred = list(_SEPARATORS)
         # The middle of a file is clear of titles and footnotes.
         middle = [line for line in lines[len(lines) // 4 :][:40] if line.strip()]
-        separator = sniffer.sniff("".join(middle), _SEPARATORS).delimiter
+        is_split = set(_SEPARATORS).intersection("".join(middle))
+        separator = sniffer.sniff("".join(middle), _SEPARATORS).delimiter if is_split else "\t"
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     return pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)

@@ -47,8 +47,14 @@ def _run(options: argparse.Namespace) -> hb.Fit:
         if not path.is_file():
             raise ValueError(f"There is no file {path}.")
     check_destinations(options)
-    saved_as = {name: getattr(options, name) for name in ("encoding", "separator", "header")}
-    read = partial(read_file, missing=options.missing, **saved_as)
+    read = partial(
+        read_file,
+        encoding=options.encoding,
+        separator=options.separator,
+        header=options.header,
+        missing=options.missing,
+        fewest_columns=3 if options.labels is None else 1,
+    )
     table = read(options.file, sheet=options.sheet)
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None

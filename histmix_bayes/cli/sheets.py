@@ -8,7 +8,7 @@ from histmix_bayes.reading.sources import refuse_repeated_names
 from histmix_bayes.reading.text import NOT_A_NUMBER, is_number, possible_marks, to_numbers
 
 
-def table_in(cells: pd.DataFrame, header: bool | None = None) -> pd.DataFrame:
+def table_in(cells: pd.DataFrame, header: bool | None = None, fewest: int = 3) -> pd.DataFrame:
     """The named columns below any title rows, with None in empty cells.
 
     In `cells`, "" is an empty cell and null is a field that a short line lacks. Blank lines go;
@@ -21,11 +21,11 @@ def table_in(cells: pd.DataFrame, header: bool | None = None) -> pd.DataFrame:
         filled[row] &= [bool(str(cell).strip()) for cell in cells.iloc[row]]
     used = filled.any(axis=0)
     cells, absent, filled = cells.loc[:, used], absent[:, used], filled[:, used]
-    wide = filled.sum(axis=1) >= max(3, used.sum() // 2 + 1)
+    wide = filled.sum(axis=1) >= max(fewest, used.sum() // 2 + 1)
     if not wide.any():
         raise ValueError(
-            "No table of at least three columns was found. With fewer, the shares are not "
-            "identified. If there are more, name the --separator, or a workbook's --sheet."
+            "No table of at least three columns was found. With fewer, only --labels identify "
+            "the shares. If there are more, name the --separator, or a workbook's --sheet."
         )
     top = int(wide.argmax()) if header is not False else 0
     below = np.arange(len(cells)) >= top + (header is not False)

@@ -58,7 +58,9 @@ def read_source(
     missing: Any,
     by: Any = None,
     samples: NDArray[np.int16] | None = None,
+    appended: NDArray[np.bool_] | None = None,
 ) -> Table:
+    """`appended` marks the rows of a second table that were put below one sample's."""
     source.require_cells()
     chosen = [] if columns is None else _chosen_names(source, columns)
     not_data = [name for name in (counts, labels, by) if name is not None and name in source]
@@ -78,7 +80,9 @@ def read_source(
         dropped={name: screening.DATE for name, column in read.items() if column is None},
         samples=None if samples is None else samples[live],
     )
-    table = _usable(table, set(chosen), missing, 3 if labels is None else 1)
+    if appended is not None and table.columns and not chosen:
+        table = table.without(screening.restarting_identifiers(table, appended[live]))
+    table = _usable(table, set(chosen), missing, labels is not None)
     table = Table(
         tuple(_in_place(column, live) for column in table.columns),
         row_counts,
@@ -133,7 +137,7 @@ def _chosen_names(source: Source, columns: Any) -> list[Hashable]:
     return [as_typed[name] for name in asked]
 
 
-def _usable(table: Table, chosen: set[Hashable], missing: Any, fewest: int) -> Table:
+def _usable(table: Table, chosen: set[Hashable], missing: Any, labelled: bool) -> Table:
     """Less the useless columns. What would be misread is refused."""
     useless = screening.screen(table.columns, table.counts, chosen)
     # In long form, an identifier may repeat so little that it was just found useless.
@@ -146,12 +150,14 @@ def _usable(table: Table, chosen: set[Hashable], missing: Any, fewest: int) -> T
         sample = suspects.individuals(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
         table = table.without(repeating_identifier(table, sample, chosen))
         if len(table.columns) >= 3:
-            table = table.without(derived_columns(sample.without(table.dropped), chosen))
+            # Labels can do without independence, so a classifier's probabilities may sum to one.
+            vouched = set(table.names) if labelled else chosen
+            table = table.without(derived_columns(sample.without(table.dropped), vouched))
     refuse_unnamed_codes(table.columns, table.counts, missing)
 
     usable, dropped = table.columns, table.dropped
     reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
-    if len(usable) < fewest:
+    if len(usable) < (1 if labelled else 3):
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "

@@ -65,8 +65,8 @@ def _in_samples(
     known = np.zeros(table.n_rows, bool) if table.labels is None else table.labels >= 0
     if (stray := (of_row == len(names)) & (in_shares | ~known)).any():
         raise ValueError(
-            f"The row at position {stray.argmax()} names no sample. Fill it in, or remove the "
-            "row. Only a labelled row needs none, and only without `labels_in_shares`."
+            f"There is no sample at position {stray.argmax()}. Fill in `by`, or remove the row. "
+            "Only a labelled row needs none, and only without `labels_in_shares`."
         )
     every, new = (np.bincount(of_row, ~table.blank & own, len(names)) for own in (True, ~known))
     for name, n in zip(names, every, strict=False):
@@ -87,7 +87,7 @@ def read_with_reference(
     data: Any, labelled: Any, *, columns: Any, counts: Any, labels: Any, missing: Any
 ) -> Table:
     """Read one sample with the rows of `labelled`, if there are any, below it."""
-    source, parts = Source(data), None
+    source, appended = Source(data), None
     if labelled is not None:
         if columns is not None:
             columns = [columns] if isinstance(columns, str | int) else list(columns)
@@ -95,8 +95,8 @@ def read_with_reference(
         require_individuals(source, source.names)
         n_new = source.n_rows
         source, counts, labels = _above(source, labelled, columns, counts, labels)
-        parts = (np.arange(source.n_rows) >= n_new).astype(np.int16)
-    return read_source(source, columns, counts, labels, missing, samples=parts)
+        appended = np.arange(source.n_rows) >= n_new
+    return read_source(source, columns, counts, labels, missing, appended=appended)
 
 
 def populations_in(table: Table, k: Any) -> int:
@@ -152,8 +152,8 @@ def _require_samples(names: Sequence[Hashable]) -> None:
             "A comparison needs two or more samples. Map their names to their tables, as in "
             "{'before': a, 'after': b}, or give one table and `by=`, the column that names them."
         )
-    if len(names) > MAX_SHARES:
-        raise ValueError(f"{len(names):,} samples are past the limit of {MAX_SHARES:,} shares.")
+    if 2 * len(names) > MAX_SHARES:
+        raise ValueError(f"{len(names):,} samples are past the limit of {MAX_SHARES // 2:,}.")
     if len({str(name) for name in names}) < len(names):
         raise ValueError(f"Two samples' names print alike: {abridged(names)}.")
 

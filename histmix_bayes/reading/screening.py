@@ -49,14 +49,19 @@ def screen(
     return useless | _copies([c for c in columns if c.name not in useless], counts)
 
 
+def restarting_identifiers(table: Table, parts: NDArray[Any]) -> dict[Hashable, str]:
+    """Numbering that starts again in each part of a stacked table."""
+    largest = table.take(parts == np.bincount(parts).argmax())
+    reasons = screen(largest.columns, largest.counts)
+    return {name: why for name, why in reasons.items() if why.startswith(IDENTIFIER)}
+
+
 def labels_of_samples(table: Table, samples: NDArray[np.int16]) -> dict[Hashable, str]:
     """What only shows sample by sample: numbering that restarts, and the samples' own names.
 
     A column that names the sample would pass for a perfect marker of populations.
     """
-    largest = table.take(samples == np.bincount(samples).argmax())
-    reasons = screen(largest.columns, largest.counts)
-    useless = {name: why for name, why in reasons.items() if why.startswith(IDENTIFIER)}
+    useless = restarting_identifiers(table, samples)
     for column in table.columns:
         if not varies_within(column.values, samples):
             useless[column.name] = "it is constant within each sample"

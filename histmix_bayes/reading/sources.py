@@ -92,10 +92,12 @@ def _as_frame_or_array(data: Any) -> Any:
     if isinstance(data, Mapping) or is_records:
         data = pd.DataFrame(data)
     try:
-        frame = nw.from_native(data, pass_through=True)
+        frame = nw.from_native(data, pass_through=True, allow_series=True)
     except DuplicateError:
         refuse_repeated_names(list(getattr(data, "column_names", None) or data.columns))
         raise
+    if isinstance(frame, nw.Series) and frame.name:  # one named column, as of scores
+        return frame.to_frame()
     if isinstance(frame, nw.LazyFrame):
         return frame.collect()
     if isinstance(frame, nw.DataFrame):

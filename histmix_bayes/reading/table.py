@@ -29,7 +29,7 @@ class Table:
 
     columns: tuple[Column, ...]
     counts: Counts = None  # None: one individual a row
-    labels: NDArray[np.int64] | None = None  # index into label_names, -1 where unknown
+    labels: NDArray[np.integer[Any]] | None = None  # index into label_names, -1 where unknown
     label_names: tuple[Any, ...] = ()
     dropped: Mapping[Hashable, str] = field(default_factory=dict)  # column -> why
     missing: Mapping[Hashable, tuple[Any, ...]] = field(default_factory=dict)  # column -> codes

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.table import Table
@@ -36,7 +37,7 @@ class Scored(NamedTuple):
 
 def can_score(table: Table) -> bool:
     sizes = table.class_sizes
-    return len(sizes) >= 2 and sizes.min() >= FEWEST_LABELS
+    return len(sizes) >= 2 and bool(sizes.min() >= FEWEST_LABELS)
 
 
 def scored(
@@ -77,6 +78,20 @@ def scored(
     return Scored(table, binned, concentrations)
 
 
+def with_prior_as_rows(binned: Binned, concentrations: Floats) -> Cells:
+    """The cells as the correction must see them, so that it does not undo the histograms' prior.
+
+    That prior was learned from the labelled rows, so it must not make them worth more. They count
+    for less, since their held-out errors come from classifiers that share most of their training.
+    """
+    known, n_samples = binned.cells.known_counts(binned.k), binned.layout.n_samples
+    sizes, prior = known[n_samples:].sum(axis=0), concentrations[n_samples:]
+    known[n_samples:] += prior
+    if not binned.labels_in_shares:
+        known *= np.where(sizes > 0, sizes / (sizes + 2 * prior.sum(axis=0)), 1)
+    return replace(binned.cells, known=known)
+
+
 def _dealt(table: Table) -> tuple[Table, Ints]:
     """Deals the individuals to the folds in turn, class by class."""
     order, counts = in_order(table), table.row_counts
@@ -97,7 +112,9 @@ def _with_gaps_of_new_rows(table: Table, rng: np.random.Generator) -> Table:
     gaps = gaps[:, ~gaps[table.labels >= 0].all(axis=0)]
     some, known = gaps.any(axis=1), table.labels >= 0
     new = ~known & ~gaps.all(axis=1)
-    whole_known, whole_new = (counts @ (own & ~some) / max(counts @ own, 1) for own in (known, new))
+    whole_known, whole_new = (
+        counts[own & ~some].sum() / (counts[own].sum() or 1) for own in (known, new)
+    )
     if whole_known <= whole_new:
         return table
     takers = np.flatnonzero(known & ~some & (rng.random(len(some)) * whole_known > whole_new))

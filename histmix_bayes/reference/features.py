@@ -19,22 +19,29 @@ class Features:
 
     @classmethod
     def of(cls, rows: Table) -> "Features":
-        """Those that vary in these rows, and that both labelled and unlabelled rows have."""
-        assert rows.labels is not None
-        pairs = []
-        for column in rows.columns:
-            seen = ~np.isnan(column.values)
-            levels = np.unique(np.nan_to_num(column.values[seen]))
-            if len(levels) < 2 or len(np.unique(rows.labels[seen] < 0)) < 2:
-                continue
-            own = levels[int(len(levels) == 2) :].astype(int) if column.categories else [None]
-            pairs += [(column.name, column.categories and column.categories[m]) for m in own]
-        if not pairs:
+        if not (pairs := cls.shared(rows)):
             raise ValueError(
                 f"None of the columns {rows.names} has values in both the labelled rows and the "
                 "others, so the labels say nothing about those."
             )
         return cls(*zip(*pairs, strict=True))
+
+    @staticmethod
+    def shared(rows: Table) -> list[tuple[Hashable, Any]]:
+        """Those that vary in these rows, and that both labelled and unlabelled rows have."""
+        assert rows.labels is not None
+        pairs: list[tuple[Hashable, Any]] = []
+        for column in rows.columns:
+            seen = ~np.isnan(column.values)
+            levels = np.unique(finite(column.values[seen])) if seen.any() else np.zeros(0)
+            if len(levels) < 2 or len(np.unique(rows.labels[seen] < 0)) < 2:
+                continue
+            if column.categories is None:
+                pairs.append((column.name, None))
+            else:  # of two, one says it all
+                shown = levels[int(len(levels) == 2) :]
+                pairs += [(column.name, column.categories[int(m)]) for m in shown]
+        return pairs
 
     def values(self, table: Table) -> Floats:
         """(rows, features), NaN where missing."""

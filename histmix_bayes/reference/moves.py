@@ -14,6 +14,7 @@ from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.reference.features import Features, finite
 from histmix_bayes.reference.rows import some_rows
+from histmix_bayes.reference.score import score_of
 from histmix_bayes.repair.mixture import run_em
 from histmix_bayes.repair.sample import Sample
 
@@ -46,33 +47,22 @@ class Compared:
         members = likelihoods * self._shares[self._samples] + 1e-300
         self._members = np.where(self._labels[:, None] < 0, members, np.eye(binned.k)[self._labels])
         self._members /= self._members.sum(axis=1, keepdims=True)
-        self._best = likelihoods.argmax(axis=1)
+        self._best, self._scored = likelihoods.argmax(axis=1), bool(score_of(binned.partition))
+        self._in_sample = (self._samples[:, None] == np.arange(n_samples)) & (
+            self._labels[:, None] < 0
+        )
 
     def strength(self, columns: tuple[Hashable, ...], variances: Floats) -> Floats:
         """(samples, k, columns and TOGETHER) differences, where 1 is the most by chance.
 
-        Among the rows likeliest in a class, a sample's mean ranks must be those of the labelled
-        rows, mixed in that sample's shares. This holds whether or not columns are independent.
         `variances` are those of the shares.
         """
-        (n_samples, k), known = self._shares.shape, self._labels >= 0
-        taught = (self._labels[:, None] == np.arange(k)).astype(float)
-        taught = np.where(taught.any(axis=0), taught, self._members + 1e-300)
-        sizes, everyone = taught.sum(axis=0), self._members / (self._members.sum(axis=0) + 1e-300)
-        in_sample = (self._samples[:, None] == np.arange(n_samples)) & ~known[:, None]
-        n_new, parts = np.maximum(in_sample.sum(axis=0), 1)[:, None], self._shares / (sizes + 1e-9)
         places = [*map(columns.index, self.features.columns), -1, -1]
-
-        strength = np.zeros((n_samples, k, len(columns) + 1))
-        for j in np.intersect1d(self._labels[known], self._best):
-            own, signs = self._best == j, self._signs(j)
-            gap = in_sample[own].T @ signs / n_new - parts @ taught[own].T @ signs
-            means, squares = everyone[own].T @ signs, everyone[own].T @ signs**2
-            variance = self._shares @ squares / n_new + self._shares * parts @ (squares - means**2)
-            one_row = (parts**2).sum(axis=1, keepdims=True) + n_new**-2.0
-            variance += variances @ means**2 + one_row * (signs**2).max(axis=0) + 1e-300
-            np.maximum.at(strength[:, j].T, places, (np.abs(gap) / np.sqrt(variance)).T)
-        return strength / stats.norm.isf(_FALSE_ALARMS / 2 / (n_samples * k * len(places)))
+        strength = np.zeros((*self._shares.shape, len(columns) + 1))
+        for j in np.intersect1d(self._labels, self._best).tolist():
+            deviates = self._among_likeliest(j, variances) if self._scored else self._members_of(j)
+            np.maximum.at(strength[:, j].T, places, np.abs(deviates).T)
+        return strength / stats.norm.isf(_FALSE_ALARMS / 2 / (self._shares.size * len(places)))
 
     def widened(self, draws: Floats, shifted: Ints, rng: np.random.Generator) -> Floats:
         """(m, samples, k) draws that also span what each `shifted` sample says on its own.
@@ -91,17 +81,56 @@ class Compared:
             draws[:, s] += noise - noise.sum(1, keepdims=True) * disputed / (disputed.sum() + 1e-12)
         return project_to_simplex(draws)
 
-    def _signs(self, j: int) -> Floats:
-        """For the rows likeliest in j: their ranks, towards the other classes too; who is far."""
+    def _members_of(self, j: int) -> Floats:
+        """(samples, signs) normal deviates: the labelled rows of j against its unlabelled members.
+
+        The memberships must allow for every column, as the full model's do.
+        """
+        weights, taught = self._members[:, j], self._labels == j
+        signs, own = self._signs(j, weights), self._in_sample.T * weights
+        sizes = own.sum(axis=1, keepdims=True) + 1e-12
+        variances = weights @ signs**2 / weights.sum() * (1 / sizes + 1 / taught.sum())
+        variances += (1 / sizes**2 + 1 / taught.sum() ** 2) * (signs**2).max(axis=0) + 1e-300
+        return (own @ signs / sizes - signs[taught].mean(axis=0)) / np.sqrt(variances)
+
+    def _among_likeliest(self, j: int, variances: Floats) -> Floats:
+        """The same, for the rows likeliest in j: a sample's against the classes' in its shares.
+
+        This needs no independence. One row's worth is added to each variance, for rare values.
+        """
+        own, members = self._best == j, self._members
+        signs, in_sample = self._signs(j, own.astype(float))[own], self._in_sample[own]
+        taught = self._labels[:, None] == np.arange(members.shape[1])
+        taught = np.where(taught.any(axis=0), taught, members + 1e-300)
+        sizes = np.maximum(self._in_sample.sum(axis=0), 1)[:, None]
+        parts = self._shares / np.maximum(taught.sum(axis=0), 1)
+        gaps = in_sample.T @ signs / sizes - parts @ taught[own].T @ signs
+
+        everyone = members[own] / (members.sum(axis=0) + 1e-300)
+        means, squares = everyone.T @ signs, everyone.T @ signs**2
+        spread = self._shares @ squares / sizes + self._shares * parts @ (squares - means**2)
+        one_row = ((parts**2).sum(axis=1, keepdims=True) + sizes**-2.0) * (signs**2).max(axis=0)
+        return gaps / np.sqrt(spread + variances @ means**2 + one_row + 1e-300)
+
+    def _signs(self, j: int, weights: Floats) -> Floats:
+        """Centred ranks among the weighted rows: in each feature, and away from the other classes.
+
+        The last sign is whether a row lies far out.
+        """
         own = self._best == j
         points = _standard(self._values, self._values[own])
         away = points[own].mean(axis=0) - points[~own].sum(axis=0) / max((~own).sum(), 1)
-        distances = (points[own] ** 2).sum(axis=1)
-        ranked = np.column_stack([self._values[own], points[own] @ away])
-        ranks = stats.rankdata(ranked, axis=0, nan_policy="omit") - 0.5
-        ranks = np.nan_to_num(ranks / np.maximum((~np.isnan(ranks)).sum(axis=0), 1) - 0.5)
-        far = distances > np.quantile(distances, _OUTER)
-        return np.column_stack([ranks, far - far.mean()])
+        signs = np.zeros((len(points), points.shape[1] + 2))
+        for sign, values in zip(
+            signs.T, [*self._values.T, points @ away, (points**2).sum(1)], strict=True
+        ):
+            seen = ~np.isnan(values) & (weights > 0)
+            level = np.unique(values[seen], return_inverse=True)[1]
+            masses = np.bincount(level, weights[seen]) / (weights[seen].sum() + 1e-300)
+            sign[seen] = (masses.cumsum() - masses / 2 - 0.5)[level]
+        far = signs[:, -1] > _OUTER - 0.5
+        signs[:, -1] = far - np.average(far, weights=weights)
+        return signs
 
     def _alone(self, own: Ints) -> list[Floats]:
         values, members = self._values[own], self._members[own]

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 
-_LEAST_ODDS = 0.01  # below these, a naming could not reach a 95% interval
+_LEAST_ODDS = 0.025  # below these, a naming could not reach a 95% interval
 
 
 def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
@@ -16,7 +16,8 @@ def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
 
     The first is that of the (m, rows, k) `states`, and each other one swaps a pair. Unlabelled
     rows and the prior are blind to a swap, so its posterior odds are the mean of the labelled
-    rows' likelihood ratio over the draws. A chain seldom makes such a jump by itself.
+    rows' likelihood ratio over the draws. A chain seldom makes such a jump by itself. The odds'
+    square root is used, because draws that have learned from those rows understate that mean.
     """
     k = states.shape[2]
     known = cells.known_counts(k)
@@ -24,7 +25,7 @@ def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
     orders, odds = [np.arange(k)], [1.0]
     for a, b in combinations(range(k), 2):
         ratios = fits[:, a, b] + fits[:, b, a] - fits[:, a, a] - fits[:, b, b]
-        chance = np.exp(min(logsumexp(ratios) - np.log(len(states)), 0))
+        chance = np.exp(min(logsumexp(ratios) - np.log(len(states)), 0) / 2)
         if known[:, [a, b]].any() and chance > _LEAST_ODDS:
             orders.append(np.arange(k))
             orders[-1][[a, b]] = b, a

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, xlogy
+from scipy.special import rel_entr
 
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.features import Features
+from histmix_bayes.reference.features import Features, finite
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.repair.warp import Warp
 
 _ROWS = 5000  # labelled, and as many others
 _MOST_STRATA = 8
+_LAPSES = 0.05  # rows that break a rule of several cut-offs, for each labelled row
+_AS_GOOD = 0.8  # as the rule, for one in the other columns
 _GAP = -1e30  # so that a rule can ask whether a value is there
 
 
@@ -28,10 +30,13 @@ class Strata:
 
     @classmethod
     def found(cls, table: Table, rng: np.random.Generator) -> "Strata | None":
+        return cls.among(*_weighted(table, rng))
+
+    @classmethod
+    def among(cls, rows: Table, weights: Floats) -> "Strata | None":
         """The leaves of a tree that predicts who is labelled, as far as its splits beat chance."""
         from sklearn.tree import DecisionTreeClassifier
 
-        rows, weights = _weighted(table, rng)
         assert rows.labels is not None
         features = Features.of(rows)
         tree = DecisionTreeClassifier(
@@ -63,42 +68,67 @@ class Strata:
 def verified_by(table: Table, rng: np.random.Generator) -> tuple[Hashable, ...]:
     """The columns whose values decided who was verified; none unless the rows show such a rule.
 
-    A rule must explain who is labelled better than their classes can, and better than a smooth
-    trend in all columns, which is what a reference from another batch would leave.
+    A rule is one cut-off, or is kept almost without lapse. It must explain who is labelled far
+    better than their classes can, and beat what a reference from another batch would leave: a
+    smooth trend, or as good a rule in other columns.
     """
-    from sklearn.linear_model import LogisticRegression
-
-    if (strata := Strata.found(table, rng)) is None:
-        return ()
     rows, weights = _weighted(table, rng)
-    assert rows.labels is not None
-    known, counts = rows.labels >= 0, np.zeros((len(table.label_names) + 1, len(strata.low)))
-    np.add.at(counts, (rows.labels, strata.of(rows)), weights)
-    price = _price(rows) * (len(strata.low) - 1)
+    if (strata := Strata.among(rows, weights)) is None:
+        return ()
+    counts, columns = _tally(strata, rows, weights), tuple(dict.fromkeys(strata.features.columns))
+    price, known = 2 * _price(rows) * (len(strata.low) - 1), counts[:-1].sum(axis=0)
+    if len(strata.low) > 2 and np.minimum(known, counts[-1]).sum() > _LAPSES * known.sum():
+        return ()
     if _beyond_classes(counts[:-1], counts[-1]) < price:
         return ()
+    rest = rows.without(dict.fromkeys(columns, ""))
+    second = Strata.among(rest, weights) if Features.shared(rest) else None
+    if second is not None and _gain(_tally(second, rest, weights)) > _AS_GOOD * _gain(counts):
+        return ()
+    return columns if _gain(counts) - price / 2 > _smooth_gain(rows, weights) else ()
 
-    values = np.clip(Features.of(rows).values(rows), _GAP, -_GAP)
+
+def _tally(strata: Strata, rows: Table, weights: Floats) -> Floats:
+    """(classes and the unlabelled, strata)."""
+    assert rows.labels is not None
+    counts = np.zeros((len(rows.label_names) + 1, len(strata.low)))
+    np.add.at(counts, (rows.labels, strata.of(rows)), weights)
+    return counts
+
+
+def _gain(counts: Floats) -> float:
+    """What the strata add to the log-likelihood of who is labelled."""
+    both = np.array([counts[:-1].sum(axis=0), counts[-1]])
+    return float(rel_entr(both, np.outer(both.sum(axis=1), both.sum(axis=0)) / both.sum()).sum())
+
+
+def _smooth_gain(rows: Table, weights: Floats) -> float:
+    """The same of a logistic regression, less what BIC charges for it."""
+    from sklearn.linear_model import LogisticRegression
+
+    assert rows.labels is not None
+    values, known = finite(Features.of(rows).values(rows)), (rows.labels >= 0).astype(int)
     points = np.nan_to_num(Warp.of(values, 1e-6).apply(values))
     model = LogisticRegression(tol=1e-3, max_iter=1000).fit(points, known, weights)
-    smooth = weights @ model.predict_log_proba(points)[np.arange(len(known)), known.astype(int)]
-    both = np.array([counts[:-1].sum(axis=0), counts[-1]])
-    stepped = xlogy(both, both / (both.sum(axis=0) + 1e-12)).sum()
-    if stepped - price < smooth - points.shape[1] * np.log(len(known)) / 2:
-        return ()
-    return tuple(dict.fromkeys(strata.features.columns))
+    fitted = weights @ np.log(model.predict_proba(points)[np.arange(len(known)), known] + 1e-300)
+    blind = weights @ np.log(np.bincount(known, weights)[known] / weights.sum())
+    return float(fitted - blind - points.shape[1] * np.log(len(known)) / 2)
 
 
 def _beyond_classes(classes: Floats, new: Floats) -> float:
-    """The log-likelihood lost if the new rows' strata must be a mixture of the classes' own."""
-    shares, taught = np.ones((len(classes), 1)), classes + 0.5
+    """The log-likelihood lost if half of the new rows' strata must be a mixture of the classes'.
+
+    The other half may be of a new class, which also makes a stratum without labels.
+    """
+    shares = np.append(np.full(len(classes), 0.5 / len(classes)), 0.5)[:, None]
+    known = np.vstack([classes, 0 * new])
+    taught = known + 0.5
     for _ in range(200):
-        joint = shares * taught / taught.sum(axis=1, keepdims=True)
-        members = new * joint / (joint.sum(axis=0) + 1e-300)
-        shares, taught = members.sum(axis=1, keepdims=True) / new.sum(), classes + members + 1e-12
-    every = np.vstack([classes, new])
-    fitted = np.vstack([taught / taught.sum(axis=1, keepdims=True), joint.sum(axis=0)])
-    return float(entr(every.sum(axis=1)).sum() - entr(every).sum() - xlogy(every, fitted).sum())
+        rates = taught / taught.sum(axis=1, keepdims=True)
+        members = new * shares * rates / ((shares * rates).sum(axis=0) + 1e-300) + 1e-12
+        shares[:-1, 0], taught = members[:-1].sum(axis=1) / members[:-1].sum() / 2, known + members
+    every, fitted = np.vstack([classes, new]), np.vstack([rates[:-1], (shares * rates).sum(axis=0)])
+    return float(rel_entr(every, fitted * every.sum(axis=1, keepdims=True)).sum())
 
 
 def _weighted(table: Table, rng: np.random.Generator) -> tuple[Table, Floats]:
@@ -110,8 +140,9 @@ def _weighted(table: Table, rng: np.random.Generator) -> tuple[Table, Floats]:
 
 
 def _price(rows: Table) -> float:
-    """Of a split, in log-likelihood: it was the best of all columns and places."""
-    return float(np.log(rows.n_rows * len(rows.columns)))
+    """Of a split, in log-likelihood: it was the best of all columns and places, and has a rate."""
+    places = sum(len(np.unique(column.values)) - 1 for column in rows.columns)
+    return float(np.log(places) + np.log(rows.n_rows) / 2)
 
 
 def _filled(features: Features, table: Table) -> Any:

@@ -80,6 +80,7 @@ def test_columns_of_noise_do_not_split_the_story():
     summary, members = fit.summary().loc[1], fit.predict_proba(rows)[1]
     assert abs(members.mean() - summary["mean"]) < summary["sd"]
     assert abs(fit.shares("posterior")[1] - summary["mean"]) < 2 * summary["sd"]
+    assert abs(fit.bvm().mean[1] - summary["mean"]) < 2 * summary["sd"]
     assert abs(summary["mean"] - 0.25) < 4 * summary["sd"]
     # A bin's probability is never better known than it would be from all rows with their labels.
     noise = fit.histograms(columns=range(3, 60)).query("population == 0")

@@ -130,3 +130,18 @@ def test_an_error_is_one_line_and_nothing_is_written(run, folder, line, cause):
     assert status != 0 and out == ""
     assert err.startswith("histmix: error: ") and err.count("\n") == 1 and cause in err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_labelled_file(tmp_path, capsys):
+    new, old = tmp_path / "new.csv", tmp_path / "old.csv"
+    new.write_text("says\n" + "y\n" * 310 + "n\n" * 690)
+    rows = ["y,ill"] * 320 + ["n,ill"] * 80 + ["y,well"] * 60 + ["n,well"] * 540
+    old.write_text("id,says,is\n" + "".join(f"{i},{row}\n" for i, row in enumerate(rows)))
+    command = ["fit", str(new), "--labelled", str(old), "--labels", "is"]
+    assert main([*command, "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    ill = next(row for row in report["summary"] if row["population"] == "ill")
+    assert (report["n_in_shares"], report["columns"]) == (1000, ["says"])
+    assert ill["mean"] == pytest.approx((0.31 - 0.1) / 0.7, abs=ill["sd"])
+    assert main([*command, "--memberships", str(old)]) == 1
+    assert "would overwrite the input" in capsys.readouterr().err

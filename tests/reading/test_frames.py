@@ -362,7 +362,7 @@ def test_survey_weights_are_refused(bad):
         (BASE, {"columns": ["a", "b", "b"]}, "'b' appears more than once"),
         (BASE[["a", "b", "c", "a"]], {}, "'a' appears more than once"),
         (BASE[["a", "b"]], {}, "not identified"),
-        (BASE.a, {}, "three columns"),
+        (BASE.a, {}, "three (usable )?columns"),
         ([[1, 2, 3], [1, 2]], {}, "equal length"),
         ("rows.csv", {}, "not a file's name"),
     ],

@@ -70,9 +70,15 @@ def test_one_table_with_by_is_read_as_its_samples_are():
 
 
 def test_a_list_of_tables_with_labels_for_one():
-    read = read_samples([frame(0), frame(1)], labels={1: ["T", "B"] * 20})
+    read = read_samples([frame(0), frame(1)], labels={1: ["T", "B", None, None] * 10})
     assert (read.sample_names, read.label_names) == ((0, 1), ("B", "T"))
-    assert read.labels.tolist() == [-1] * 40 + [1, 0] * 20
+    assert read.labels.tolist() == [-1] * 40 + [1, 0, -1, -1] * 10
+
+
+def test_samples_are_named_as_typed_less_outer_spaces():
+    assert read_samples(frame(0), by=["NA", "EU", "NA ", " EU"] * 10).sample_names == ("NA", "EU")
+    with pytest.raises(ValueError, match="no sample at position 2"):
+        read_samples(frame(0), by=[1, 2, -9, 1] * 10, missing=[-9])
 
 
 def test_dates_name_samples():

@@ -88,7 +88,7 @@ def test_labels_name_every_output():
     assert list(named.predict_proba(ROWS)) == ["well", "ill"]
     assert ((named.draw_labels(ROWS, 1, random_seed=0)[0] == "ill") == SMALL).mean() > 0.85
     assert set(named.histograms()["population"]) == {"well", "ill"}
-    assert "40 of them was given" in repr(named)
+    assert "Another 40 are labelled" in repr(named)
 
 
 def test_the_histogram_table_holds_the_posterior_and_the_truth(fit):

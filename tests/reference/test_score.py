@@ -1,0 +1,172 @@
+"""Shares from a reference where the columns are dependent, or too few."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+import histmix_bayes as hb
+
+
+def is_near(fit, **shares):
+    """Within 4 of the fit's own standard deviations, which must be small."""
+    found = fit.summary(kind="corrected").loc[list(shares)]
+    return ((found["mean"] - list(shares.values())).abs() < 4 * found["sd"]).all() and (
+        found["sd"] < 0.08
+    ).all()
+
+
+@pytest.fixture(scope="module")
+def tables(classes):
+    return classes([900, 100], 0).drop(columns="type"), classes([150, 150], 1)
+
+
+@pytest.fixture(scope="module")
+def fit(quick, tables):
+    return quick(tables[0], labelled=tables[1], labels="type")
+
+
+def test_a_score_finds_the_share_that_independence_misses(quick, tables, fit):
+    plain = quick(tables[0], labelled=tables[1], labels="type", repair=False)
+    assert not is_near(plain, b=0.1) and any("depend on each other" in n for n in plain.notes)
+    assert is_near(fit, b=0.1) and fit.repair is None and not fit.check().ok
+    assert "among the 1,000 unlabelled individuals" in repr(fit)
+    assert fit.ellipsoid(0.9999).contains([0.9, 0.1])
+
+
+def test_intervals_keep_their_level_with_few_labels(quick, classes):
+    rng, held = np.random.default_rng(0), 0
+    for seed in range(40):
+        share = rng.uniform(0.1, 0.9)
+        new = classes(rng.multinomial(600, [1 - share, share]), seed, 1.5).drop(columns="type")
+        old = classes([15, 15], 100 + seed, 1.5)
+        found = quick(new, labelled=old, labels="type", draws=150).summary().loc["b"]
+        held += found["lower"] <= share <= found["upper"]
+    assert held >= stats.binom(40, 0.93).ppf(1e-4)
+
+
+def test_no_row_is_cut_by_a_classifier_that_saw_its_label(quick, classes):
+    new, old = classes([300, 100], 0, gap=0), classes([100, 100], 1, gap=0)
+    memoriser = KNeighborsClassifier(1)
+    fit = quick(new.drop(columns="type"), labelled=old, labels="type", classifier=memoriser)
+    binned = fit.model.binned
+    known = binned.labels >= 0
+    right = np.array(list("ab"))[binned.codes[known, 0] // 3] == old["type"]
+    assert right.mean() == pytest.approx(0.5, abs=5 * np.sqrt(0.25 / 200))
+
+
+def test_a_reference_is_the_same_as_rows_below_in_any_order(quick, tables, fit):
+    stacked = pd.concat(tables).sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(quick(stacked, labels="type").summary(), fit.summary())
+
+
+def test_counts_give_the_answer_of_the_expanded_rows(quick, tables):
+    new, old = (table.round().clip(-1, 3) if "type" not in table else table for table in tables)
+    old = old.assign(**{name: old[name].round().clip(-1, 3) for name in new})
+    expanded = quick(new, labelled=old, labels="type")
+    new, old = (table.value_counts().reset_index() for table in (new, old))
+    counted = quick(new, labelled=old, labels="type", counts="count")
+    assert counted.setup.scored
+    pd.testing.assert_frame_equal(counted.summary(), expanded.summary())
+
+
+def test_histograms_are_on_the_users_columns(fit):
+    table = fit.histograms(columns=["x0"]).query("population == 'b'")
+    truth = np.diff(stats.norm(2).cdf(table["left"].to_numpy()[1:]), prepend=0, append=1)
+    # The prior is worth six of the 150 rows.
+    assert (abs(table["mean"] - truth) < 4.5 * np.sqrt(truth / 150) + 6 / 150).all()
+    assert len(np.ravel(fit.plot_populations())) >= 4
+
+
+def test_categories_gaps_infinities_and_three_classes(quick, classes):
+    new, old = classes([500, 300, 200], 0, 3).drop(columns="type"), classes([150] * 3, 1, 3)
+    for table in (new, old):
+        table["x3"] = pd.cut(table["x3"], [-99, 1, 4, 99], labels=list("lmh")).astype(str)
+    new = new.mask(np.random.default_rng(2).random(new.shape) < 0.3)
+    new.loc[0, "x0"], new.loc[1] = -np.inf, np.nan
+    fit = quick(new, labelled=old, labels="type")
+    assert fit.setup.scored and is_near(fit, a=0.5, b=0.3, c=0.2)
+    assert fit.predict_proba(new).loc[1].tolist() == pytest.approx(fit.shares(), abs=1e-6)
+
+
+@pytest.mark.parametrize("columns", ["x0", ["x0", "x1"]])
+def test_one_or_two_columns_are_enough(quick, tables, columns):
+    fit = quick(tables[0][columns], labelled=tables[1], labels="type")
+    assert is_near(fit, b=0.1) and fit.check().dependence is None
+
+
+@pytest.mark.filterwarnings("ignore::histmix_bayes.TableWarning")
+def test_probabilities_that_sum_to_one_are_taken(quick, classes):
+    def probabilities(rows):
+        odds = stats.norm.pdf(rows[["x0"]].to_numpy() - [0, 3, 6])
+        return pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=list("pqr"))
+
+    new, old = classes([500, 300, 200], 0, 3), classes([150] * 3, 1, 3)
+    fit = quick(probabilities(new), labelled=probabilities(old), labels=old["type"])
+    assert is_near(fit, a=0.5, b=0.3, c=0.2)
+
+
+@pytest.mark.parametrize("classifier", [RandomForestClassifier(20), LinearSVC()])
+def test_any_classifier_makes_the_score_and_a_seed_repeats(quick, tables, classifier, tmp_path):
+    options = {"labelled": tables[1], "labels": "type", "classifier": classifier}
+    fit, again = quick(tables[0], **options), quick(tables[0], **options)
+    assert is_near(fit, b=0.1) and fit.summary().equals(again.summary())
+    assert not hasattr(classifier, "classes_")
+    assert fit.predict_proba(tables[0])["b"].mean() == pytest.approx(0.1, abs=0.1)
+    with pytest.warns(hb.FitWarning, match="cannot predict"):
+        fit.save(tmp_path / "fit.nc")
+    loaded = hb.load(tmp_path / "fit.nc")
+    assert repr(loaded) == repr(fit)
+    with pytest.raises(ValueError, match="your own `classifier`"):
+        loaded.predict_proba(tables[0])
+
+
+def test_a_saved_score_predicts_alike(fit, tables, tmp_path):
+    fit.save(tmp_path / "fit.nc", data=False)
+    loaded = hb.load(tmp_path / "fit.nc")
+    assert (repr(loaded), repr(loaded.check())) == (repr(fit), repr(fit.check()))
+    assert loaded.predict_proba(tables[0]).equals(fit.predict_proba(tables[0]))
+
+
+def test_independent_columns_get_the_full_model(quick, classes):
+    new, old = classes([700, 300], 0, rho=0).drop(columns="type"), classes([15, 15], 1, rho=0)
+    fit = quick(new, labelled=old, labels="type")
+    assert fit.setup.scored == bool(fit.check().dependent) and is_near(fit, b=0.3)
+
+
+def test_a_class_with_no_new_row_keeps_an_upper_limit(quick, classes):
+    new, old = classes([50], 0, 9).drop(columns="type"), classes([500, 500], 1, 9)
+    absent = quick(new, labelled=old, labels="type").summary(kind="corrected").loc["b"]
+    assert absent["lower"] < 0.001 and 0.04 < absent["upper"] < 0.09  # mid-p gives 0.058
+
+
+def test_one_reference_serves_many_samples(quick, classes, tables):
+    samples = {"low": classes([900, 100], 2), "high": classes([400, 600], 3)}
+    samples = {name: rows.drop(columns="type") for name, rows in samples.items()}
+    both = quick(samples, method=hb.compare, labelled=tables[1], labels="type")
+    change = both.difference("high", "low", kind="corrected").loc["b"]
+    assert both.setup.scored and abs(change["mean"] - 0.5) < 4 * change["sd"] < 0.25
+    for name in ("reference", None):
+        parts = [*(rows.assign(site=n) for n, rows in samples.items()), tables[1].assign(site=name)]
+        stacked = quick(pd.concat(parts), method=hb.compare, by="site", labels="type")
+        pd.testing.assert_frame_equal(stacked.summary(), both.summary())
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda new, old: {"labels": None}, "`labels` must name"),
+        (lambda new, old: {"labelled": old.drop(columns="x1")}, "In `labelled`.*no column 'x1'"),
+        (lambda new, old: {"labelled": old.replace({"type": {"b": None}})}, "150 has no class"),
+        (lambda new, old: {"labelled": old[:150]}, "Give k"),
+        (lambda new, old: {"data": new[["x0"]], "k": 3}, "every class has labelled rows"),
+        (lambda new, old: {"labelled": old[149:], "classifier": LinearSVC()}, "2 or more rows"),
+    ],
+)
+def test_refusals_name_the_cause(quick, tables, change, cause):
+    options = {"data": tables[0], "labelled": tables[1], "labels": "type"} | change(*tables)
+    with pytest.raises(ValueError, match=cause):
+        quick(**options)
