@@ -1,8 +1,8 @@
 """Shares from a labelled reference, beside QuaPy's methods.
 
-python -m benchmarks.reference accuracy FOLDER [--replications 10] [--labels 15 150]
+python -m benchmarks.reference {accuracy,unseen} FOLDER [--replications 10] [--labels 15 150]
 python -m benchmarks.reference moved FOLDER
-python -m benchmarks.reference few FOLDER
+python -m benchmarks.reference few FOLDER --labels 2 3 5
 python -m benchmarks.reference patients FOLDER
 python -m benchmarks.reference speed FOLDER
 """
@@ -84,9 +84,14 @@ def classify_and_count(old, classes, new, seed):
     return np.mean(draws[200:], axis=0), *np.quantile(draws[200:], [0.025, 0.975], axis=0), np.nan
 
 
-def repaired(*arguments):
-    with patch.object(crossfit, "FEWEST_LABELS", np.inf):
-        return ours(*arguments)
+def scoring_from(fewest):
+    """Ours, with a score from so many labelled rows a class; the repair has the others."""
+
+    def run(*arguments):
+        with patch.object(crossfit, "FEWEST_LABELS", fewest):
+            return ours(*arguments)
+
+    return run
 
 
 PEERS = {name: quapy(name) for name in ("EMQ", "PACC", "KDEyML")}
@@ -175,7 +180,8 @@ def main():
     elif part == "speed":
         found = speed(folder)
     elif part == "few":
-        found = runs(reference_tasks(folder), {"histmix": ours, "repair": repaired}, *plan)
+        methods = {"score": scoring_from(2), "repair": scoring_from(np.inf)}
+        found = runs(reference_tasks(folder), methods, *plan)
     else:
         tasks = (unseen_tasks if part == "unseen" else reference_tasks)(folder)
         methods = {"histmix": ours} if part == "moved" else METHODS
@@ -183,7 +189,7 @@ def main():
     table = pd.DataFrame(found)
     Path("output").mkdir(exist_ok=True)
     table.to_csv(f"output/reference_{part}.csv", index=False)
-    own = table[table["method"] == "histmix"].drop(columns="method")
+    own = table[table["method"] == table["method"][0]].drop(columns="method")
     print(own.groupby(["task", "labels"], sort=False).mean().unstack().round(3).to_string())
     print(table.drop(columns="task").groupby(["labels", "method"]).mean().round(4).to_string())
 

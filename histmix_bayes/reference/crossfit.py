@@ -19,7 +19,7 @@ from histmix_bayes.reference.rows import in_order, some_rows
 from histmix_bayes.reference.score import Score, leads
 from histmix_bayes.reference.verification import Strata
 
-FEWEST_LABELS = 2  # in a class: one to train on, while the other is held out
+FEWEST_LABELS = 3  # in a class: with two, the repair gives narrower intervals
 
 _FOLDS = 5
 _TAUGHT, _NEW = 10_000, 3000  # the most individuals that classifiers are trained on

@@ -93,7 +93,7 @@ class Repair:
     def __repr__(self) -> str:
         verdict = "" if self.determined else " The shares are not determined."
         return (
-            f"{self.candidates.to_string(float_format='{:.3f}'.format)}\n"
+            f"{self.candidates.to_string(float_format='{:.3g}'.format)}\n"
             f"The candidates that count differ by up to {self.disagreement:.3f}.{verdict}"
         )
 

@@ -163,7 +163,7 @@ def test_one_reference_serves_many_samples(quick, classes, tables):
         (lambda new, old: {"labelled": old.replace({"type": {"b": None}})}, "150 has no class"),
         (lambda new, old: {"labelled": old[:150]}, "Give k"),
         (lambda new, old: {"data": new[["x0"]], "k": 3}, "every class has labelled rows"),
-        (lambda new, old: {"labelled": old[149:], "classifier": LinearSVC()}, "2 or more rows"),
+        (lambda new, old: {"labelled": old[149:], "classifier": LinearSVC()}, "3 or more rows"),
     ],
 )
 def test_refusals_name_the_cause(quick, tables, change, cause):
