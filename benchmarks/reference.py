@@ -40,7 +40,6 @@ def ours(old, classes, new, seed, **options):
     """Shares and the ends of their intervals; and whether a shift was found."""
     options |= {"labels": classes, "random_seed": seed, "progressbar": False}
     fit = hb.fit(new, labelled=old, columns=list(new), missing=[], **options)
-    assert not fit.setup.labels_in_shares, "a reference was taken for verified rows"
     ends = fit.summary().sort_index()[["mean", "lower", "upper"]].to_numpy().T
     return *ends, not fit.shifts.ok
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.independence import NARROW_FAILURE, Check, check_fit
@@ -105,6 +105,10 @@ def run(
     choosing, checking, rng, verifying = streams(random_seed, 4)
     prior, show = plan.prior, options.progressbar
     rule: tuple[Hashable, ...] = ()
+    if plan.labels_in_shares not in (None, True, False):
+        raise ValueError(f"labels_in_shares must be True or False, not {plan.labels_in_shares!r}.")
+    if table.label_names and table.class_sizes.sum() == table.row_counts[~table.blank].sum():
+        raise ValueError(NOTHING_UNLABELLED)
     if plan.labels_in_shares is None and not table.sample_names and can_score(table):
         rule = verified_by(table, verifying)
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
@@ -164,10 +168,12 @@ def _choose(
     pooled = binned.cells.pool(first.start)
     check = check_fit(binned.pooled, pooled, checking)
     has_blocks = len(partition.coordinates) < len(table.columns)
-    if check.ok or has_blocks or not (plan.repair and partition.chosen):
-        return Choice(table, first, starts, binned, selection, check)
-    if can_score(table):
+    ours = plan.repair and partition.chosen and not has_blocks
+    coarse = partition.is_cut and partition.size < k  # such bins can run classes together
+    if ours and can_score(table) and (coarse or not check.ok):
         return by_score(binned, selection, check)
+    if check.ok or not ours:
+        return Choice(table, first, starts, binned, selection, check)
     with progress("Allowing for dependent columns", show) as advance:
         proposal = propose(table, partition, pooled, check, prior, checking, advance)
     recut = Binned.of(table, proposal.partition, k, in_shares)
@@ -185,7 +191,11 @@ def _plainly_needs_a_score(
             f"A `classifier` needs `labels` of two or more classes, with {FEWEST_LABELS} or more "
             "rows in each."
         )
-    if not asked and not (plan.automatic and len(table.label_names) == k and can_score(table)):
+    if asked and (plan.scheme or plan.tied or plan.blocks):
+        raise ValueError("A `classifier` takes the place of `scheme`, `tied` and `blocks`.")
+    if not asked and not (
+        plan.automatic and not plan.scheme and len(table.label_names) == k and can_score(table)
+    ):
         return None
     bins = cut(table, _SHOWN_BINS if plan.automatic else plan.bins, plan.tied, plan.blocks)
     own = Binned.of(table, bins, k, bool(plan.labels_in_shares), bins.encode(table))
@@ -290,6 +300,7 @@ def _with_margins(
     recut = fit.setup.partition.coordinates != own.coordinates
     if not recut and not learns(prior, first.cells):
         return fit
+    plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
     drawn = draw_margins(table, fit.setup, fit.states(), own, plain, rng)
     moved = normalised(own, following(fit.setup, drawn, kinds["corrected"].shares))
     kinds["corrected"] = replace(kinds["corrected"], margins=moved)

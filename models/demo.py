@@ -26,7 +26,7 @@ figure = Figure(figsize=(12, 5.5), layout="constrained")
 left, right = figure.subplots(1, 2)
 fit.bvm().plot(truth=truth, ax=left)
 region.plot(truth=truth, ax=right)
-figure.savefig(picture, dpi=100)
+figure.savefig(picture, dpi=100, bbox_inches="tight")
 
 print(table.round(3).to_string())
 print(f"Largest error: {(table['mean'] - truth).abs().max():.3f}")

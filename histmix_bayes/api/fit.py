@@ -65,7 +65,8 @@ def fit(
     labels_in_shares : bool, optional
         True if the labelled rows are part of the sample, and were picked at random or because of
         their values: the shares are then among all rows. False if they are from elsewhere, or
-        were picked by class. By default False, unless the values show a rule for who is labelled.
+        were picked by class. By default False, unless they are among `data`, and its values
+        show a rule for who is labelled.
     classifier : scikit-learn classifier, optional
         Makes the score that is cut in place of the columns. It gets them standardised, with
         categories as indicators and 0 for a gap. By default a score is made only where the
@@ -102,8 +103,16 @@ def fit(
     prior = Prior(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
     table = read_with_reference(
-        data, labelled, columns=columns, counts=counts, labels=labels, missing=missing
+        data,
+        labelled,
+        in_shares=bool(labels_in_shares),
+        columns=columns,
+        counts=counts,
+        labels=labels,
+        missing=missing,
     )
     k = populations_in(table, k)
+    if labelled is not None and labels_in_shares is None:
+        labels_in_shares = False
     plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
     return Fit.of(pipeline.run(table, plan, options, random_seed), warn=True)

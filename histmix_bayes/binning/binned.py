@@ -13,6 +13,11 @@ from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.reading.table import Table
 
+NOTHING_UNLABELLED = (
+    "Every row has a label, or else no value, so there is nothing to estimate. Leave `labels` "
+    "missing where the population is not known."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Binned:
@@ -58,10 +63,7 @@ class Binned:
             table.sample_names,
         )
         if names and not binned.cells.n:
-            raise ValueError(
-                "Every row has a label, so there is nothing to estimate. Leave `labels` "
-                "missing where the population is not known."
-            )
+            raise ValueError(NOTHING_UNLABELLED)
         if table.sample_names and not binned.cells.sizes.all():
             raise ValueError(
                 f"Sample {table.sample_names[binned.cells.sizes.argmin()]!r} has no unlabelled "

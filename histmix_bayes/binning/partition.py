@@ -187,10 +187,14 @@ class Partition:
         return Layout(tuple(levels.values()), self.histogram_of)
 
     @property
+    def is_cut(self) -> bool:
+        """Whether some column's bins are not simply its own levels."""
+        return any(isinstance(c, Intervals) and not c.discrete for c in self.members)
+
+    @property
     def size(self) -> int:
         """How fine the partition is. Categories and blocks, which have their own bins, aside."""
-        cut = any(isinstance(c, Intervals) and not c.discrete for c in self.members)
-        return self.nominal_bins if cut and self.nominal_bins else max(self.layout.levels)
+        return self.nominal_bins if self.is_cut and self.nominal_bins else max(self.layout.levels)
 
     @property
     def members(self) -> list[Coordinate]:

@@ -10,6 +10,7 @@ import pandas as pd
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.chance import SMOOTHING, chance_limits
+from histmix_bayes.checks.labelled import within_classes
 from histmix_bayes.checks.residuals import Residuals, views_of
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
@@ -99,8 +100,18 @@ class Check:
 def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
     """Checks the model of these rows, from a state near its best fit.
 
-    Ties and known labels are set aside: independence is the same question without them.
+    Labelled rows are looked at twice: as if they had no labels, and within their classes.
     """
+    check = _check_mixture(binned, state, rng)
+    if binned.labels is None or check.columns != tuple(binned.partition.names):
+        return check
+    strength = within_classes(binned, state, rng)
+    excess = max(check.excess, float(strength.max()))
+    return replace(check, strength=np.maximum(check.strength, strength), excess=excess)
+
+
+def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
+    """Ties are set aside: independence is the same question without them."""
     layout = binned.partition.layout
     untied = Layout.untied(layout.column_levels)
     if binned.labels is None:

@@ -58,7 +58,9 @@ def influence(
     layout, k = data.layout, state.shape[1]
     state = layout.normalise(state)
     rows = design(data, state, design_size, rng)
-    known = (layout.totals(data.known_counts(k)) * state).ravel()
+    known = data.known_counts(k)
+    # A bin that holds part of a known row is informed by it, however rare this state finds it.
+    known = np.maximum(layout.totals(known) * state, np.minimum(known, 1) / 2).ravel()
     ridge = np.full(state.size, _SIMULATION_RIDGE * rows.resolution + damping)
     ridge[: layout.n_samples * k] = 0
     weights = np.eye(state.size, layout.n_samples * k) * state.reshape(-1, 1)

@@ -59,8 +59,9 @@ def read_source(
     by: Any = None,
     samples: NDArray[np.int16] | None = None,
     appended: NDArray[np.bool_] | None = None,
+    in_shares: bool = False,
 ) -> Table:
-    """`appended` marks the rows of a second table that were put below one sample's."""
+    """`appended` marks the rows of `labelled`, and `in_shares` says that they are of the sample."""
     source.require_cells()
     chosen = [] if columns is None else _chosen_names(source, columns)
     not_data = [name for name in (counts, labels, by) if name is not None and name in source]
@@ -82,6 +83,8 @@ def read_source(
     )
     if appended is not None and table.columns and not chosen:
         table = table.without(screening.restarting_identifiers(table, appended[live]))
+    if appended is not None and not in_shares:
+        table = table.without(screening.labels_of_tables(table, appended[live]))
     table = _usable(table, set(chosen), missing, labels is not None)
     table = Table(
         tuple(_in_place(column, live) for column in table.columns),
@@ -91,7 +94,7 @@ def read_source(
     )
     if labels is None:
         return table
-    known = _in_place(_read_labels(living(source.beside(labels, "labels"))), live)
+    known = _in_place(_read_labels(living(source.beside(labels, "labels")), appended, live), live)
     codes = np.nan_to_num(known.values, nan=-1).astype(np.int64)
     return replace(table, labels=codes, label_names=known.categories or ())
 
@@ -195,10 +198,12 @@ def _read_counts(raw: RawColumn) -> NDArray[np.int64]:
     return whole.astype(np.int64)
 
 
-def _read_labels(raw: RawColumn) -> Column:
+def _read_labels(raw: RawColumn, appended: Any = None, live: Any = None) -> Column:
     codes, levels = factorize(raw)
-    # This is scikit-learn's "unknown", unless it is one of the classes −1 and 1 among gaps.
-    for unknown in {-1, "-1"} & set(levels):
+    certain = set() if appended is None else {levels[c] for c in np.unique(codes[appended[live]])}
+    # This is scikit-learn's "unknown", unless it is one of the classes −1 and 1 among gaps, or
+    # is in `labelled`, where every row has a class.
+    for unknown in {-1, "-1"} & set(levels) - certain:
         if (codes >= 0).all() or {0, "0"} & set(levels):
             values = np.where(
                 codes == list(levels).index(unknown), np.nan, raw.values.astype(object)

@@ -50,11 +50,17 @@ def read_samples(
         source = _stacked(sources, columns, counts, labels)
         counts = _beside(sources, counts, "counts")
         labels = labels if labelled is not None else _beside(sources, labels, "labels")
+    appended = None
     if labelled is not None:
+        if labels_in_shares:
+            raise ValueError(
+                "`labelled` is in no sample, so it cannot count in `labels_in_shares`."
+            )
         source, counts, labels = _above(source, labelled, columns, counts, labels, by)
+        appended = np.arange(source.n_rows) >= len(of_row)
     of_row = np.pad(of_row, (0, source.n_rows - len(of_row)), constant_values=-1)
     of_row = (of_row % (len(names) + 1)).astype(np.int16)
-    table = read_source(source, columns, counts, labels, missing, by, of_row)
+    table = read_source(source, columns, counts, labels, missing, by, of_row, appended)
     return _in_samples(table, of_row, names, bool(labels_in_shares))
 
 
@@ -84,10 +90,17 @@ def _in_samples(
 
 
 def read_with_reference(
-    data: Any, labelled: Any, *, columns: Any, counts: Any, labels: Any, missing: Any
+    data: Any,
+    labelled: Any,
+    *,
+    columns: Any,
+    counts: Any,
+    labels: Any,
+    missing: Any,
+    in_shares: bool = False,
 ) -> Table:
     """Read one sample with the rows of `labelled`, if there are any, below it."""
-    source, appended = Source(data), None
+    source, appended = Source(data if labelled is None else _as_table(data)), None
     if labelled is not None:
         if columns is not None:
             columns = [columns] if isinstance(columns, str | int) else list(columns)
@@ -96,7 +109,9 @@ def read_with_reference(
         n_new = source.n_rows
         source, counts, labels = _above(source, labelled, columns, counts, labels)
         appended = np.arange(source.n_rows) >= n_new
-    return read_source(source, columns, counts, labels, missing, appended=appended)
+    return read_source(
+        source, columns, counts, labels, missing, appended=appended, in_shares=in_shares
+    )
 
 
 def populations_in(table: Table, k: Any) -> int:
@@ -112,21 +127,38 @@ def populations_in(table: Table, k: Any) -> int:
     return k
 
 
+def _as_table(data: Any) -> Any:
+    """A plain sequence of values is one column."""
+    if isinstance(data, pd.Series) and data.name is None:
+        data = data.to_numpy()
+    is_flat = isinstance(data, list | np.ndarray) and len(data) and np.ndim(data[0]) == 0
+    named = is_flat and (isinstance(data[0], Mapping | np.void))
+    return pd.DataFrame({0: data}) if is_flat and not named else data
+
+
 def _above(
     new: Source, labelled: Any, columns: Any, counts: Any, labels: Any, by: Any = None
 ) -> tuple[Source, Any, Any]:
     """The new rows above the labelled ones, on the new rows' columns; their counts and labels."""
     with _prefixed("In `labelled`:"):
-        old = Source(labelled)
+        old = Source(_as_table(labelled))
         old.require_cells()
         if labels is None:
             raise ValueError("`labels` must name the column that holds its classes.")
         classes = old.beside(labels, "labels")
         if (unknown := factorize(classes)[0] < 0).any():
             raise ValueError(
-                f"The row at position {unknown.argmax()} has no class in {classes.name!r}. Give it "
-                "one, or remove the row."
+                f"The row at position {unknown.argmax()} has no class in {classes.name!r}: "
+                f"{classes.values[unknown.argmax()]!r} is read as missing. Give it one, or remove "
+                "the row."
             )
+        if new.is_array and old.is_array:  # whose columns are matched by position
+            if labels in old and len(old.names) > len(new.names):
+                old, labels = Source(np.delete(_as_table(labelled), labels, axis=1)), classes.values
+            if len(old.names) != len(new.names):
+                raise ValueError(
+                    f"There are {len(old.names)} columns for {len(new.names)} in the new rows."
+                )
     roles = [role for role in (counts, labels, by) if isinstance(role, str | int)]
     names = [name for name in columns or new.names if name not in roles]
     new.require(names)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from histmix_bayes.reading.cautions import caution
+from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Column, Counts, Table
 
 DATE = "it holds dates or times"
@@ -65,6 +66,27 @@ def labels_of_samples(table: Table, samples: NDArray[np.int16]) -> dict[Hashable
     for column in table.columns:
         if not varies_within(column.values, samples):
             useless[column.name] = "it is constant within each sample"
+    return useless
+
+
+def labels_of_tables(table: Table, appended: NDArray[np.bool_]) -> dict[Hashable, str]:
+    """Columns that only tell the reference from the new rows. Two codings of one are refused."""
+    useless, advice = {}, "if rows were verified because of it, pass `labels_in_shares=True`"
+    for column in table.columns:
+        new, old = (_observed(column.values[part]) for part in (~appended, appended))
+        if not (len(new) and len(old)) or (len(set(_probe(old))) > 1 and not column.categories):
+            continue
+        if np.ptp(new) == np.ptp(old) == 0 and new[0] != old[0]:
+            useless[column.name] = (
+                f"it has one value in `labelled` and another in the rest; {advice}"
+            )
+        elif column.categories and min(len(new), len(old)) >= 20 and not np.isin(new, old).any():
+            ours, theirs = ([column.categories[int(m)] for m in np.unique(v)] for v in (new, old))
+            raise ValueError(
+                f"Column {column.name!r} holds {abridged(ours)} in the new rows, but "
+                f"{abridged(theirs)} in `labelled`. Code it alike in both, or leave it out; "
+                f"{advice}."
+            )
     return useless
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, softmax, softplus
 
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats, Ints
@@ -117,26 +117,37 @@ def memberships(logs: Floats) -> Floats:
 def _straight(
     scale: Warp, points: Floats, labels: Ints, given: Any, rng: np.random.Generator
 ) -> Classifier:
-    from sklearn.base import clone
+    from sklearn.base import clone, is_classifier
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     if given is not None:
+        if isinstance(given, type) or not hasattr(given, "get_params") or not is_classifier(given):
+            raise ValueError(f"`classifier` must be a scikit-learn classifier, not {given!r}.")
         model = clone(given)
         unseeded = [n for n, v in model.get_params().items() if "random_state" in n and v is None]
         model.set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))
         shown = np.log(np.bincount(labels) / len(labels))
-        return Classifier(scale, given=((model.fit(points, labels), shown),))
+        return Classifier(scale, given=((model.fit(_inputs(model, points), labels), shown),))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # any score will do
         model = LogisticRegression(class_weight="balanced", tol=1e-3).fit(points, labels)
     return Classifier(scale, _each_class(np.vstack([model.coef_.T, model.intercept_])))
 
 
+def _inputs(model: Any, points: Floats) -> Floats:
+    from sklearn.utils import get_tags
+
+    return softplus(points) if get_tags(model).input_tags.positive_only else points
+
+
 def _logs(model: Any, points: Floats) -> Floats:
+    points = _inputs(model, points)
     if hasattr(model, "predict_proba"):
         return np.log(model.predict_proba(points) + 1e-12)
     if hasattr(model, "decision_function"):
-        return _each_class(model.decision_function(points).reshape(len(points), -1))
+        logits = _each_class(model.decision_function(points).reshape(len(points), -1))
+        if getattr(model, "decision_function_shape", None) != "ovo":
+            return logits
     return np.eye(len(model.classes_))[model.predict(points)]
 
 

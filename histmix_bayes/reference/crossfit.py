@@ -15,6 +15,7 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.classifier import Classifier, memberships, train
 from histmix_bayes.reference.features import Features, finite
+from histmix_bayes.reference.gaps import with_even_gaps
 from histmix_bayes.reference.rows import in_order, some_rows
 from histmix_bayes.reference.score import Score, leads
 from histmix_bayes.reference.verification import Strata
@@ -47,7 +48,7 @@ def scored(
 
     The prior of a class's histogram is what the classifier's own probabilities imply.
     """
-    table, folds = _dealt(table if in_shares else _with_gaps_of_new_rows(table, rng))
+    table, folds = _dealt(table if in_shares else with_even_gaps(table, rng))
     drawn = some_rows(table, _TAUGHT, _NEW, rng)
     rows, features = replace(table.take(drawn), counts=None), Features.of(table.take(drawn))
     assert rows.labels is not None
@@ -103,27 +104,6 @@ def _dealt(table: Table) -> tuple[Table, Ints]:
     dealt = (counts[:, None] - waits + _FOLDS - 1) // _FOLDS
     rows, folds = np.nonzero(dealt)
     return replace(table.take(rows), counts=dealt[rows, folds]), folds
-
-
-def _with_gaps_of_new_rows(table: Table, rng: np.random.Generator) -> Table:
-    """Gaps blur a score, so the labelled rows must have as many to show by how much."""
-    assert table.labels is not None
-    gaps, counts = np.column_stack([np.isnan(c.values) for c in table.columns]), table.row_counts
-    gaps = gaps[:, ~gaps[table.labels >= 0].all(axis=0)]
-    some, known = gaps.any(axis=1), table.labels >= 0
-    new = ~known & ~gaps.all(axis=1)
-    whole_known, whole_new = (
-        counts[own & ~some].sum() / (counts[own].sum() or 1) for own in (known, new)
-    )
-    if whole_known <= whole_new:
-        return table
-    takers = np.flatnonzero(known & ~some & (rng.random(len(some)) * whole_known > whole_new))
-    givers = np.flatnonzero(new & some)
-    givers = rng.choice(givers, len(takers), p=counts[givers] / counts[givers].sum())
-    columns = tuple(replace(column, values=column.values.copy()) for column in table.columns)
-    for column in columns:
-        column.values[takers[np.isnan(column.values[givers])]] = np.nan
-    return replace(table, columns=columns)
 
 
 def _trust(opinions: Floats, labels: Ints) -> Floats:

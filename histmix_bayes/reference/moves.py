@@ -75,7 +75,8 @@ class Compared:
             members = self._members[own]
             others = [members, *self._alone(own), self._without_strangers(own)]
             offsets = np.array([(other - members).mean(axis=0) for other in others])
-            draws[:, s] += offsets[rng.integers(len(others), size=len(draws))]
+            reach = rng.uniform(1, 2, (len(draws), 1))  # where classes overlap, EM stops short
+            draws[:, s] += reach * offsets[rng.integers(len(others), size=len(draws))]
             disputed = np.abs(np.array(others[1:]) - members).mean(axis=(0, 1))
             noise = disputed * rng.standard_normal(draws[:, s].shape)
             draws[:, s] += noise - noise.sum(1, keepdims=True) * disputed / (disputed.sum() + 1e-12)

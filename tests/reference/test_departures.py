@@ -97,6 +97,14 @@ def test_with_dependent_tests_the_share_is_that_of_the_weighted_verified_rows(qu
     assert hb.load(tmp_path / "fit.nc").predict_proba(tests).equals(fit.predict_proba(tests))
 
 
+@pytest.mark.parametrize("two_phase", [False, True])
+def test_labels_show_the_dependence_that_three_tests_hide(quick, two_phase):
+    tests, truth, rng = screened(10_000, rho=0.5)
+    known = rng.random(len(tests)) < 0.15 + two_phase * tests["t0"]
+    fit = quick(tests.drop(columns="t3"), labels=truth.where(known), labels_in_shares=two_phase)
+    assert fit.setup.scored and fit.check().dependent and holds(fit, "ill", 0.22, 0.9999)
+
+
 @pytest.mark.parametrize("kind", ["at random", "by class", "another batch", "another scale"])
 def test_other_ways_to_pick_rows_are_not_taken_for_a_rule(classes, kind):
     new, old = (
@@ -112,7 +120,7 @@ def test_other_ways_to_pick_rows_are_not_taken_for_a_rule(classes, kind):
 
 def test_one_label_that_looks_like_neither_class_leaves_both_names_open(quick, classes):
     rows = classes([700, 300], 0, rho=0).assign(type=None)
-    rows.loc[999] = [1.0, 1.0, 1.0, 1.0, "b"]
+    rows.loc[999] = [1.13, 0.87, 1.21, 0.79, "b"]
     fit = quick(rows, 2, labels="type")
     assert holds(fit, "b", 0.3, 0.99) and holds(fit, "b", 0.7, 0.99)
     assert any("which population has which name" in note for note in fit.notes)

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import histmix_bayes as hb
 
@@ -76,8 +77,8 @@ def test_counts_give_the_answer_of_the_expanded_rows(quick, tables):
 def test_histograms_are_on_the_users_columns(fit):
     table = fit.histograms(columns=["x0"]).query("population == 'b'")
     truth = np.diff(stats.norm(2).cdf(table["left"].to_numpy()[1:]), prepend=0, append=1)
-    # The prior is worth six of the 150 rows.
-    assert (abs(table["mean"] - truth) < 4.5 * np.sqrt(truth / 150) + 6 / 150).all()
+    # The prior is worth two of the 150 rows.
+    assert (abs(table["mean"] - truth) < 4.5 * np.sqrt(truth / 150) + 2 / 150).all()
     assert len(np.ravel(fit.plot_populations())) >= 4
 
 
@@ -143,6 +144,62 @@ def test_a_class_with_no_new_row_keeps_an_upper_limit(quick, classes):
     assert absent["lower"] < 0.001 and 0.04 < absent["upper"] < 0.09  # mid-p gives 0.058
 
 
+@pytest.mark.parametrize("where", ["reference", "one sample"])
+def test_gaps_in_one_table_alone_do_not_bias_the_score(quick, classes, where):
+    def rows(sizes, seed, gaps):
+        table = classes(sizes, seed, 0.7)
+        table["x0"] += 2.3 * (table["type"] == "b")
+        return table.assign(
+            x0=table["x0"].mask(np.random.default_rng(seed).random(len(table)) < gaps)
+        )
+
+    old = rows([600, 600], 0, 0.5 * (where == "reference"))
+    samples = {
+        "full": rows([1600, 400], 1, 0),
+        "other": rows([1600, 400], 2, 0.6 * (where != "reference")),
+    }
+    samples = {name: table.drop(columns="type") for name, table in samples.items()}
+    found = quick(samples, method=hb.compare, labelled=old, labels="type").summary(kind="corrected")
+    found = found.xs("b", level="population")
+    assert ((found["mean"] - 0.2).abs() < 4 * found["sd"]).all() and (found["sd"] < 0.06).all()
+
+
+def test_arrays_a_class_named_minus_one_and_a_column_that_names_the_table(quick, classes):
+    new, old = classes([100, 300, 600], 0, 4), classes([100] * 3, 1, 4)
+    codes = old["type"].map({"a": -1, "b": 0, "c": 1}).to_numpy()
+    flat = quick(new["x0"].to_numpy(), labelled=old["x0"].to_numpy(), labels=codes)
+    assert flat.populations == (1, 0, -1)
+    first = np.column_stack([codes, old["x0"]])
+    assert quick(new[["x0"]].to_numpy(), labelled=first, labels=0).shares() == pytest.approx(
+        flat.shares(), abs=0.01
+    )
+    with pytest.warns(hb.TableWarning, match="'year' is left out.*labels_in_shares=True"):
+        dated = quick(new[["x0"]].assign(year=2024), labelled=old.assign(year=2023), labels=codes)
+    assert dated.summary().equals(flat.summary())
+
+
+@pytest.mark.parametrize(("k", "rho"), [(10, 0), (20, 0.5)])
+def test_many_classes_in_a_row_are_counted(quick, k, rho):
+    def rows(each, seed):
+        rng, labels = np.random.default_rng(seed), np.repeat(np.arange(k), each)
+        noise = rng.normal(size=(k * each, 4)) + 2 * rho * rng.normal(size=(k * each, 1))
+        return noise + 8 * labels[:, None], labels
+
+    old, labels = rows(15, 0)
+    found = quick(rows(30, 1)[0], labelled=old, labels=labels, draws=100).summary(kind="corrected")
+    assert (found["sd"] < 2 * np.sqrt(1 / k / (30 * k))).all()
+    assert ((found["mean"] - 1 / k).abs() < 2 * found["sd"]).all()
+
+
+@pytest.mark.parametrize("classifier", [MultinomialNB(), SVC(decision_function_shape="ovo")])
+def test_classifiers_with_needs_of_their_own(quick, classes, classifier):
+    new, old = classes([500, 300, 200], 0, 3), classes([150] * 3, 1, 3)
+    for table in (new, old):
+        table["x0"] = -table["x0"]
+    fit = quick(new.drop(columns="type"), labelled=old, labels="type", classifier=classifier)
+    assert is_near(fit, a=0.5, b=0.3, c=0.2)
+
+
 def test_one_reference_serves_many_samples(quick, classes, tables):
     samples = {"low": classes([900, 100], 2), "high": classes([400, 600], 3)}
     samples = {name: rows.drop(columns="type") for name, rows in samples.items()}
@@ -161,6 +218,16 @@ def test_one_reference_serves_many_samples(quick, classes, tables):
         (lambda new, old: {"labels": None}, "`labels` must name"),
         (lambda new, old: {"labelled": old.drop(columns="x1")}, "In `labelled`.*no column 'x1'"),
         (lambda new, old: {"labelled": old.replace({"type": {"b": None}})}, "150 has no class"),
+        (lambda new, old: {"data": new.assign(type="a")}, "Every row has a label"),
+        (lambda new, old: {"classifier": "forest"}, "must be a scikit-learn classifier"),
+        (lambda new, old: {"labels_in_shares": "no"}, "True or False"),
+        (
+            lambda new, old: {
+                "data": new.assign(t=[0, 1] * 500),
+                "labelled": old.assign(t=["y", "n"] * 150),
+            },
+            "'t' holds .* in the new rows, but .* in `labelled`",
+        ),
         (lambda new, old: {"labelled": old[:150]}, "Give k"),
         (lambda new, old: {"data": new[["x0"]], "k": 3}, "every class has labelled rows"),
         (lambda new, old: {"labelled": old[149:], "classifier": LinearSVC()}, "3 or more rows"),
