@@ -50,6 +50,42 @@ def test_a_shared_fit_keeps_its_doubts_and_its_gaussian():
     assert [fit.bvm().mean[0], fit.bvm().tv_distance] == pytest.approx([0.88353974, 0.2957])
 
 
+@pytest.mark.parametrize(
+    ("name", "summary", "negative_rates", "membership", "words"),
+    [
+        (
+            "format_2",
+            [0.680633, 0.038884, 0.610574, 0.761396],
+            [0.882636, 0.180727],
+            0.655862,
+            "decorrelated columns",
+        ),
+        (
+            "format_2_comparison",
+            [0.316327, 0.028784, 0.265384, 0.378183],
+            [0.077042, 0.939754],
+            0.418664,
+            "of sample 'B'",
+        ),
+        (
+            "format_2_verified",
+            [0.687671, 0.026141, 0.633132, 0.736951],
+            [0.881197, 0.160506],
+            0.609121,
+            "their values in 'test'",
+        ),
+    ],
+)
+def test_format_2(name, summary, negative_rates, membership, words):
+    fit = hb.load(HERE / f"{name}.nc")
+    assert fit.summary().iloc[0, :4].tolist() == pytest.approx(summary, abs=1e-5)
+    rates = fit.histograms(columns=["test"]).query("label == 'neg'")["mean"]
+    assert rates.tolist() == pytest.approx(negative_rates, abs=1e-5)
+    row = {"a/b": 1.5, "x": -99, "y": 1.5, "test": "neg"}
+    assert fit.predict_proba(row).iloc[0, 0] == pytest.approx(membership, abs=0.002)
+    assert words in repr(fit) and (fit.model is None) == ("comparison" in name)
+
+
 @pytest.mark.parametrize("path", sorted(HERE.glob("format_*.nc")), ids=lambda path: path.stem)
 def test_an_old_file_is_saved_again_without_change(path, tmp_path):
     fit = hb.load(path)
