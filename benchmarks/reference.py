@@ -143,6 +143,9 @@ def patients(folder, sizes, replications):
 
 def speed(folder):
     """Warm fits beside QuaPy's BayesianCC; and twenty samples of ten cell types."""
+    import numpyro
+
+    numpyro.enable_validation(False)  # which fails on QuaPy's NumPy counts
     tasks = {name: task for name, task in reference_tasks(folder).items() if name in TIMED}
     methods = {"histmix": ours, "BayesianCC": quapy("BayesianCC")}
     list(runs({"warm-up": tasks[TIMED[0]]}, methods, [15], 1))

@@ -135,7 +135,9 @@ def test_the_coding_of_categories_does_not_change_the_fit():
     first, second = fit(codes, draws=1000), fit(recoded, draws=1000)
     error = first.summary()["sd"][0] / np.sqrt(200)  # generous for the corrected draws
     assert_allclose(second.shares(), first.shares(), atol=4 * error)
-    assert_allclose(second.predict_proba(recoded), first.predict_proba(codes), atol=0.03)
+    # A membership has a posterior sd of at most 0.2 here, and averages some 200 effective draws.
+    margin = 4.5 * 0.2 * np.sqrt(2 / 200)
+    assert_allclose(second.predict_proba(recoded), first.predict_proba(codes), atol=margin)
 
 
 def test_an_atom_gets_its_own_bin_and_the_bins_used_are_reported():

@@ -75,7 +75,9 @@ def scored(
         implied = np.full((score.n_bins + 1, k), 1e-9)  # the last is for blank rows
         np.add.at(implied, codes[drawn, 0], memberships(logs))
         own_word = _OWN_WORD * implied[:-1] / implied[:-1].sum(axis=0)
-        concentrations[binned.layout.n_samples :] = own_word + _ANYWHERE / score.n_bins
+        # Each sample rewards a rare class for mimicking a common one, so the prior holds firmer.
+        firmness = np.sqrt(n_samples := binned.layout.n_samples)
+        concentrations[n_samples:] = firmness * (own_word + _ANYWHERE / score.n_bins)
     return Scored(table, binned, concentrations)
 
 

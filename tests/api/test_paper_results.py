@@ -8,8 +8,8 @@ import histmix_bayes as hb
 @pytest.mark.parametrize(("k", "sizes"), [(2, [5, 5]), (2, [5, 4]), (3, [3, 2, 2]), (3, [3, 3, 2])])
 def test_proposition_3_the_mle_on_fine_bins_splits_the_rows_evenly(k, sizes):
     n = sum(sizes)
-    data = hb.simulation.paper_simulation(3).sample(n, random_seed=0)
-    assert (np.diff(np.sort(np.floor(data * 1024), axis=0), axis=0) > 0).all()  # a bin a value
+    rng = np.random.default_rng(0)
+    data = np.column_stack([rng.choice(1024, n, replace=False) + 0.5 for _ in range(3)]) / 1024
     found = hb.mle(data, k, np.linspace(0, 1, 1025))
     np.testing.assert_allclose(found.theta, np.array(sizes) / n, atol=1e-6)
     assert found.loglik == pytest.approx(sum(m * np.log(m / n / m**3) for m in sizes))

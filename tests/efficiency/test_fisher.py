@@ -81,16 +81,19 @@ def test_influence_function_is_dual_to_the_scores(layout, gaps):
     rng = np.random.default_rng(1)
     state = layout.normalise(rng.standard_gamma(1.5, (layout.n_rows, 2)))
     cells = exact_table(layout, state, [(0, 0, 0, 0), (0, 1, 0, 1)][: 1 + gaps])
-    psi = influence(cells, state, rng, design_size=2**20)
-    values, score = psi.of(cells), scores(cells, state).reshape(len(cells.counts), -1)
-
+    score = scores(cells, state).reshape(len(cells.counts), -1)
     derivative = np.zeros((2, state.size))
     derivative[:, :2] = np.diag(state[0]) - np.outer(state[0], state[0])
-    assert cells.counts @ values == pytest.approx(0, abs=1e-9)
-    assert (values.T * cells.counts) @ score == pytest.approx(
-        derivative, abs=0.01 if gaps else 1e-7
-    )
-    assert (values.T * cells.counts) @ values == pytest.approx(psi.cov, rel=0.05 if gaps else 1e-6)
+
+    errors = []
+    for _ in range(12 if gaps else 1):
+        psi = influence(cells, state, rng, design_size=2**18)
+        weighted = psi.of(cells).T * cells.counts
+        assert weighted.sum(axis=1) == pytest.approx(0, abs=1e-9)
+        relative = (weighted @ psi.of(cells)) / psi.cov - 1
+        errors.append(np.append(weighted @ score - derivative, relative))
+    standard_error = np.std(errors, axis=0) / np.sqrt(len(errors))
+    assert (np.abs(np.mean(errors, axis=0)) < 9 * standard_error + 1e-6).all()
 
 
 def test_the_reduced_basis_of_wide_tables_keeps_the_variance():

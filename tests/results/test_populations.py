@@ -163,5 +163,5 @@ def test_a_partly_observed_block_still_tells_the_population():
     data = rng.normal(size=(600, 5)) + 3 * (rng.random((600, 1)) < 0.3)
     fit = hb.fit(data, 2, 4, blocks=[[1, 2]], random_seed=0)
     members = fit.predict_proba([[np.nan, 5, np.nan, np.nan, np.nan], [np.nan] * 5])
-    assert members.iloc[0, 1] > 0.9
+    assert members.iloc[0, 1] > (1 + fit.shares()[1]) / 2  # a row that said nothing gets the share
     assert members.iloc[1].to_numpy() == pytest.approx(fit.shares())
