@@ -160,7 +160,7 @@ def _simplex_axis(ax: Any, j: int, name: str, least: Floats, side: float) -> Non
     outward = ((own + before) / 2 - after) @ _CORNERS / (np.sqrt(3) / 2)
     for tick in plt.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least[j], least[j] + side):
         part = tick - least[j]
-        if 0.02 * side < part < 0.98 * side:
+        if 0.06 * side < part < 0.94 * side:  # a label nearer a corner could meet the title
             ends = (least + part * own + (side - part) * np.array([before, after])) @ _CORNERS
             ax.plot(*ends.T, color="0.88", lw=0.7, zorder=0)
             along = (before - after) @ _CORNERS

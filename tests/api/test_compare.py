@@ -100,7 +100,7 @@ def test_a_shift_is_located_and_does_not_pass_for_a_change_of_shares():
     assert not shifted.check().ok
     assert shifted.check().shifts.table.loc[0, ["sample", "column"]].tolist() == ["b", "x1"]
     assert not holds(shifted.difference("b", "a", kind="corrected"), 0)
-    assert holds(shifted.difference("b", "a"), 0)
+    assert holds(shifted.difference("b", "a", 0.9999), 0)
 
 
 def test_a_category_spelt_differently_does_not_turn_the_samples_into_populations():

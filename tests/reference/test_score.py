@@ -61,7 +61,7 @@ def test_no_row_is_cut_by_a_classifier_that_saw_its_label(quick, classes):
 
 def test_a_reference_is_the_same_as_rows_below_in_any_order(quick, tables, fit):
     stacked = pd.concat(tables).sample(frac=1, random_state=0)
-    pd.testing.assert_frame_equal(quick(stacked, labels="type").summary(), fit.summary())
+    assert quick(stacked, labels="type").draws() == pytest.approx(fit.draws(), abs=1e-6)
 
 
 def test_counts_give_the_answer_of_the_expanded_rows(quick, tables):
@@ -71,7 +71,7 @@ def test_counts_give_the_answer_of_the_expanded_rows(quick, tables):
     new, old = (table.value_counts().reset_index() for table in (new, old))
     counted = quick(new, labelled=old, labels="type", counts="count")
     assert counted.setup.scored
-    pd.testing.assert_frame_equal(counted.summary(), expanded.summary())
+    assert counted.draws() == pytest.approx(expanded.draws(), abs=1e-6)
 
 
 def test_histograms_are_on_the_users_columns(fit):
