@@ -2,7 +2,7 @@
 
 python -m benchmarks.reference {accuracy,unseen} FOLDER [--replications 10] [--labels 15 150]
 python -m benchmarks.reference moved FOLDER
-python -m benchmarks.reference few FOLDER --labels 2 3 5
+python -m benchmarks.reference few FOLDER --labels 2 3
 python -m benchmarks.reference patients FOLDER
 python -m benchmarks.reference speed FOLDER
 """
@@ -44,14 +44,18 @@ def ours(old, classes, new, seed, **options):
     return *ends, not fit.shifts.ok
 
 
+def standardised(old, new):
+    scale = old.std().replace(0, 1)
+    return (((rows - old.mean()) / scale).fillna(0).to_numpy() for rows in (old, new))
+
+
 def quapy(name):
     """A method of QuaPy's on a logistic regression of standardised columns."""
 
     def run(old, classes, new, seed):
         from quapy.method import aggregative, confidence
 
-        scale = old.std().replace(0, 1)
-        old, new = (((rows - old.mean()) / scale).to_numpy() for rows in (old, new))
+        old, new = standardised(old, new)
         method = getattr(aggregative, name, None) or getattr(confidence, name)
         fitted = method(LogisticRegression(max_iter=500)).fit(old, classes)
         if name != "BayesianCC":
@@ -69,8 +73,8 @@ def classify_and_count(old, classes, new, seed):
     """
     from sklearn.model_selection import cross_val_predict
 
-    rng, k, scale = np.random.default_rng(seed), classes.max() + 1, old.std().replace(0, 1)
-    old, new = (((rows - old.mean()) / scale).to_numpy() for rows in (old, new))
+    rng, k = np.random.default_rng(seed), classes.max() + 1
+    old, new = standardised(old, new)
     model, confusion = LogisticRegression(max_iter=500), np.ones((k, k))
     np.add.at(confusion, (cross_val_predict(model, old, classes), classes), 1)
     counts, draws = np.bincount(model.fit(old, classes).predict(new), minlength=k), []
