@@ -93,7 +93,7 @@ def mle(
     labels_in_shares: bool = False,
     tied: Any = None,
     blocks: Any = None,
-    n_starts: int = 40,
+    n_starts: int = 100,
     random_seed: Any = 0,
 ) -> Estimate:
     """Maximise the likelihood of the binned rows. On categories this is latent class analysis.

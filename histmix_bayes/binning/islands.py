@@ -4,9 +4,10 @@ Heavy tails leave wide gaps too, but behind different rows in each column. So a 
 only if another column sets the same rows apart.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from functools import reduce
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,12 +89,14 @@ def with_islands(edges: Floats, islands: list[Island]) -> Floats:
 
 def _agreement(table: Table, found: list[tuple[Hashable, Island]]) -> Floats:
     """Each island's best agreement with one of another column, where both columns are observed."""
-    members = [
-        np.flatnonzero((table[name].values >= low.middle) & (table[name].values <= high.middle))
-        for name, (low, high) in found
-    ]
-    rows = np.unique(np.concatenate(members))
-    inside = np.array([np.isin(rows, own) for own in members], dtype=float)
+
+    def among(rows: Any) -> Iterator[Any]:
+        for name, (low, high) in found:
+            values = table[name].values[rows]
+            yield (values >= low.middle) & (values <= high.middle)
+
+    rows = np.flatnonzero(reduce(np.logical_or, among(slice(None))))
+    inside = np.array([*among(rows)], dtype=float)
     observed = np.array([~np.isnan(table[name].values[rows]) for name, _ in found])
     individuals = inside if table.counts is None else inside * table.counts[rows]
     both, visible = individuals @ inside.T, individuals @ observed.T

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ type Tally = tuple[Floats, NDArray[Any]]  # distinct values in order, and the in
 _CODE = re.compile(r"-[1-9]|[789]|-?(?:9+[5-9]|66+|77+|88+|99+\.9+)")
 _STATA_CODE = re.compile(r"\.[a-z]")
 _MOST_CODES = 5  # at one end of a column
+_MOST_ROWS = 500_000  # of twice as many or more, about so many are looked at
 _NEIGHBOURS = 10
 _HEAP = 6  # individuals: more than a thinning tail leaves on its last value
 _EDGE = 12  # individuals: where a population is so dense, some would lie beyond
@@ -51,6 +53,9 @@ def refuse_unnamed_codes(columns: Sequence[Column], counts: Counts, missing: Any
 
 def likely_codes(columns: Sequence[Column], counts: Counts) -> dict[Hashable, list[Any]]:
     """The codes in each column that has any."""
+    if columns and (step := len(columns[0].values) // _MOST_ROWS) > 1:
+        columns = [replace(column, values=column.values[:: step | 1]) for column in columns]
+        counts = None if counts is None else counts[:: step | 1]
     tallies = [_tally(_numbers(column), counts) for column in columns]
     found = _on_the_same_rows(columns, tallies, counts)
     for column, tally in zip(columns, tallies, strict=True):
