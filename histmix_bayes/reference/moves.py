@@ -24,6 +24,7 @@ _FALSE_ALARMS = 0.01
 _TAUGHT, _NEW = 10_000, (2000, 50_000)  # individuals compared: in each sample, and in all
 _OUTER = 0.9  # the quantile of distance from its class beyond which a row is far out
 _MOST_REFITTED = 64  # features
+_TILT = 10  # in the odds of a class
 
 
 class Compared:
@@ -143,7 +144,11 @@ class Compared:
             return []
         table = Table(tuple(Column(f, values[:, f]) for f in kept))
         sample = Sample(table, Partition((), (), ""), (*kept,), ())
-        return [run_em(sample, members, shared).memberships for shared in (False, True)]
+        # Where classes overlap EM hardly moves, so it also starts with the commonest much changed.
+        commonest = np.arange(members.shape[1]) == members.sum(axis=0).argmax()
+        starts = [members * np.where(commonest, odds, 1) for odds in (_TILT, 1 / _TILT)]
+        fits = [(members, False), *((s / s.sum(axis=1, keepdims=True), True) for s in starts)]
+        return [run_em(sample, start, shared).memberships for start, shared in fits]
 
     def _without_strangers(self, own: Ints) -> Floats:
         """Memberships with the rows that lie further out than labelled ones given to the rest."""

@@ -55,6 +55,11 @@ def test_a_new_class_widens_the_range_or_gets_a_share_of_its_own(quick, classes)
     assert holds(whole, "other 1", 0.2) and whole.summary().loc["other 1", "lower"] > 0.1
 
 
+def test_a_lone_column_that_has_shifted_is_spanned(quick, classes):
+    new, old = classes([1600, 400], 0)[["x0"]] + 0.7, classes([400, 200], 1)
+    assert holds(quick(new, labelled=old, labels="type"), "b", 0.2)
+
+
 def test_only_the_sample_that_moved_is_widened(quick, classes):
     same, moved = (classes([700, 300], seed).drop(columns="type") for seed in (0, 1))
     samples = {"same": same, "moved": moved.assign(x2=moved["x2"] + 1.5)}
