@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax, softplus
 
-from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.repair.mixture import Densities, run_em
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.warp import Warp
@@ -88,8 +86,7 @@ def train(
 
     centres = np.array([points[labels == j].mean(axis=0) for j in range(n_classes)])
     kept = np.sort(np.argsort(-centres.var(axis=0), kind="stable")[:_MOST_CURVED])
-    table = Table(tuple(Column(f, values[:, f]) for f in kept), labels=labels)
-    sample, warp, others, found = Sample(table, Partition((), (), ""), (*kept,), ()), None, None, []
+    sample, warp, others, found = Sample.of_numbers(values, kept, labels), None, None, []
     for classifier, own in zip(straight, hidden, strict=True):
         members = np.eye(n_classes)[own]
         members[own < 0] = memberships(classifier.opinions(values[own < 0])[0])

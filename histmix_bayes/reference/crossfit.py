@@ -14,11 +14,12 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.classifier import Classifier, memberships, train
-from histmix_bayes.reference.features import Features, finite
+from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.gaps import with_even_gaps
 from histmix_bayes.reference.rows import in_order, some_rows
 from histmix_bayes.reference.score import Score, leads
 from histmix_bayes.reference.verification import Strata
+from histmix_bayes.repair.sample import finite
 
 FEWEST_LABELS = 3  # in a class: with two, the repair gives narrower intervals
 
@@ -50,7 +51,8 @@ def scored(
     """
     table, folds = _dealt(table if in_shares else with_even_gaps(table, rng))
     drawn = some_rows(table, _TAUGHT, _NEW, rng)
-    rows, features = replace(table.take(drawn), counts=None), Features.of(table.take(drawn))
+    rows = table.take(drawn)
+    features = Features.of(rows)
     assert rows.labels is not None
     values, own_fold = finite(features.values(rows)), folds[drawn]
     classifiers = train(values, rows.labels, own_fold, k, given, rng)

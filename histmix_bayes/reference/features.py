@@ -8,6 +8,7 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.table import Table
+from histmix_bayes.repair.sample import finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,3 @@ class Features:
                 chosen = own == (table[name].categories or ()).index(category)
                 values[:, f] = np.where(np.isnan(own), np.nan, chosen)
         return values
-
-
-def finite(values: Floats) -> Floats:
-    """With infinities at each feature's extremes."""
-    others = np.where(np.isfinite(values), values, np.nan)
-    return np.clip(values, np.fmin.reduce(others), np.fmax.reduce(others))

@@ -6,17 +6,16 @@ import numpy as np
 from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.binning.partition import Partition
 from histmix_bayes.efficiency.correction import project_to_simplex
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
-from histmix_bayes.reading.table import Column, Table
-from histmix_bayes.reference.features import Features, finite
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.repair.mixture import run_em
-from histmix_bayes.repair.sample import Sample
+from histmix_bayes.repair.sample import Sample, finite
 
 TOGETHER = "(all columns)"
 
@@ -142,8 +141,7 @@ class Compared:
         kept = varied[np.argsort(-spread[varied], kind="stable")[:_MOST_REFITTED]]
         if not len(kept):
             return []
-        table = Table(tuple(Column(f, values[:, f]) for f in kept))
-        sample = Sample(table, Partition((), (), ""), (*kept,), ())
+        sample = Sample.of_numbers(values, kept)
         # Where classes overlap EM hardly moves, so it also starts with the commonest much changed.
         commonest = np.arange(members.shape[1]) == members.sum(axis=0).argmax()
         starts = [members * np.where(commonest, odds, 1) for odds in (_TILT, 1 / _TILT)]

@@ -9,8 +9,9 @@ from scipy.special import rel_entr
 
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.features import Features, finite
+from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows
+from histmix_bayes.repair.sample import finite
 from histmix_bayes.repair.warp import Warp
 
 _ROWS = 5000  # labelled, and as many others

@@ -69,12 +69,16 @@ class Sample:
         discrete = tuple(own.coordinates[c] for c in np.flatnonzero(~numeric))
         return rows, cls(replace(rows, samples=None, sample_names=()), own, continuous, discrete)
 
+    @classmethod
+    def of_numbers(cls, values: Floats, kept: Ints, labels: Ints | None = None) -> "Sample":
+        """The `kept` columns of (rows, columns) values, for a t mixture alone."""
+        table = Table(tuple(Column(c, values[:, c]) for c in kept), labels=labels)
+        return cls(table, Partition((), (), ""), (*kept,), ())
+
     @cached_property
     def values(self) -> Floats:
         """(rows, continuous columns), NaN where missing. Infinities become the extremes."""
-        values = np.column_stack([self.table[name].values for name in self.continuous])
-        finite = np.where(np.isfinite(values), values, np.nan)
-        return np.clip(values, np.nanmin(finite, axis=0), np.nanmax(finite, axis=0))
+        return finite(np.column_stack([self.table[name].values for name in self.continuous]))
 
     @cached_property
     def known(self) -> Ints:
@@ -131,6 +135,12 @@ class Sample:
     @cached_property
     def _discrete_rows(self) -> Cells:
         return self.rows(self.partition(self.discrete, ""))
+
+
+def finite(values: Floats) -> Floats:
+    """With infinities at each column's extremes."""
+    others = np.where(np.isfinite(values), values, np.nan)
+    return np.clip(values, np.fmin.reduce(others), np.fmax.reduce(others))
 
 
 def _is_continuous(column: Column) -> bool:
