@@ -1,6 +1,7 @@
 """The one path from a table to a result: search, check, repair, sample, correct and order."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ import xarray as xr
 from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.quantiles import Quantiles
 from histmix_bayes.checks.independence import NARROW_FAILURE, Check, check_fit
 from histmix_bayes.checks.shifts import NEW_ROWS, Shifts, shift_strength
 from histmix_bayes.efficiency.correction import corrected_draws
-from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.efficiency.identification import NotIdentified, is_identified, require_shares
 from histmix_bayes.efficiency.shrinkage import learned_prior, learns
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
@@ -29,6 +31,7 @@ from histmix_bayes.reference.moves import TOGETHER, Compared
 from histmix_bayes.reference.names import namings
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.reference.verification import verified_by
+from histmix_bayes.repair.effects import fits_one_trait, is_coarse
 from histmix_bayes.repair.propose import Proposal, propose
 from histmix_bayes.results.draws import (
     N_STATES,
@@ -37,12 +40,14 @@ from histmix_bayes.results.draws import (
     following,
     normalised,
     spaced,
+    spaced_first,
 )
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.selection.bins import choose_bins
+from histmix_bayes.selection.guard import rule_of_thumb
 from histmix_bayes.selection.result import BinSelection
-from histmix_bayes.widening import widened, with_other_names
+from histmix_bayes.widening import Found, other_names, rivals_of, widened
 
 # Groups of a trace that do not depend on the order of the populations.
 _KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
@@ -70,19 +75,32 @@ class Plan(NamedTuple):
         self, table: Table, rng: np.random.Generator, show: bool = False
     ) -> tuple[Binned, BinSelection | None]:
         """The binned rows, and how their bins were chosen if `bins` is "auto"."""
-        k, bins, prior, tied, blocks, scheme, in_shares, *_ = self
+        partition, selection = self._partition(table, rng, show)
+        binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
+        require_shares(binned.cells, self.k)
+        return binned, selection
+
+    def _partition(
+        self, table: Table, rng: np.random.Generator, show: bool
+    ) -> tuple[Partition, BinSelection | None]:
+        k, bins, prior, tied, blocks, scheme, *_ = self
         if isinstance(bins, Partition) and score_of(bins):
             raise ValueError("A score is exact only for the rows that made it. Leave `bins` out.")
-        if len(table.columns) < 3:  # too few to be checked, so they are one coordinate
+        if len(table.columns) < 3 and len(table.label_names) == k:
+            # Labels need no independence, so columns too few to be checked are one coordinate.
             bins, blocks = 2 * k if self.automatic else bins, [table.names]
         elif self.automatic:
-            selection = choose_bins(
-                table, k, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=show
-            )
-            return Binned.of(table, selection.best, k, bool(in_shares)), selection
+            # Blocks of pooled rows may leave open what samples, labels or priors identify.
+            with suppress(NotIdentified):
+                selection = choose_bins(
+                    table, k, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=show
+                )
+                return selection.best, selection
+            usual = Quantiles(max(rule_of_thumb(table.n_individuals), k + 1), fine_tails=True)
+            return cut(table, usual, tied, blocks), None
         if scheme is not None:
             raise ValueError("`scheme` says how to choose the bins, so it needs bins='auto'.")
-        return Binned.of(table, cut(table, bins, tied, blocks), k, bool(in_shares)), None
+        return cut(table, bins, tied, blocks), None
 
 
 class Choice(NamedTuple):
@@ -117,7 +135,13 @@ def run(
     options.require_room(binned.layout, plan.k)
 
     setup = Setup.of(table, choice.own, by)
-    setup = replace(setup, partition=binned.partition, sizes=binned.sizes, verified_by=rule)
+    setup = replace(
+        setup,
+        partition=binned.partition,
+        sizes=binned.sizes,
+        verified_by=rule,
+        extension=choice.leader.extension,
+    )
     model = model_of(choice.leader, setup)
     trace, states = sample_states(model, choice.starts, options, rng, binned.labelled)
     fit = corrected(model, trace, states, rng, show)
@@ -129,13 +153,15 @@ def run(
     if setup.n_labelled and not setup.labels_in_shares and table.class_sizes.any():
         compared = Compared(choice.table, binned, fit.states().mean(axis=0), checking)
         fit = _with_moves(fit, compared)
-    if plan.repair:
-        fit = widened(fit, binned, choice.proposal, compared, prior, rng, show)
+    fit = replace(fit, one_trait=_is_one_trait(fit, choice.own, checking))
+    rivals = []
     if setup.n_labelled and not setup.scored:
         orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
         fit = replace(fit, names_in_doubt=len(orders) > 1)
-        if fit.names_in_doubt and plan.repair:
-            fit = with_other_names(fit, orders, chances, rng)
+        rivals += [other_names(fit, orders, chances, rng)] if fit.names_in_doubt else []
+    if plan.repair:
+        found = Found(choice.own, prior, choice.proposal, compared)
+        fit = widened(fit, [*rivals_of(fit, found, rng, show), *rivals], choice.proposal)
     return by_falling_share(fit)
 
 
@@ -177,7 +203,12 @@ def _choose(
     with progress("Allowing for dependent columns", show) as advance:
         proposal = propose(table, partition, pooled, check, prior, checking, advance)
     recut = Binned.of(table, proposal.partition, k, in_shares)
-    leader, starts = search(recut, prior, rng, proposal.state)
+    effect = proposal.effect
+    leader, starts = search(recut, prior if effect is None else prior.flat, rng, proposal.state)
+    if effect is not None:
+        start = np.vstack([proposal.state[[0] * recut.layout.n_samples], proposal.state[1:]])
+        starts = [effect.mode(recut, leader.concentrations, start, effect.start[0])[0]]
+        leader = leader._replace(start=starts[0], extension=effect)
     return Choice(table, leader, starts, binned, selection, check, proposal)
 
 
@@ -263,11 +294,14 @@ def corrected(
     """The exact and the corrected draws of relabelled (chain, draw, rows, k) states."""
     setup, exact = model.setup, posterior_of(model, states, trace["posterior"].attrs)
     exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
-    states = states.reshape(-1, *states.shape[2:])
-    cells = with_prior_as_rows(model.binned, model.concentrations) if setup.scored else model.cells
-    with progress("Correcting the draws", show) as advance:
-        shares = corrected_draws(cells, states, rng, advance)
+    states = states.reshape(-1, *states.shape[2:])[:, : setup.layout.n_rows]
     theta, dims = states[:, : len(setup.sizes)].copy(), exact["theta"].dims
+    cells = with_prior_as_rows(model.binned, model.concentrations) if setup.scored else model.cells
+    if setup.extension is not None:  # its bins are few, and its posterior is far from normal
+        shares = spaced_first(theta)
+    else:
+        with progress("Correcting the draws", show) as advance:
+            shares = corrected_draws(cells, states, rng, advance)
     groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
     groups["corrected"] = xr.Dataset(
         {"theta_corrected": (dims, shares.reshape(1, -1, *exact["theta"].shape[2:]))},
@@ -281,7 +315,7 @@ def corrected(
             "posterior": Draws(theta.mean(axis=0), theta),
             "corrected": Draws(shares.mean(axis=0), shares, moved),
         },
-        Posterior(model.binned, model.concentrations, model.start, model.sampler),
+        model.posterior,
     )
 
 
@@ -301,20 +335,29 @@ def _with_margins(
     if not recut and not learns(prior, first.cells):
         return fit
     plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
-    drawn = draw_margins(table, fit.setup, fit.states(), own, plain, rng)
+    drawn = draw_margins(table, fit.setup, fit.states(whole=True), own, plain, rng)
     moved = normalised(own, following(fit.setup, drawn, kinds["corrected"].shares))
     kinds["corrected"] = replace(kinds["corrected"], margins=moved)
     kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
     return replace(fit, kinds=kinds, margins=own)
 
 
+def _is_one_trait(fit: Record, first: Binned, rng: np.random.Generator) -> bool:
+    """Asked where columns are coarse or dependent, unless labels show that populations exist."""
+    if fit.dependence is None or fit.setup.n_labelled or fit.setup.samples:
+        return False
+    doubted = not fit.dependence.ok or is_coarse(first.partition, first.k)
+    return doubted and fits_one_trait(first, fit.own_state, rng)
+
+
 def _with_shifts(fit: Record, first: Binned, rng: np.random.Generator) -> Record:
     """Compares the fit's populations between the samples, on the user's own columns."""
     if not first.sample_names:
         return fit
-    margins, columns = fit.kinds["posterior"].margins, tuple(first.partition.names)
-    state = (fit.states() if margins is None else margins).mean(axis=0)
-    strength = shift_strength(first.cells, state, rng)
+    columns, strength = (
+        tuple(first.partition.names),
+        shift_strength(first.cells, fit.own_state, rng),
+    )
     return replace(fit, shifts=Shifts(first.sample_names, first.populations, columns, strength))
 
 

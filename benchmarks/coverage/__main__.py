@@ -7,16 +7,19 @@ from pathlib import Path
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.coverage.cases import CASES
+from benchmarks.coverage import cases, departures
 from benchmarks.coverage.replicate import replicate
 from benchmarks.coverage.report import report
 from benchmarks.resuming import folder_for_this_code
+
+CASES = [*cases.CASES, *departures.DEPARTURES]
 
 
 def run(case_number, replication):
     case = CASES[case_number]
     key = {"group": case.group, "name": case.name, "n": case.n, "replication": replication}
-    return key | replicate(case, replication)
+    own = replicate if isinstance(case, cases.Case) else departures.replicate
+    return key | own(case, replication)
 
 
 def read(path):
@@ -46,7 +49,9 @@ def main():
     with path.open("a") as file:
         for row in Parallel(args.jobs, return_as="generator")(tasks):
             print(json.dumps(row), file=file, flush=True)
-    report(pd.DataFrame(read(path)))
+    for own, show in ((cases.CASES, report), (departures.DEPARTURES, departures.report)):
+        if rows := [row for row in read(path) if row["group"] in {case.group for case in own}]:
+            show(pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

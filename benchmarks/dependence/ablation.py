@@ -9,6 +9,7 @@ import pandas as pd
 import histmix_bayes as hb
 from benchmarks.dependence.real import answer_of, judge
 from benchmarks.dependence.simulated import yes_no_tests
+from histmix_bayes import widening
 from histmix_bayes.repair import blocks, projection, propose, search, warp
 
 FOR_NUMBERS = {
@@ -24,8 +25,9 @@ FOR_NUMBERS = {
 }
 FOR_TESTS = {
     "nothing": nullcontext(),
-    "the spare population": patch.object(propose, "_spare", lambda *_: []),
-    "its far-out draws": patch.object(propose, "_FAR_OUT", 0.5),
+    "one population more": patch.object(propose, "_joins", lambda *_: []),
+    "the averaged random effects": patch.object(widening, "random_effects", lambda *_: None),
+    "a random effect as the leader": patch.object(propose, "is_coarse", lambda *_: False),
     "trying every pair": patch.object(propose, "single_blocks", lambda *_: []),
 }
 

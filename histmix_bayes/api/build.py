@@ -104,7 +104,7 @@ class BinnedData:
         It has the prior of `fit` and the dimensions population, column and bin. Every chain
         starts near the mode, so that all chains number the populations alike.
         """
-        return add_histograms(*self._mode)
+        return add_histograms(*self._mode[:4])
 
     def __repr__(self) -> str:
         return (

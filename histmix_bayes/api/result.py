@@ -45,7 +45,7 @@ class Fit(Record):
     selection : BinSelection or None
         How the bins were chosen; None if they were given.
     repair : Repair or None
-        The candidates that were tried because columns depend on each other.
+        The candidates that a sensitivity range spans.
     """
 
     @classmethod
@@ -113,15 +113,15 @@ class Fit(Record):
             The intervals' level.
         kind : {"corrected", "posterior", "sensitivity"}, optional
             "corrected", the default, keeps its level in small samples. "posterior" is the exact
-            Dirichlet posterior. "sensitivity", the default after a failed check, has the same
-            estimate as "corrected", in a range that also spans other models.
+            Dirichlet posterior. "sensitivity", the default where other models would give other
+            shares, has the same estimate as "corrected", in a range that spans them too.
 
         Returns
         -------
         pandas.DataFrame
             `mean`, `sd`, `lower` and `upper` for each population, or for each (sample,
-            population). One sample's table also has `ess` and `r_hat` of the exact draws, and
-            beside a range the interval for sampling error alone.
+            population). Beside a range is the model's own interval, for sampling error alone. One
+            sample's table also has `ess` and `r_hat` of the exact draws.
         """
         index, own = self.setup.population_index, self.of_kind(kind)
         if self.setup.samples:
@@ -129,10 +129,10 @@ class Fit(Record):
             codes = np.indices(own.estimate.shape).reshape(2, -1)
             index = pd.MultiIndex(levels, codes, names=["sample", "population"])
         table = summarise(own.estimate, own.shares, prob, kind or self.kind, index)
+        if (kind or self.kind) == "sensitivity":
+            alone = self.summary(prob, "corrected")
+            table["sampling_lower"], table["sampling_upper"] = alone["lower"], alone["upper"]
         if not self.setup.samples:
-            if (kind or self.kind) == "sensitivity":
-                alone = self.summary(prob, "corrected")
-                table["sampling_lower"], table["sampling_upper"] = alone["lower"], alone["upper"]
             table["ess"], table["r_hat"] = (values[0] for values in self.convergence)
         return table
 

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from histmix_bayes.binning.partition import Codes, Partition
-from histmix_bayes.efficiency.identification import require_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
@@ -41,14 +40,8 @@ class Binned:
         labels_in_shares: bool = False,
         codes: Codes | None = None,
     ) -> "Binned":
-        """Cuts the table, or raises a ValueError if that cannot identify k populations.
-
-        Whoever gives the rows' `codes` answers for that too.
-        """
-        names, lone = table.label_names, len(partition.coordinates) == 1
-        # One coordinate needs no independence, and the labelled rows show its histograms.
-        if codes is None and not (lone and len(names) == k <= partition.layout.levels[0]):
-            require_identified(partition.layout, k)
+        """Cuts the table, unless the rows' `codes` are given."""
+        names = table.label_names
         if len(names) > k:
             raise ValueError(f"labels has {len(names)} populations {names}, but k is {k}.")
         others = [f"other {j + 1}" for j in range(k - len(names))] if names else range(k)
@@ -109,6 +102,22 @@ class Binned:
         known = own.indicators.T @ (np.eye(self.k)[self.labels[rows]] * own.counts[:, None])
         known[: self.layout.n_samples] *= self.labels_in_shares
         return Cells.count(self.layout, self.codes, counts * ~rows, samples, known)
+
+    @cached_property
+    def labelled_cells(self) -> Cells | None:
+        """The labelled rows, with their population in place of their sample."""
+        if self.labels is None:
+            return None
+        counts = np.where(self.labels < 0, 0, 1 if self.counts is None else self.counts)
+        return Cells.count(
+            replace(self.layout, n_samples=self.k), self.codes, counts, self.labels.clip(0)
+        )
+
+    @property
+    def known_shares(self) -> Floats:
+        """(rows, k): what the labelled rows add to the weights alone."""
+        is_weight = np.arange(self.layout.n_rows) < self.layout.n_samples
+        return self.cells.known_counts(self.k) * is_weight[:, None]
 
     @property
     def sizes(self) -> Floats:

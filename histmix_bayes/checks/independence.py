@@ -12,12 +12,14 @@ from histmix_bayes.binning.partition import Partition
 from histmix_bayes.checks.chance import SMOOTHING, chance_limits
 from histmix_bayes.checks.labelled import within_classes
 from histmix_bayes.checks.residuals import Residuals, views_of
+from histmix_bayes.efficiency.identification import free_cells
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.search import find_modes
 
 NARROW_FAILURE = 1.5
+LARGEST_BY_CHANCE = 3.5  # of a table's normal deviates, roughly, where nothing is simulated
 _PAIRS_SHOWN = 8
 
 
@@ -36,12 +38,15 @@ class Check:
         The largest such multiple, over the pairs and their total. Above 1, the check fails.
     n_simulations : int
         How many tables were simulated before the outcome was settled.
+    testable : bool
+        False if the model can fit any table of these columns, so that the check cannot fail.
     """
 
     columns: tuple[Hashable, ...]
     strength: Floats
     excess: float
     n_simulations: int
+    testable: bool = True
 
     @property
     def ok(self) -> bool:
@@ -78,6 +83,8 @@ class Check:
         )
 
     def __repr__(self) -> str:
+        if self.excess <= 1 and not self.testable:
+            return "Independence could not be checked: so few columns and levels fit any table."
         if self.excess <= 1:
             return "No dependence was found between columns within the populations."
         table = self.table
@@ -107,7 +114,8 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
         return check
     strength = within_classes(binned, state, rng)
     excess = max(check.excess, float(strength.max()))
-    return replace(check, strength=np.maximum(check.strength, strength), excess=excess)
+    strength = np.maximum(check.strength, strength)
+    return replace(check, strength=strength, excess=excess, testable=True)
 
 
 def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
@@ -118,6 +126,9 @@ def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> C
         cells = binned.cells if layout == untied else replace(binned.cells, layout=untied)
     else:
         cells = Cells.count(untied, binned.codes, binned.counts)
+    if len(untied.levels) < 3 or untied.n_parameters(binned.k) >= free_cells(untied):
+        names = tuple(view.name for view in views_of(binned.partition))
+        return Check(names, np.zeros((len(names), len(names))), 0.0, 0, testable=False)
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
     check = check_cells(binned.partition, cells, state, rng)
@@ -161,6 +172,11 @@ def misfit(binned: Binned, state: Floats) -> float:
     residuals = Residuals(views_of(binned.partition), binned.cells, state)
     pairs = residuals.measure(binned.cells, state)
     return float((np.maximum(pairs, 0) ** 2).sum())
+
+
+def table_deviates(partition: Partition, cells: Cells, state: Floats) -> Floats:
+    """Each pair's Pearson statistic, which has one scale for any number of populations."""
+    return Residuals(views_of(partition), cells, state).measure(cells, state)[1]
 
 
 def _extremes(pairs: Floats) -> Floats:

@@ -1,12 +1,9 @@
 """Dependence that labelled rows show, and that the mixture of all rows could absorb."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import responsibilities
 
@@ -20,11 +17,8 @@ def within_classes(binned: Binned, state: Floats, rng: np.random.Generator) -> F
     Rows that were verified for their values are dependent by that choice alone. So where labelled
     rows count in the shares, the others join them, by their memberships under the pooled `state`.
     """
-    assert binned.labels is not None
-    k, known = binned.k, binned.labels >= 0
-    counts = known if binned.counts is None else binned.counts * known
-    by_class = replace(binned.layout, n_samples=k)
-    cells = Cells.count(by_class, binned.codes, counts.astype(float), binned.labels.clip(0))
+    k, cells = binned.k, binned.labelled_cells
+    assert cells is not None
     if not binned.labels_in_shares:
         cells = cells.thinned(_MOST_CELLS, rng)
     codes, weights = cells.codes, np.eye(k)[cells.samples] * cells.counts[:, None]

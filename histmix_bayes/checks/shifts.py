@@ -110,7 +110,7 @@ class ComparisonCheck:
         return "\n".join(repr(part) for part in (self.shifts, self.dependence) if part)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LabelledCheck(Check):
     """The `Check` of one sample with labelled rows.
 
@@ -141,17 +141,17 @@ def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Flo
     fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
     state = climb(cells, state, SMOOTHING, 1e-2, 30).state
     scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
-    observed = _departures(cells, state, scale)
+    observed = departures(cells, state, scale)
 
     def extremes(table: Cells, refit: Floats) -> Floats:
-        return _departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
+        return departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
 
     largest = observed.max(axis=(1, 2, 3))
     limits, _ = chance_limits(largest, extremes, cells, state, fewer, SMOOTHING, rng)
     return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
 
 
-def _departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
+def departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
     """(2, samples, k, columns): a sample's histogram against the others', as normal deviates.
 
     The first compares mean ranks, and the second is Pearson's statistic, which sees any change of

@@ -11,13 +11,16 @@ import numpy as np
 from histmix_bayes.efficiency.fisher import Influence, influence
 from histmix_bayes.efficiency.shrinkage import wideness
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.separation import separation
 
 _REPEATS = 100  # corrected draws from each base state
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
 _MOST_ENTRIES = 800
+_MOST_CORRECTED = 5000  # rows in a quick fit; with more, the prior's bias is small
 # In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
 _DAMPING = 0.015
 # On wide tables with uncertain labels, errors in simulations were this much beyond the spread.
@@ -57,6 +60,15 @@ def corrected_draws(
         reach = np.maximum(mean[0, j] - least, 0) / (mean[0, j] - draws[low, :, j, None])
         draws[low] = mean + reach * (draws[low] - mean)
     return draws
+
+
+def quick_draws(cells: Cells, prior: Floats, near: Floats, rng: np.random.Generator) -> Floats:
+    """Weights (draws, samples, k) from a short chain, with the populations of the state `near`."""
+    states = short_chain(cells, prior, climb(cells, near, prior, 1e-3, 200).state, rng, 400)
+    relabel(cells.layout, states, near, np.flatnonzero(cells.known_counts(near.shape[1]).any(0)))
+    if cells.n > _MOST_CORRECTED:
+        return states[:, : cells.layout.n_samples]
+    return corrected_draws(cells, states, rng, n_bases=20)
 
 
 def project_to_simplex(points: Floats) -> Floats:

@@ -15,7 +15,7 @@ from histmix_bayes.efficiency.expectation import Design, design
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
-from histmix_bayes.kernels.moments import centre, second_moment, to_scores
+from histmix_bayes.kernels.moments import centre, second_moment, to_scores, weight_gradient
 
 _SIMULATION_RIDGE = 0.1  # in simulated rows: bins too rare to be simulated are taken as known
 _ROUNDING_RIDGE = 1e-12  # relative: weights that are not identified get a vast, finite variance
@@ -63,8 +63,7 @@ def influence(
     known = np.maximum(layout.totals(known) * state, np.minimum(known, 1) / 2).ravel()
     ridge = np.full(state.size, _SIMULATION_RIDGE * rows.resolution + damping)
     ridge[: layout.n_samples * k] = 0
-    weights = np.eye(state.size, layout.n_samples * k) * state.reshape(-1, 1)
-    gradient = to_scores(layout, state, weights)
+    gradient = weight_gradient(layout, state)
 
     if state[layout.n_samples :].size <= most_entries:
         moment = second_moment(rows.cells, rows.weights, rows.members)

@@ -19,7 +19,7 @@ type Moves = Literal["auto", "gibbs", "hamiltonian"]
 _MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
 TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
 _SWEEP_EVERY = 5
-_TARGET_ACCEPTANCE = 0.82
+TARGET_ACCEPTANCE = 0.82
 _HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
 _MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
 _BATCH_NANOSECONDS = 2e7
@@ -165,9 +165,7 @@ def _advance(
                 )
                 memory[_PATH_JUMPS] += _follow(latest, state, n_watched)
                 if n_watched:
-                    memory[_LOG_STEP] += (
-                        3 * (acceptance - _TARGET_ACCEPTANCE) / (memory[_MADE] + 10)
-                    )
+                    memory[_LOG_STEP] += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory[_MADE] + 10)
             memory[_MADE] += 1
 
 

@@ -7,15 +7,15 @@ paths bounce off s = 0.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import Mode
 from histmix_bayes.kernels.lanes import subkernel
-from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, responsibilities
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.likelihood import expect, normalise, responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment
 
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
@@ -39,19 +39,34 @@ def curvature(cells: Cells, mode: Mode) -> tuple[Metric, float]:
     root = np.sqrt(mode.state.ravel())
     members, _ = responsibilities(cells, mode.state)
     lost = centre(layout, mode.state, second_moment(cells, cells.counts, members, covariance=True))
-    values, vectors = np.linalg.eigh(4 * (np.diag(sizes) - lost / np.outer(root, root)))
-    values = np.maximum(values, _LEAST_CURVATURE)
-    inverse = (vectors / values) @ vectors.T
-
-    weights = np.arange(layout.n_samples * k)
+    metric = _metric(layout, sizes, 4 * (np.diag(sizes) - lost / np.outer(root, root)))
+    inverse, weights = metric.inverse, np.arange(layout.n_samples * k)
     slowness = 8 * (inverse[weights] ** 2 @ sizes) / inverse[weights, weights] - 1
-    by_vector = np.bincount(layout.simplexes(k).ravel(), mode.counts.ravel())
-    return Metric(by_vector, (vectors * np.sqrt(values)) @ vectors.T, inverse), slowness.max()
+    return metric, slowness.max()
+
+
+def metric_of(
+    layout: Layout, state: Floats, information: Floats, totals: Floats, prior_totals: Floats
+) -> Metric:
+    """The metric of any likelihood with this information about the logarithms of `state`."""
+    root, simplex = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel()
+    roots = np.outer(root, root)
+    radial = (simplex[:, None] == simplex) * roots * totals.ravel()
+    bends = 4 * (information / roots + radial + np.diag(prior_totals.ravel()))
+    return _metric(layout, (totals + prior_totals).ravel(), bends)
+
+
+def _metric(layout: Layout, sizes: Floats, bends: Floats) -> Metric:
+    values, vectors = np.linalg.eigh(bends)
+    values = np.maximum(values, _LEAST_CURVATURE)
+    firsts = np.unique(layout.simplexes(len(sizes) // layout.n_rows), return_index=True)[1]
+    root, inverse = ((vectors * values**power) @ vectors.T for power in (0.5, -1))
+    return Metric(sizes[firsts], root, inverse)
 
 
 @subkernel
 def trajectory(
-    work: Workspace,
+    work: Any,
     prior: Floats,
     metric: Metric,
     step_size: float,
@@ -88,7 +103,7 @@ def trajectory(
             force[p] = s[p] * s[p]
         normalise(simplex, radii, force, proposal)
         score = last or (first and loglik != loglik)
-        new_loglik = expect_labels(work, proposal, prior, counts, score)
+        new_loglik = expect(work, proposal, prior, counts, score)
         if first:
             loglik = new_loglik if score else loglik
             log_ratio -= loglik + _log_density(work, prior, sizes, s, momentum, velocity)
@@ -122,7 +137,7 @@ def trajectory(
 
 @subkernel
 def _log_density(
-    work: Workspace, prior: Floats, sizes: Floats, s: Floats, momentum: Floats, velocity: Floats
+    work: Any, prior: Floats, sizes: Floats, s: Floats, momentum: Floats, velocity: Floats
 ) -> float:
     """All of the joint log density but the likelihood. `work.sums` must hold Σs²."""
     total = 0.0

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 from histmix_bayes.interrupts import interruptible
 
@@ -31,6 +31,11 @@ def kernel(function: Any) -> Any:
     compiled = njit(function, cache=True, nogil=True, fastmath=_FAST, **_OPTIONS)
     compiled.compile = interruptible()(compiled.compile)  # LLVM's callbacks swallow Ctrl-C
     return compiled
+
+
+def overloading(function: Any) -> Any:
+    """Numba's `overload`, with the kernels' options."""
+    return overload(function, jit_options={"_nrt": False}, inline="always")
 
 
 def lanes_for(k: int) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """One pass over the cells, with the labels summed out: the inner loop of EM and of gradients."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from histmix_bayes.kernels.lanes import (
     lane_sum,
     lanes_for,
     load,
+    overloading,
     plus,
     store,
     subkernel,
@@ -119,6 +121,28 @@ def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
             out[p] = fixed[p] + rows[row, j]
 
 
+def expect(work: Any, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
+    """In a kernel, `expect_labels` or its like for the model that `work` is of."""
+    raise TypeError("Only compiled code can call this.")
+
+
+def expects(kind: type) -> Callable[[Any], Any]:
+    """Makes a subkernel the `expect` of this kind of workspace."""
+
+    def register(function: Any) -> Any:
+        @overloading(expect)
+        def choose(work: Any, state: Any, fixed: Any, out: Any, score: Any) -> Any:
+            def call(work: Any, state: Any, fixed: Any, out: Any, score: Any) -> Any:
+                return function(work, state, fixed, out, score)
+
+            return call if work.instance_class is kind else None
+
+        return function
+
+    return register
+
+
+@expects(Workspace)
 @subkernel
 def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
     """Sets `out` to `fixed` plus the expected label counts.

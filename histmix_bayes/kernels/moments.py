@@ -58,6 +58,12 @@ def to_scores(layout: Layout, state: Floats, counts: Floats) -> Floats:
     return (counts - state[:, :, None] * layout.totals(counts)).reshape(state.size, -1)
 
 
+def weight_gradient(layout: Layout, state: Floats) -> Floats:
+    """(entries, weights): how each weight changes with the logarithm of each entry."""
+    weights = np.eye(state.size, layout.n_samples * state.shape[1]) * state.reshape(-1, 1)
+    return to_scores(layout, state, weights)
+
+
 def centre(layout: Layout, state: Floats, moment: Floats) -> Floats:
     """Turns a second moment of label counts into that of the scores."""
     return to_scores(layout, state, to_scores(layout, state, moment).T)

@@ -1,7 +1,7 @@
 """The Dirichlet priors of the weights and the histograms."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -28,6 +28,11 @@ class Prior:
         for name, value in (("weight_prior", self.weights), ("bin_prior", bins)):
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 raise ValueError(f"{name} must be one positive number, not {value!r}.")
+
+    @property
+    def flat(self) -> "Prior":
+        """With uniform histograms in place of the default ones, which favour empty bins."""
+        return replace(self, bins=self.bins or 1.0)
 
     def concentrations(self, cells: Cells, k: int) -> Floats:
         """(rows, k), laid out as a state."""

@@ -39,4 +39,4 @@ def relabel(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[(
 
 def _roots(layout: Layout, states: Floats) -> Floats:
     theta = states[..., : layout.n_samples, :].mean(axis=-2, keepdims=True)
-    return np.sqrt(theta * states[..., layout.n_samples :, :])
+    return np.sqrt(theta * states[..., layout.n_samples : layout.n_rows, :])

@@ -1,9 +1,10 @@
 """How well the populations can be told apart."""
 
 import numpy as np
+from scipy.special import rel_entr
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 
 
@@ -14,3 +15,15 @@ def separation(cells: Cells, state: Floats) -> Floats:
     weights = cells.counts / max(cells.n, 1)
     share = weights @ members
     return weights @ (members - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
+
+
+def column_information(layout: Layout, state: Floats) -> Floats:
+    """Each column's mutual information with the population, at a state of one sample."""
+    by_row = rel_entr(state, (state @ state[0])[:, None]) @ state[0]
+    return np.add.reduceat(by_row, layout.first_rows)[list(layout.histogram_of)]
+
+
+def mean_ranks(layout: Layout, state: Floats) -> Floats:
+    """(histograms, k): each population's mean rank among all of them alike, from -½ to ½."""
+    parts = [(bins, bins.mean(axis=1)) for bins in np.split(state, layout.first_rows)[1:]]
+    return np.array([(every.cumsum() - every / 2 - 0.5) @ bins for bins, every in parts])

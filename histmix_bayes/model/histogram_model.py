@@ -11,8 +11,10 @@ import pytensor.tensor as pt
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.chain import Chain, Moves, sweep_cost
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.distribution import HistogramMixture
+from histmix_bayes.model.extensions import Extension
 from histmix_bayes.model.started import StartedDirichlet
 from histmix_bayes.model.variables import variable_entries
 
@@ -31,15 +33,38 @@ class Posterior(NamedTuple):
     concentrations: Floats  # the prior, laid out as a state
     start: Floats
     sampler: Sampler = "gibbs"
+    extension: Extension | None = None
+
+    @property
+    def entries(self) -> dict[str, Ints]:
+        return variable_entries(self.binned.layout, self.binned.k, self.extension)
+
+    @property
+    def cost(self) -> float:
+        """Rough nanoseconds for one transition."""
+        if self.extension is not None:
+            return self.extension.cost(self.binned)
+        return sweep_cost(self.binned.cells, self.binned.k)
+
+    def whole(self, state: Floats) -> Floats:
+        """With the extension's start below it."""
+        return state if self.extension is None else np.vstack([state, self.extension.start])
+
+    def chain(self, whole: Floats, rng: np.random.Generator, moves: Moves) -> Any:
+        if self.extension is not None:
+            return self.extension.chain(self.binned, self.concentrations, whole, rng)
+        return Chain(self.binned.cells, self.concentrations, whole, rng, moves)
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Posterior":
         prior, start = self.concentrations.take(order, -1), self.start.take(order, -1)
-        return Posterior(self.binned.reordered(order, names), prior, start, self.sampler)
+        extension = self.extension and self.extension.reordered(order)
+        return Posterior(self.binned.reordered(order, names), prior, start, self.sampler, extension)
 
 
 class HistogramModel(pm.Model):
     """A `pm.Model` that keeps its counts of cells, so that `LabelGibbs` can find them."""
 
+    posterior: Posterior
     cells: Cells
     concentrations: Floats  # the prior, laid out as a state
     start: Floats
@@ -63,13 +88,14 @@ class HistogramModel(pm.Model):
 
 def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
     """The model of any number of samples, with or without labels."""
-    binned, concentrations, start, sampler = posterior
+    binned, concentrations, start, sampler, extension = posterior
     if sampler not in ("gibbs", "nuts"):
         raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
     cells, k = binned.cells, binned.k
     with HistogramModel(model=None) as model:  # never part of a model that the user has open
         model.binned, model.cells, model.sampler = binned, cells, sampler
         model.concentrations, model.start, model.setup = concentrations, start, setup
+        model.posterior = posterior
         model.add_coord("population", coordinates(binned.populations))
         if binned.sample_names:
             model.add_coord("group", coordinates(binned.sample_names))
@@ -78,7 +104,11 @@ def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
         entries = variable_entries(cells.layout, k)["theta"]
         dims = ("group", "population")[-entries.ndim :]
         theta = _dirichlet("theta", a.take(entries), start.take(entries), dims, sampler)
-        _observe(binned, theta, add_histograms(binned, concentrations, start, sampler))
+        omega, added = add_histograms(binned, concentrations, start, sampler), None
+        if extension is not None:
+            added = extension.add_variable(**_transform(sampler))
+            added.tag.label_gibbs = sampler == "gibbs"
+        _observe(posterior, theta, omega, added)
         model.own = list(model.basic_RVs)
     return model
 
@@ -110,16 +140,20 @@ def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sample
     return pm.Deterministic("omega", values[layout.omega(place.reshape(-1, k))], dims=padded_dims)
 
 
+def _transform(sampler: Sampler) -> dict[str, None]:
+    """Transforms take long to compile, and the step does not need them."""
+    return {"default_transform": None} if sampler == "gibbs" else {}
+
+
 def _dirichlet(name: str, a: Floats, start: Floats, dims: tuple[str, ...], sampler: Sampler) -> Any:
-    # The simplex transform takes long to compile, and the step does not need it.
-    transform = {"default_transform": None} if sampler == "gibbs" else {}
     variable = StartedDirichlet.dist(a)
     variable.tag.start, variable.tag.label_gibbs = start, sampler == "gibbs"
-    return pm.modelcontext(None).register_rv(variable, name, dims=dims, **transform)
+    return pm.modelcontext(None).register_rv(variable, name, dims=dims, **_transform(sampler))
 
 
-def _observe(binned: Binned, theta: Any, omega: Any) -> None:
+def _observe(posterior: Posterior, theta: Any, omega: Any, added: Any) -> None:
     """Adds `bins`. A row has its sample's weights, or all on one population if it is labelled."""
+    binned, extension = posterior.binned, posterior.extension
     n, n_samples = len(binned.codes), binned.layout.n_samples
     source = np.zeros(n, np.int16) if binned.samples is None else binned.samples
     if binned.labels is not None:
@@ -136,6 +170,8 @@ def _observe(binned: Binned, theta: Any, omega: Any) -> None:
         dim, codes, source = "row", binned.codes.repeat(repeats, axis=0), source.repeat(repeats)
     pm.modelcontext(None).add_coord(dim, length=len(codes))
     weights = theta if theta.ndim == 1 else theta[source]
+    if extension is not None:
+        weights, omega = extension.as_classes(binned.layout, weights, omega, added)
     HistogramMixture("bins", weights, omega, counts, observed=codes, dims=(dim, "column"))
 
 

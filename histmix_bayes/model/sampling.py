@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from histmix_bayes.kernels.chain import sweep_cost
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.limits import MAX_TRACE_BYTES, whole
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.step import ThreadedGibbs
-from histmix_bayes.model.variables import to_states, to_variables, variable_entries
+from histmix_bayes.model.variables import to_states, to_variables
 from histmix_bayes.progress import is_long
 
 LEAST_ESS = 1000
@@ -71,13 +70,12 @@ def sample_states(
     fixed: Any = (),
 ) -> tuple[xr.DataTree, Floats]:
     """PyMC's result, and its (chain, draw, rows, k) states, relabelled except for `fixed`."""
-    cells, k = model.cells, model.start.shape[1]
-    entries = variable_entries(cells.layout, k)
-    cost = max(sweep_cost(cells, k), _LEAST_NANOSECONDS)
+    cells, posterior = model.cells, model.posterior
+    cost = max(posterior.cost, _LEAST_NANOSECONDS)
     draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
     tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
     scattered = (_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains))
-    points = [to_variables(entries, state) for state in scattered]
+    points = [to_variables(posterior.entries, posterior.whole(state)) for state in scattered]
     n_sweeps = options.n_chains * (draws + tune)
     most_thin = min(_MOST_THINNING, int(_RETRY_NANOSECONDS / (n_sweeps * cost)))
     thin = 1
@@ -95,8 +93,7 @@ def sample_states(
 
 def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ()) -> Floats:
     """The relabelled (chain, draw, rows, k) states in a trace of this model."""
-    layout, k = model.cells.layout, pivot.shape[1]
-    entries = variable_entries(layout, k)
+    layout, entries = model.cells.layout, model.posterior.entries
     posterior = idata.get("posterior", {})
     for name, positions in entries.items():
         if name not in posterior or posterior[name].shape[2:] != positions.shape:
@@ -105,17 +102,17 @@ def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ())
                 f"{positions.shape}."
             )
     states = to_states(entries, {name: posterior[name].values for name in entries})
-    relabel(layout, states.reshape(-1, *pivot.shape), pivot, fixed)
+    relabel(layout, states.reshape(-1, *states.shape[2:]), pivot, fixed)
     return states
 
 
 def posterior_of(model: HistogramModel, states: Floats, attrs: Any) -> xr.Dataset:
     """The posterior group that holds these (chain, draw, rows, k) states."""
     layout = model.cells.layout
-    values = to_variables(variable_entries(layout, states.shape[-1]), states)
+    values = to_variables(model.posterior.entries, states)
     if "omega" not in values:
         values["omega"] = layout.omega(states)
-    dims = {name: ("chain", "draw", *model.named_vars_to_dims[name]) for name in values}
+    dims = {name: ("chain", "draw", *model.named_vars_to_dims.get(name, ())) for name in values}
     coords = {"chain": np.arange(states.shape[0]), "draw": np.arange(states.shape[1])}
     coords |= {dim: np.array(model.coords[dim]) for own in dims.values() for dim in own[2:]}
     return xr.Dataset({name: (dims[name], values[name]) for name in values}, coords, attrs)

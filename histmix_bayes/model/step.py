@@ -12,12 +12,12 @@ from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence
 
 from histmix_bayes.interrupts import Interrupted, interruptible
-from histmix_bayes.kernels.chain import TRIAL_LENGTH, Chain, Moves, batch_size, sweep_cost
+from histmix_bayes.kernels.chain import TRIAL_LENGTH, Moves, batch_size
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import whole
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.started import StartedDirichletRV
-from histmix_bayes.model.variables import to_states, to_variables, variable_entries
+from histmix_bayes.model.variables import to_states, to_variables
 
 type Point = dict[str, Floats]
 
@@ -65,11 +65,9 @@ class LabelGibbs(BlockedStep):
         if moves not in get_args(Moves.__value__):
             raise ValueError(f"moves must be one of {get_args(Moves.__value__)}, not {moves!r}.")
         self.vars, self._model = model.value_vars, model
-        self._cells, self._prior = model.cells, model.concentrations
+        self._posterior = posterior = model.posterior
         self._moves, self._thin = moves, whole(thin, "thin", 1, _MOST_THINNING)
-        k = self._prior.shape[1]
-        self._entries = variable_entries(self._cells.layout, k)
-        self._batch = batch_size(sweep_cost(self._cells, k), self._thin)
+        self._entries, self._batch = posterior.entries, batch_size(posterior.cost, self._thin)
         self.setup_chain(rng, 0, 0)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
@@ -91,7 +89,7 @@ class LabelGibbs(BlockedStep):
         return self._run(point, self.rng, tune)
 
     def _run(self, point: Point, rng: np.random.Generator, tune: int) -> Iterator[Any]:
-        chain = Chain(self._cells, self._prior, to_states(self._entries, point), rng, self._moves)
+        chain = self._posterior.chain(to_states(self._entries, point), rng, self._moves)
         while True:
             tuning = min(tune, self._batch, TRIAL_LENGTH)
             tune -= tuning
@@ -107,7 +105,8 @@ class LabelGibbs(BlockedStep):
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Competence:
         # A copied or frozen model must come here too, to be refused: NUTS would fail on it.
-        ours = isinstance(var.owner.op, StartedDirichletRV) and var.owner.op.tag.label_gibbs
+        tag = var.owner.op.tag if isinstance(var.owner.op, StartedDirichletRV) else var.tag
+        ours = getattr(tag, "label_gibbs", False)
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
 
 
@@ -128,7 +127,9 @@ class ThreadedGibbs(LabelGibbs):
         try:
             if threads > 1:
                 # The kernel is compiled here, where Ctrl-C can stop it.
-                Chain(self._cells, self._prior, self._model.start, self.rng, "gibbs").draw(1)
+                self._posterior.chain(to_states(self._entries, starts[0]), self.rng, "gibbs").draw(
+                    1
+                )
                 for c in range(len(chains) - 1, 0, -1):
                     ahead = takewhile(lambda _: not stop.is_set(), islice(chains[c], tune + draws))
                     self._waiting[c] = chains[c], pool.submit(lambda points: [*points], ahead)

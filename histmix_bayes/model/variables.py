@@ -1,11 +1,14 @@
-"""How a state's entries are spread over the model's Dirichlet variables."""
+"""How a state's entries are spread over the model's variables."""
+
+import math
 
 import numpy as np
 
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.model.extensions import Extension
 
 
-def variable_entries(layout: Layout, k: int) -> dict[str, Ints]:
+def variable_entries(layout: Layout, k: int, extension: Extension | None = None) -> dict[str, Ints]:
     """For each free variable, the position of each of its entries in a flattened state.
 
     A Dirichlet cannot hold padding or repeats. So `omega` is itself free only for untied columns
@@ -18,6 +21,9 @@ def variable_entries(layout: Layout, k: int) -> dict[str, Ints]:
     for n_bins in np.unique(levels):
         rows = layout.first_rows[levels == n_bins, None] + np.arange(n_bins)
         variables["omega" if plain else f"omega_{n_bins}"] = entries[rows].transpose(2, 0, 1).copy()
+    if extension is not None:
+        own = entries.size + np.arange(math.prod(extension.shape))
+        variables[extension.variable] = own.reshape(extension.shape)
     return variables
 
 
@@ -31,7 +37,9 @@ def to_states(entries: dict[str, Ints], values: dict[str, Floats]) -> Floats:
     """The (..., rows, k) states of the variables' values."""
     theta = np.asarray(values["theta"])
     leading = theta.shape[: theta.ndim - entries["theta"].ndim]
-    flat = np.empty((*leading, sum(positions.size for positions in entries.values())))
+    size, k = sum(positions.size for positions in entries.values()), theta.shape[-1]
+    flat = np.empty((*leading, k * math.ceil(size / k)))
     for name, positions in entries.items():
         flat[..., positions] = values[name]
-    return flat.reshape(*leading, -1, theta.shape[-1])
+    flat[..., size:] = flat[..., size - 1 : size]  # a scalar fills its row
+    return flat.reshape(*leading, -1, k)

@@ -160,7 +160,7 @@ def _usable(table: Table, chosen: set[Hashable], missing: Any, labelled: bool) -
 
     usable, dropped = table.columns, table.dropped
     reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
-    if len(usable) < (1 if labelled else 3):
+    if len(usable) < (1 if labelled or table.samples is not None else 3):
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "

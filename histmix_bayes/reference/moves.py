@@ -15,6 +15,7 @@ from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.repair.mixture import run_em
+from histmix_bayes.repair.ranges import Rivals, moved, with_disputed
 from histmix_bayes.repair.sample import Sample, finite
 
 TOGETHER = "(all columns)"
@@ -24,6 +25,12 @@ _TAUGHT, _NEW = 10_000, (2000, 50_000)  # individuals compared: in each sample, 
 _OUTER = 0.9  # the quantile of distance from its class beyond which a row is far out
 _MOST_REFITTED = 64  # features
 _TILT = 10  # in the odds of a class
+_RIVALS = (
+    "the new rows alone (own shapes)",
+    "the new rows alone (one shape, from above)",
+    "the new rows alone (one shape, from below)",
+    "without rows unlike any class",
+)
 
 
 class Compared:
@@ -64,23 +71,21 @@ class Compared:
             np.maximum.at(strength[:, j].T, places, np.abs(deviates).T)
         return strength / stats.norm.isf(_FALSE_ALARMS / 2 / (self._shares.size * len(places)))
 
-    def widened(self, draws: Floats, shifted: Ints, rng: np.random.Generator) -> Floats:
-        """(m, samples, k) draws that also span what each `shifted` sample says on its own.
+    def rivals(self, draws: Floats, shifted: Ints, rng: np.random.Generator) -> Rivals:
+        """What each `shifted` sample says on its own, beside the (m, samples, k) `draws`.
 
         That is: t mixtures started from the fit, and the fit less the rows unlike any class.
         """
-        draws = draws.copy()
+        offsets, disputed = np.zeros((len(_RIVALS) + 1, *draws.shape[1:])), 0 * draws[0]
         for s in shifted:
             own = (self._samples == s) & (self._labels < 0)
-            members = self._members[own]
-            others = [members, *self._alone(own), self._without_strangers(own)]
-            offsets = np.array([(other - members).mean(axis=0) for other in others])
-            reach = rng.uniform(1, 2, (len(draws), 1))  # where classes overlap, EM stops short
-            draws[:, s] += reach * offsets[rng.integers(len(others), size=len(draws))]
-            disputed = np.abs(np.array(others[1:]) - members).mean(axis=(0, 1))
-            noise = disputed * rng.standard_normal(draws[:, s].shape)
-            draws[:, s] += noise - noise.sum(1, keepdims=True) * disputed / (disputed.sum() + 1e-12)
-        return project_to_simplex(draws)
+            gaps = np.array([*self._alone(own), self._without_strangers(own)]) - self._members[own]
+            offsets[-len(gaps) :, s], disputed[s] = gaps.mean(axis=1), np.abs(gaps).mean((0, 1))
+        # Where classes overlap EM stops short, so draws go up to twice as far.
+        reaches = np.concatenate([reach * offsets for reach in np.linspace(1, 2, 5)])
+        shares = moved(with_disputed(draws, disputed, rng), reaches, np.ones(len(reaches)))
+        estimates = project_to_simplex(draws.mean(axis=0) + offsets[1:])
+        return Rivals(dict(zip(_RIVALS, estimates, strict=True)), [1.0] * len(_RIVALS), shares)
 
     def _members_of(self, j: int) -> Floats:
         """(samples, signs) normal deviates: the labelled rows of j against its unlabelled members.

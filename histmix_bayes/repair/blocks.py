@@ -2,15 +2,24 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from scipy.special import rel_entr
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Block, Coordinate, Intervals, Partition
 from histmix_bayes.checks.independence import Check, check_fit
 from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.chain import short_chain
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.starts import start_from_members
 from histmix_bayes.repair.histograms import Optimum
+from histmix_bayes.repair.ranges import Rivals
 
 _ROUNDS = 2
 _MOST_PAIRS = 50  # to try in one round
@@ -47,6 +56,47 @@ def single_blocks(first: Optimum, rng: np.random.Generator) -> list[Optimum]:
     trials = (_joined(first, singles, set(pair)) for pair in combinations(singles.names, 2))
     fits = [first.afresh(Binned.of(table, trial, k), rng) for trial in trials if trial]
     return sorted(fits, key=lambda fit: fit.misfit)
+
+
+def closest_pair(
+    binned: Binned, prior: Prior, state: Floats, own: Floats, rng: np.random.Generator
+) -> Rivals | None:
+    """Where no check is possible: the two columns that agree most, as one block.
+
+    Two tests that are nearly copies fit just as two excellent tests do. The only sign is that
+    they agree far better than any other pair, and the candidate weighs as much as they do.
+    """
+    singles, cells, k = binned.partition.coordinates, binned.cells, binned.k
+    if len(singles) < 3 or binned.labels is not None or cells.has_missing:
+        return None
+    pairs = list(combinations(range(len(singles)), 2))
+    shared = [_information(cells.codes[:, a], cells.codes[:, b], cells.counts) for a, b in pairs]
+    a, b = pairs[np.argmax(shared)]
+    weight, others = (
+        (1 - np.divide(*np.sort(shared)[-2:])) ** 4,
+        np.delete(range(len(singles)), [a, b]),
+    )
+    levels = cells.layout.column_levels
+    layout = replace(Layout.untied([levels[a] * levels[b], *levels[others]]), n_samples=len(own[0]))
+    codes = np.column_stack(
+        [cells.codes[:, a] * levels[b] + cells.codes[:, b], cells.codes[:, others]]
+    )
+    joined = Cells(layout, codes.astype(np.int16), cells.counts, cells.samples)
+    start = start_from_members(joined, responsibilities(cells, state)[0])
+    joined = Cells.count(layout, joined.codes, joined.counts, joined.samples)
+    concentrations = Prior(prior.weights, 1 / k).concentrations(joined, k)
+    drawn = rng.choice(short_chain(joined, concentrations, start, rng, 400, 5), len(own))[
+        :, : len(own[0])
+    ]
+    shares = np.where(rng.random((len(own), 1, 1)) < weight, drawn, own)
+    name = f"a block of {singles[a].name} & {singles[b].name}"
+    return Rivals({name: drawn.mean(axis=0)}, [weight], shares)
+
+
+def _information(first: Ints, second: Ints, counts: Floats) -> float:
+    table = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(table, (first, second), counts / counts.sum())
+    return float(rel_entr(table, np.outer(table.sum(axis=1), table.sum(axis=0))).sum()) + 1e-12
 
 
 def _joined(fit: Optimum, partition: Partition, pair: set[Hashable]) -> Partition | None:

@@ -1,33 +1,33 @@
 """Gathers candidates after a failed check, and picks the histogram model that leads."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.independence import Check, check_fit
+from histmix_bayes.checks.independence import LARGEST_BY_CHANCE, Check, check_fit
 from histmix_bayes.efficiency.identification import is_identified
-from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.extensions import RandomEffect
 from histmix_bayes.reading.table import Table
 from histmix_bayes.repair.blocks import grow_blocks, single_blocks
+from histmix_bayes.repair.effects import is_coarse, with_effect
 from histmix_bayes.repair.histograms import Optimum
 from histmix_bayes.repair.mixture import Mixture
 from histmix_bayes.repair.projection import decorrelated
-from histmix_bayes.repair.result import Role
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.search import matching, merge, search
+from histmix_bayes.repair.splits import Split, by_other_columns, neighbours, one_more
+
+FIRST_FIT = "first fit"
 
 _EVEN, _FADE = 1.35, 6  # the first fit has (_EVEN / excess) ** _FADE votes
+_HARD_CASES = 0.25  # the least weight of one population more, where categories are dependent
 _ROWS_A_VOTE = 500  # for blocks that pass the check, which says little of few rows
 _CLEAR_GAIN = 6.0  # in the sum of the check's squared deviates
-_DRAWS, _FAR_OUT = 200, 0.9  # of the model with a spare population, and the quantile that is used
-_FAINT = 0.1  # a candidate of less weight hardly reaches a 95% range
 
 
 class Proposal(NamedTuple):
@@ -40,10 +40,10 @@ class Proposal(NamedTuple):
     memberships: Mapping[str, Floats]  # the leader's first
     weights: Floats  # in the range, up to 1
     voters: tuple[bool, ...]  # not those that only mark an end of the range
-
-    @property
-    def roles(self) -> tuple[Role, ...]:
-        return ("vote", *("range" if weight > _FAINT else "" for weight in self.weights[1:]))
+    spreads: Mapping[str, Floats]  # as in `Candidate`
+    effect: RandomEffect | None = None  # the leader's
+    one_more: tuple[float, ...] = ()  # as in `Repair`
+    other_columns: tuple[Hashable, ...] = ()
 
 
 class Candidate(NamedTuple):
@@ -54,6 +54,7 @@ class Candidate(NamedTuple):
     votes: float
     weight: float
     model: Optimum | Mixture | None = None
+    spread: Floats | None = None  # (draws, k) errors of its shares, if they exceed the leader's
 
     @classmethod
     def voter(cls, name: str, model: Optimum | Mixture, votes: float = 1.0) -> "Candidate":
@@ -72,7 +73,19 @@ def propose(
     """For the pooled fit at `state`, whose `check` failed."""
     rows, sample = Sample.drawn(table, partition, state, rng)
     first = Optimum.near(sample, prior, partition, state)
-    candidates = _candidates(first, check, rng, advance)
+    spare, other = one_more(first, rng), by_other_columns(first, rng)
+    candidates, weight = _candidates(first, spare, check, rng, advance)
+    if other is not None and other.support:
+        candidates.append(
+            Candidate(
+                "another split",
+                other.fit.memberships,
+                0,
+                other.support,
+                None,
+                other.fit.spread(rng),
+            )
+        )
 
     def remoteness(one: Candidate) -> float:
         return sum(c.votes * _distance(first, one.memberships, c.memberships) for c in candidates)
@@ -81,19 +94,30 @@ def propose(
     name, leader = next(filter(None, (_as_leader(first, c, rng) for c in ranked)))
     others, fixed = [c for c in candidates if c.name != name], first.binned.labelled
     memberships = {name: leader.memberships}
+    spreads: dict[str, Floats] = {}
     for c in others:
-        memberships[c.name] = c.memberships[:, matching(c.memberships, leader.memberships, fixed)]
+        order = matching(c.memberships, leader.memberships, fixed)
+        memberships[c.name] = c.memberships[:, order]
+        spreads |= {} if c.spread is None else {c.name: c.spread[:, order]}
     weights = np.array([1.0, *(c.weight for c in others)])
     voters = (True, *(c.votes > 0 for c in others))
-    return Proposal(rows, leader.partition, leader.state, name, memberships, weights, voters)
+    shares = tuple(np.sort(spare.fit.state[0])[::-1].tolist()) if weight > 0.5 else ()
+    columns = tuple(other.fit.partition.names) if other and other.support > 0.5 else ()
+    found = memberships, weights, voters, spreads, leader.effect, shares, columns
+    return Proposal(rows, leader.partition, leader.state, name, *found)
 
 
 def _candidates(
-    first: Optimum, check: Check, rng: np.random.Generator, advance: Callable[[float], object]
-) -> list[Candidate]:
+    first: Optimum,
+    spare: Split,
+    check: Check,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+) -> tuple[list[Candidate], float]:
     """The first fit, the best model on the user's own columns, and the second opinions.
 
-    The best model has one vote, which goes to the first fit if nothing betters that.
+    The best model has one vote, which goes to the first fit if nothing betters that. Also gives
+    how far the `spare` population explains the misfit.
     """
     sample, best, others, pairs = first.sample, first, [], []
     if sample.continuous:
@@ -107,50 +131,67 @@ def _candidates(
 
     # The mixtures allow only for dependence between continuous columns.
     beyond = [not (c.ok or set(c.dependent[0]) <= set(sample.continuous)) for c in (check, after)]
-    if any(beyond):
-        others += _spare(first, blocked, after, rng)
+    weight = expit(blocked.misfit - spare.fit.misfit - _CLEAR_GAIN) if after.ok else 1.0
+    if any(beyond) or spare.support:
+        others += _joins(
+            spare, blocked, weight * max(_HARD_CASES * any(beyond), spare.support), rng
+        )
     for pair in pairs[1:2]:
-        weight = expit(blocked.misfit - pair.misfit + _CLEAR_GAIN)
-        others.append(Candidate(pair.partition.description, pair.memberships, 0, weight))
+        close = expit(blocked.misfit - pair.misfit + _CLEAR_GAIN)
+        others.append(Candidate(pair.partition.description, pair.memberships, 0, close))
 
-    votes = (_EVEN / check.excess) ** _FADE
-    if blocked is not first and (after.ok or beyond[0]):
-        trust = np.clip(after.ok * sample.table.n_rows / _ROWS_A_VOTE, 1, check.excess)
+    votes, passes = (_EVEN / check.excess) ** _FADE, after.ok
+    if any(beyond) and is_coarse(first.partition, first.binned.k):
+        effect = with_effect(first)
+        spared = _parameters(blocked) - _parameters(first) - first.binned.k
+        gain = (blocked.deviates**2).sum() - (effect.deviates**2).sum() + spared
+        if gain > 0 and effect.deviates.max() < LARGEST_BY_CHANCE:
+            if blocked is not first:
+                others.append(
+                    Candidate(
+                        blocked.partition.description,
+                        blocked.memberships,
+                        0,
+                        expit(_CLEAR_GAIN - gain),
+                    )
+                )
+            blocked, passes = effect, True
+    if blocked is not first and (passes or beyond[0]):
+        trust = np.clip(passes * sample.table.n_rows / _ROWS_A_VOTE, 1, check.excess)
         others.insert(0, Candidate.voter(blocked.partition.description, blocked, trust))
     elif best is not first:
         others.insert(0, Candidate.voter("the same bins, another optimum", best))
     else:
         votes += 1
-    return [Candidate.voter("first fit", first, votes), *others]
+    return [Candidate.voter(FIRST_FIT, first, votes), *others], weight * spare.support
 
 
-def _spare(
-    first: Optimum, blocked: Optimum, after: Check, rng: np.random.Generator
+def _parameters(fit: Optimum) -> int:
+    return fit.partition.layout.n_parameters(fit.binned.k)
+
+
+def _joins(
+    spare: Split, blocked: Optimum, weight: float, rng: np.random.Generator
 ) -> list[Candidate]:
-    """Fits k + 1 populations, and joins two in the two ways that come closest to `blocked`.
+    """Ways to join two of k + 1 populations: all if those fit, or else the two nearest `blocked`.
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
     The hard cases then form a population of their own, and the data cannot say whose they are.
-    This model is seldom well determined, and need not be identified, so each joining is taken from
-    a posterior draw that lies far out.
     """
-    binned, k = first.binned, first.binned.k
-    spare = first.afresh(replace(binned, populations=(*binned.populations, "spare")), rng)
-    weight = expit(blocked.misfit - spare.misfit - _CLEAR_GAIN) if after.ok else 1.0
-    cells = spare.binned.cells
-    states = short_chain(cells, first.prior.concentrations(cells, k + 1), spare.state, rng, _DRAWS)
-
-    pairs = [pair for pair in combinations(range(k + 1), 2) if pair[1] not in binned.labelled]
-    joined = {pair: merge(spare.memberships, *pair) for pair in pairs}
-    pairs.sort(key=lambda pair: _distance(first, joined[pair], blocked.memberships))
-    found = []
-    for number, pair in enumerate(pairs[:2], 1):
-        order = matching(joined[pair], blocked.memberships, binned.labelled)
-        gaps = np.abs(merge(states[:, 0], *pair)[:, order] - blocked.state[0]).sum(axis=1)
-        far = replace(spare, state=states[gaps.argsort()[int(_FAR_OUT * _DRAWS)]])
-        name = f"a spare population, joined ({number})"
-        found.append(Candidate(name, merge(far.memberships, *pair), 0, weight))
-    return found
+    joined = {pair: merge(spare.fit.memberships, *pair) for pair in neighbours(spare.fit)}
+    pairs = sorted(joined, key=lambda pair: _distance(blocked, joined[pair], blocked.memberships))
+    spread = spare.fit.spread(rng, spare.support > 0)
+    return [
+        Candidate(
+            f"one population more, joined ({n})",
+            joined[pair],
+            0,
+            weight,
+            None,
+            merge(spread, *pair),
+        )
+        for n, pair in enumerate(pairs if spare.support else pairs[:2], 1)
+    ]
 
 
 def _as_leader(

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.reading.columns import abridged
 
 type Role = Literal["vote", "range", ""]
+
+FAINT = 0.1  # a candidate of less weight hardly reaches a 95% range
 
 _WIDE_DISAGREEMENT = 0.2
 _COUNTS_IN = {"vote": "estimate, range", "range": "range", "": ""}
@@ -17,7 +20,7 @@ _COUNTS_IN = {"vote": "estimate, range", "range": "range", "": ""}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Repair:
-    """The candidates that were tried after the check failed, and what they say together.
+    """The candidates that a sensitivity range spans, and what they say together.
 
     Attributes
     ----------
@@ -33,6 +36,10 @@ class Repair:
         Their quantiles are the range.
     populations : tuple
         The names of the populations.
+    one_more : tuple of float
+        The shares of k + 1 populations, if those explain why the check failed.
+    other_columns : tuple
+        The columns that show another split into k populations, if some do.
     """
 
     names: tuple[str, ...]
@@ -42,6 +49,8 @@ class Repair:
     shares: Floats
     draws: Floats
     populations: tuple[Hashable, ...]
+    one_more: tuple[float, ...] = ()
+    other_columns: tuple[Hashable, ...] = ()
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -65,13 +74,25 @@ class Repair:
     @property
     def notes(self) -> tuple[str, ...]:
         """Reasons to doubt the estimate, in plain words."""
-        if self.determined:
-            return ()
-        return (
-            "The shares are not determined by these data: columns depend on each other, and "
-            f"plausible ways to allow for that differ by {self.disagreement:.2f}. Report the "
-            "range, not the mean. A few known `labels` often settle it.",
-        )
+        notes = []
+        if self.one_more:
+            notes.append(
+                f"With {len(self.one_more)} populations the columns look independent, and the "
+                f"shares are {', '.join(f'{share:.3g}' for share in self.one_more)}. The range "
+                f"spans the ways to join two of them. Consider k={len(self.one_more)}."
+            )
+        if self.other_columns:
+            notes.append(
+                f"Columns {abridged(self.other_columns)} split the rows in another way, which the "
+                "range spans too. Choose the split that you mean with `columns=`."
+            )
+        if not self.determined:
+            notes.append(
+                "The shares are not determined by these data: plausible models differ by "
+                f"{self.disagreement:.2f}. Report the range, not the mean. A few known `labels` "
+                "often settle it."
+            )
+        return tuple(notes)
 
     def reordered(self, order: Ints, populations: tuple[Hashable, ...]) -> "Repair":
         """With its populations in this order, and under these names."""

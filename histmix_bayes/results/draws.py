@@ -8,7 +8,6 @@ import numpy as np
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.results.setup import Setup
@@ -34,8 +33,14 @@ class Draws:
         return Draws(**arrays)
 
 
-def spaced(states: Floats, most: int) -> Floats:
+def spaced[T: np.ndarray](states: T, most: int) -> T:
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
+
+
+def spaced_first(draws: Floats) -> Floats:
+    """The draws in an order that begins with those of the states that are kept."""
+    kept = spaced(np.arange(len(draws)), N_STATES)
+    return np.concatenate([draws[kept], np.delete(draws, kept, axis=0)])
 
 
 def pick(members: Floats, rng: np.random.Generator) -> Ints:
@@ -48,7 +53,7 @@ def following(setup: Setup, states: Floats, shares: Floats) -> Floats:
 
     The histograms are regressed as square roots, which keeps them positive.
     """
-    n_samples, shares = len(setup.sizes), shares[: len(states)]
+    n_samples, shares, states = len(setup.sizes), shares[: len(states)], states[: len(shares)]
     before, after = (setup.overall(a)[:, :-1] for a in (states[:, :n_samples], shares))
     roots = np.sqrt(states[:, n_samples:])
     slopes = np.tensordot(np.linalg.pinv(before - before.mean(axis=0)), roots, 1)
@@ -70,7 +75,7 @@ def draw_margins(
     prior: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """States on the bins `margins`, given labels drawn from the fit's exact `states`.
+    """States on the bins `margins`, given labels drawn from the fit's exact, whole `states`.
 
     A score says too little of a column for such labels to add anything to the known ones. They
     only make up for who was verified, and stand in for a class that has no known ones.
@@ -85,7 +90,7 @@ def draw_margins(
     taught, drawn = np.zeros((len(own.counts), k)), []
     np.add.at(taught, (own_of[known >= 0], known[known >= 0]), setup.scored)
     for state in spaced(states, _LABEL_DRAWS):
-        labels = np.where(known < 0, pick(responsibilities(cells, state)[0][cell_of], rng), known)
+        labels = np.where(known < 0, pick(setup.members(cells, state)[cell_of], rng), known)
         by_cell = np.bincount(own_of * k + labels, minlength=len(own.counts) * k).reshape(-1, k)
         worth = taught if outside else by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
         by_cell = np.where(taught.any(axis=0), worth, by_cell)

@@ -11,7 +11,6 @@ from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, whole
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows, row_index
@@ -34,7 +33,7 @@ def probabilities(fit: Record, data: Any, kind: Kind | None, sample: Any) -> pd.
     partition, states = _with_partial_blocks(fit.setup.partition, states, table)
     members = np.empty((table.n_rows, states.shape[2]))
     for rows, cells, cell_of in _chunks(partition, table):
-        total = sum(responsibilities(cells, state)[0] for state in states)
+        total = sum(fit.setup.members(cells, state) for state in states)
         members[rows] = np.divide(total, len(states))[cell_of]
     frame = pd.DataFrame(members, row_index(data), fit.setup.population_index, copy=False)
     frame.attrs["kind"] = kind or fit.kind
@@ -60,7 +59,7 @@ def label_draws(
     labels = np.empty((draws, table.n_rows), names.dtype)
     for rows, cells, cell_of in _chunks(partition, table):
         for draw in range(draws):
-            members = responsibilities(cells, states[draw % len(states)])[0]
+            members = fit.setup.members(cells, states[draw % len(states)])
             labels[draw, rows] = names[pick(members[cell_of], rng)]
     frame = pd.DataFrame(labels.T, row_index(data), pd.RangeIndex(draws, name="draw"), copy=False)
     frame.attrs["kind"] = kind or fit.kind
@@ -89,11 +88,15 @@ def _read(fit: Record, data: Any, sample: Any) -> Table:
 
 
 def _states(fit: Record, own: Draws, most: int, tilt: bool) -> Floats:
-    """Spaced states, with weights for each sample and for all rows.
+    """Spaced, whole states, with weights for each sample and for all rows.
 
     Few draws do not average to the estimate, unless their weights are tilted to it.
     """
-    states = spaced(fit.states() if own.states is None else own.states, most)
+    states = fit.states(whole=True)
+    if own.states is not None:
+        added = spaced(states[:, fit.setup.layout.n_rows :], len(own.states))
+        states = np.hstack([own.states, added])
+    states = spaced(states, most)
     theta, bins = np.split(states, [len(own.estimate)], axis=1)
     for _ in range(200 * tilt):  # iterative proportional fitting
         theta = (

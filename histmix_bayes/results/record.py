@@ -32,7 +32,7 @@ class Record:
 
     setup: Setup
     idata: xr.DataTree
-    kinds: Mapping[Kind, Draws]  # "sensitivity" only if a check failed and the fit was widened
+    kinds: Mapping[Kind, Draws]  # "sensitivity" only if the fit was widened
     posterior: Posterior | None  # None once the rows are left out
     selection: BinSelection | None = None
     dependence: Check | None = None
@@ -43,6 +43,7 @@ class Record:
     kept_gaussian: Gaussian | None = None
     kept_overlap: np.ndarray | None = None
     names_in_doubt: bool = False  # whether the range spans other ways to name the populations
+    one_trait: bool = False  # whether a continuous trait fits as well as the populations
 
     @property
     def values(self) -> dict[str, Any]:
@@ -61,11 +62,18 @@ class Record:
             )
         return self.kinds.get(kind or self.kind, self.kinds["corrected"])
 
-    def states(self) -> Floats:
-        """The exact draws as the kernels hold them: (draws, rows, k)."""
-        entries = variable_entries(self.setup.layout, len(self.setup.populations))
+    def states(self, whole: bool = False) -> Floats:
+        """The exact draws as the kernels hold them: (draws, rows, k). `whole` adds extensions."""
+        extension = self.setup.extension if whole else None
+        entries = variable_entries(self.setup.layout, len(self.setup.populations), extension)
         states = to_states(entries, {n: np.asarray(self.idata[f"posterior/{n}"]) for n in entries})
         return states.reshape(-1, *states.shape[2:])
+
+    @cached_property
+    def own_state(self) -> Floats:
+        """The posterior mean on the user's own bins."""
+        margins = self.kinds["posterior"].margins
+        return (self.states() if margins is None else margins).mean(axis=0)
 
     @cached_property
     def convergence(self) -> tuple[Floats, Floats]:
@@ -80,7 +88,7 @@ class Record:
         if self.posterior is None:
             assert self.kept_gaussian is not None
             return self.kept_gaussian
-        return limiting_gaussian(*self.posterior[:2], self.states(), self.setup)
+        return limiting_gaussian(*self.posterior[:2], self.states(whole=True), self.setup)
 
     @cached_property
     def overlap(self) -> np.ndarray:
@@ -110,10 +118,13 @@ class Record:
                 return group
             return group.isel(population=order).assign_coords(population=[*coordinates(names)])
 
+        extension = self.setup.extension
         posterior, shifts, repair = self.posterior, self.shifts, self.repair
         return replace(
             self,
-            setup=replace(self.setup, populations=names),
+            setup=replace(
+                self.setup, populations=names, extension=extension and extension.reordered(order)
+            ),
             idata=self.idata.map_over_datasets(arranged),
             kinds={kind: draws.reordered(order) for kind, draws in self.kinds.items()},
             posterior=posterior and posterior.reordered(order, names),

@@ -9,7 +9,10 @@ import pandas as pd
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
+from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.model.extensions import Extension
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.score import score_of
@@ -33,6 +36,7 @@ class Setup:
     n_classes: int = 0  # populations that have labelled rows
     labels_in_shares: bool = False
     verified_by: tuple[Hashable, ...] = ()  # the columns that were found to decide who is labelled
+    extension: Extension | None = None
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
@@ -68,6 +72,12 @@ class Setup:
     @property
     def population_index(self) -> pd.Index:
         return pd.Index(self.populations, name="population", tupleize_cols=False)
+
+    def members(self, cells: Cells, whole: Floats) -> Floats:
+        """Each cell's membership probabilities, at a state with its extension's rows."""
+        if self.extension is None:
+            return responsibilities(cells, whole)[0]
+        return self.extension.members(cells, whole)
 
     def position(self, sample: Hashable) -> int:
         """Where a sample is in `with_overall`. None stands for all rows together."""

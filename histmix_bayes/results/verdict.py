@@ -1,10 +1,13 @@
 """Whether a fit can be trusted, in plain words."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.efficiency.identification import free_cells
+from histmix_bayes.kernels.separation import column_information
 from histmix_bayes.model.sampling import LEAST_ESS, MOST_R_HAT, has_converged
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reference.moves import TOGETHER
@@ -34,6 +37,11 @@ def notes(fit: Record) -> Iterator[str]:
         yield "The labelled rows are too few to tell which population has which name. " + (
             "The intervals span both." if fit.kind == "sensitivity" else "They may be swapped."
         )
+    if fit.one_trait:
+        yield (
+            f"One continuous trait fits these columns as well as {len(fit.setup.populations)} "
+            "populations do. The shares mean something only if you know that populations exist."
+        )
     if fit.setup.verified_by:
         yield (
             f"Rows were labelled because of their values in {abridged(fit.setup.verified_by)}, so "
@@ -45,13 +53,18 @@ def notes(fit: Record) -> Iterator[str]:
         yield _shift(fit.shifts, fit.kind == "sensitivity", dependent)
     if fit.repair is not None:
         yield from fit.repair.notes
-    elif fit.dependence is not None and dependent:
+    if fit.dependence is not None and dependent and not _repaired(fit):
         yield fit.dependence.caution
     if apart := _isolated_samples(fit):
         yield (
             f"Some samples ({abridged(apart)}) have almost no population in common with the "
             "others, so the data cannot tell a change of shares from a shift of the sample."
         )
+
+
+def _repaired(fit: Record) -> bool:
+    """Whether the leader was chosen among candidates for dependent columns."""
+    return "candidate" in fit.idata.attrs
 
 
 def _shift(shifts: Shifts, widened: bool, dependent: bool) -> str:
@@ -102,26 +115,80 @@ def _isolated_samples(fit: Record) -> list[object]:
 
 def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
     """Whether to trust the summary, and why, a sentence a line."""
-    lines = ["Read with care.", *doubts] if doubts else []
-    if fit.repair is not None:
-        return [
-            *(lines or ["Report the range, not only the mean."]),
-            "Columns depend on each other within the populations (see check()).",
-            f"The model in fit.model, with the bins above, is: {fit.repair.leading}.",
-            "Each interval is a sensitivity range: it also spans the models in repair.candidates.",
-        ]
-    if not doubts:
+    ranged = fit.kind == "sensitivity"
+    if doubts:
+        lines = ["Read with care.", *doubts]
+    elif ranged:
+        lines = ["Report the range, not only the mean."]
+    elif fit.dependence is not None and not fit.dependence.testable:
+        lines = ["The shares rest on assumptions that could not be checked."]
+    else:
         lines = [
             "No problem was found.",
             "The chains have converged, and the data determine the shares.",
         ]
-        independent = fit.dependence is not None and fit.dependence.ok
-        lines += ["No dependence between columns was found."] * independent
-        if fit.shifts is not None:
-            where = "the labelled rows and the rest" if fit.shifts.reference else "samples"
-            lines.append(f"No shift between {where} was found.")
-    if fit.setup.scored:
-        lines.append("The labelled rows and a classifier's score stand in for independence.")
-    if fit.kind == "sensitivity":
+    lines += [*_checked(fit, bool(doubts)), *_drivers(fit)]
+    if not ranged:
+        return [*lines, "The intervals are corrected for small samples."]
+    if fit.repair is None:
         return [*lines, "Each interval is a sensitivity range."]
-    return [*lines, "The intervals are corrected for small samples."]
+    if _repaired(fit):
+        lines.append(f"The model in fit.model, with the bins above, is: {fit.repair.leading}.")
+    else:
+        rivals = dict.fromkeys(name.partition(" (")[0] for name in fit.repair.names[1:])
+        lines.append(f"The data cannot rule out: {'; '.join(rivals)}.")
+    lines.append(
+        "Each interval is a sensitivity range: it also spans the models in repair.candidates."
+    )
+    return [*lines, *_rows_to_verify(fit)]
+
+
+def _checked(fit: Record, doubted: bool) -> Iterator[str]:
+    """What the checks showed, beyond what the notes say."""
+    check, layout, k = fit.dependence, fit.setup.layout, len(fit.setup.populations)
+    if fit.setup.scored:
+        yield "The labelled rows and a classifier's score stand in for independence."
+    elif check is not None and not check.testable:
+        yield "Independence could not be checked: so few columns and levels fit any table."
+    elif check is not None and not check.ok and _repaired(fit):
+        yield "Columns depend on each other within the populations (see check())."
+    elif check is not None and check.ok and not doubted:
+        yield "No dependence between columns was found."
+    if fit.shifts is None or not fit.shifts.ok:
+        return
+    if fit.shifts.reference:
+        yield "No shift between the labelled rows and the rest was found."
+    elif layout.n_parameters(k) < layout.n_samples * free_cells(layout):
+        yield "No shift between samples was found."
+    else:
+        yield "Whether the populations are the same in all samples could not be checked."
+
+
+def _drivers(fit: Record) -> Iterator[str]:
+    """The fewest columns that hold most of what single columns tell of the populations."""
+    partition, (shares, bins) = (
+        fit.margins or fit.setup.partition,
+        np.split(fit.own_state, [len(fit.setup.sizes)]),
+    )
+    told = column_information(partition.layout, np.vstack([fit.setup.overall(shares), bins]))
+    order = np.argsort(-told, kind="stable")
+    most = order[: 1 + np.searchsorted(told[order].cumsum(), 0.75 * told.sum())]
+    if len(most) < len(told):
+        yield f"The split rests most on {abridged([partition.names[c] for c in most], 5)}."
+
+
+def _rows_to_verify(fit: Record) -> Iterator[str]:
+    """As many as give an interval of half the range by counting alone."""
+    ranges, own = (
+        fit.setup.overall(fit.kinds[kind].shares) for kind in ("sensitivity", "corrected")
+    )
+    (lower, upper), alone = (np.quantile(a, [0.025, 0.975], axis=0) for a in (ranges, own))
+    j = (upper - lower).argmax()
+    share, width = np.clip(0.5, lower[j], upper[j]), upper[j] - lower[j]
+    rows = 10 * math.ceil(share * (1 - share) * (4 * 1.96 / width) ** 2 / 10)
+    if (
+        width > 1.5 * np.ptp(alone[:, j])
+        and rows < fit.setup.n_individuals
+        and not fit.setup.n_labelled
+    ):
+        yield f"The true `labels` of about {rows:,} random rows would halve the widest range."

@@ -14,6 +14,7 @@ import xarray as xr
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.checks.independence import Check
 from histmix_bayes.checks.shifts import NEW_ROWS, Shifts
+from histmix_bayes.model.extensions import RandomEffect
 from histmix_bayes.model.histogram_model import Posterior
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import Gaussian
@@ -84,6 +85,7 @@ def document_of(fit: Record) -> Document:
             "strength": check.strength,
             "excess": check.excess,
             "simulations": check.n_simulations,
+            "testable": check.testable,
         },
         "shifts": (shifts := fit.shifts)
         and {"columns": shifts.columns, "strength": shifts.strength, "reference": shifts.reference},
@@ -93,7 +95,12 @@ def document_of(fit: Record) -> Document:
             "roles": repair.roles,
             "shares": repair.candidate_shares,
             "leader": repair.leading,
+            "one_more": repair.one_more,
+            "other_columns": repair.other_columns,
         },
+        "random_effect": (effect := setup.extension)
+        and {"signs": effect.signs, "start": effect.start},
+        "one_trait": fit.one_trait,
     }
 
 
@@ -119,6 +126,7 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         known["classes"],
         known["in_shares"],
         known["verified_by"],
+        part("random_effect", lambda d: RandomEffect(d["signs"], d["start"])),
     )
     kinds = {
         kind: Draws(draws["estimate"], draws["shares"], draws["states"], draws["own_states"])
@@ -128,7 +136,7 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
     def posterior(d: Document) -> Posterior:
         labels, names = (d["labels"], d["labels_in_shares"]), (d["samples"], setup.samples)
         binned = Binned(partition, d["codes"], populations, d["counts"], *labels, *names)
-        return Posterior(binned, d["concentrations"], d["start"], d["sampler"])
+        return Posterior(binned, d["concentrations"], d["start"], d["sampler"], setup.extension)
 
     def selection(d: Document) -> BinSelection:
         table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
@@ -142,7 +150,15 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         ranges = kinds["sensitivity"]
         shares, draws = setup.overall(ranges.estimate), setup.overall(ranges.shares)
         return Repair(
-            d["candidates"], d["roles"], d["shares"], d["leader"], shares, draws, populations
+            d["candidates"],
+            d["roles"],
+            d["shares"],
+            d["leader"],
+            shares,
+            draws,
+            populations,
+            d.get("one_more", ()),
+            d.get("other_columns", ()),
         )
 
     return Record(
@@ -153,7 +169,9 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         part("selection", selection),
         part(
             "dependence",
-            lambda d: Check(d["columns"], d["strength"], d["excess"], d["simulations"]),
+            lambda d: Check(
+                d["columns"], d["strength"], d["excess"], d["simulations"], d.get("testable", True)
+            ),
         ),
         part("shifts", shifts),
         part("repair", repair),
@@ -161,4 +179,5 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         part("gaussian", lambda d: Gaussian(d["means"], d["covariances"], d["distance"])),
         document["overlapping"],
         known["names_in_doubt"],
+        document.get("one_trait", False),
     )

@@ -4,8 +4,9 @@ import pytest
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.reading.table import Column, Table
+from histmix_bayes.repair.disagreement import Disagreement
 from histmix_bayes.repair.propose import Proposal
-from histmix_bayes.repair.ranges import Disagreement, enclosing_shares
+from histmix_bayes.repair.ranges import enclosing_shares
 from histmix_bayes.repair.sample import individuals
 
 
@@ -32,12 +33,12 @@ def test_models_that_agree_on_the_shares_but_not_on_the_rows_widen_the_range(vot
     labels = np.arange(100) % 2
     table = Table(tuple(Column(name, labels * 1.0) for name in "abc"))
     partition, leader = cut(table, 2), np.eye(2)[labels]
-    state = partition.layout.join(np.full(2, 0.5), np.eye(2)[:, None].repeat(3, axis=1))
     members = {"leader": leader, "other": np.vstack([1 - leader[:20], leader[20:]])}
-    proposal = Proposal(table, partition, state, "leader", members, np.ones(2), (True, votes))
-    others = Disagreement(proposal, Binned.of(table, partition, 2), state)
-    ranges = others.shares(np.full((4000, 1, 2), 0.5), np.random.default_rng(0))
-    assert np.allclose(others.offsets, 0)
+    proposal = Proposal(table, partition, None, "leader", members, np.ones(2), (True, votes), {})
+    others = Disagreement(proposal, Binned.of(table, partition, 2), leader)
+    (rivals,) = others.rivals(np.full((4000, 1, 2), 0.5), np.random.default_rng(0))
+    assert np.allclose(rivals.candidates["other"], 0.5)
+    ranges = rivals.shares
     # One of two models disputes a fifth of the rows. The tolerance is 4.5 standard errors.
     assert ranges.std() == pytest.approx(votes * 0.1 / np.sqrt(2), rel=0.05, abs=1e-9)
 

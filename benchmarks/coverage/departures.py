@@ -1,0 +1,177 @@
+"""Tables that depart from the model in ways that a check can miss, and tables that do not."""
+
+import time
+import warnings
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import histmix_bayes as hb
+
+REPLICATIONS = 60
+
+
+class Departure(NamedTuple):
+    group: str
+    name: str
+    draw: Callable  # of n and a generator: a table, or a mapping of two
+    n: int
+    truth: float | None  # the smaller share, or the samples' difference; None if it has no meaning
+    replications: int = REPLICATIONS
+
+
+def tests(n, rng, d, ill=0.0, well=0.0, joined=None, specificity=0.9):
+    """Yes/no tests of sensitivity 0.8, with a latent correlation among the first `joined`."""
+    is_ill = rng.random((n, 1)) < 0.2
+    rho = np.where(is_ill, ill, well) * (np.arange(d) < (joined or d))
+    scores = np.sqrt(rho) * rng.normal(size=(n, 1)) + np.sqrt(1 - rho) * rng.normal(size=(n, d))
+    return (stats.norm.cdf(scores) < np.where(is_ill, 0.8, 1 - specificity)).astype(float)
+
+
+def easy_cases(n, rng, d):
+    """Two in five of the ill are positive in every test."""
+    is_ill = rng.random((n, 1)) < 0.2
+    chances = np.where(is_ill, np.where(rng.random((n, 1)) < 0.4, 1, 0.67), 0.1)
+    return (rng.random((n, d)) < chances).astype(float)
+
+
+def copied(n, rng):
+    data = tests(n, rng, 3)
+    data[:, 1] = np.where(rng.random(n) < 0.9, data[:, 0], data[:, 1])
+    return data
+
+
+def two_of(n, rng, d):
+    return np.where(rng.random((n, d)).argsort(axis=1) < 2, tests(n, rng, d), np.nan)
+
+
+def normals(n, rng, d, gap):
+    return rng.normal(size=(n, d)) + gap * (rng.random((n, 1)) < 0.3)
+
+
+def shifted(n, rng, shift):
+    return {"a": normals(1000, rng, 3, 1.5), "b": normals(n, rng, 3, 1.5) + shift}
+
+
+def with_gaps(n, rng, rule):
+    data = normals(n, rng, 4, 2)
+    chances = {
+        "value": data > 2,
+        "chance": 0.25,
+        "first column": np.where(data[:, :1] > 0.5, 0.5, 0.1) * (np.arange(4) > 0),
+    }
+    return np.where(rng.random(data.shape) < chances[rule], np.nan, data)
+
+
+def one_trait(n, rng):
+    scores = rng.normal(size=(n, 1)) * np.linspace(0.8, 1.4, 5) + rng.normal(size=(n, 5))
+    return (scores > np.linspace(0, 1, 5)).astype(float)
+
+
+def with_junk(n, rng):
+    return np.vstack([normals(n, rng, 4, 1), rng.normal(-8, 1, (n * 3 // 100, 4))])
+
+
+def two_splits(n, rng):
+    other = rng.normal(size=(n, 2)) + 4 * (rng.random((n, 1)) < 0.47)
+    return np.hstack([normals(n, rng, 3, 1.5), other])
+
+
+def _cells(group, truth, sizes, draws):
+    return [Departure(group, name, draw, n, truth) for name, draw in draws.items() for n in sizes]
+
+
+DEPARTURES = [
+    *_cells(
+        "departures",
+        0.2,
+        (400, 2500),
+        {
+            "3 tests, 0.7 among the ill": partial(tests, d=3, ill=0.7, specificity=0.95),
+            "5 tests, 0.7 among the ill": partial(tests, d=5, ill=0.7, specificity=0.95),
+            "4 tests, 0.4 among the well": partial(tests, d=4, well=0.4),
+            "4 tests, one pair at 0.6": partial(tests, d=4, ill=0.6, well=0.6, joined=2),
+            "4 tests, easy cases": partial(easy_cases, d=4),
+            "3 tests, one a copy": copied,
+        },
+    ),
+    *_cells("departures", 0, (150,), {"a sample shifted by 0.4": partial(shifted, shift=0.4)}),
+    *_cells("departures", 0, (1000,), {"a sample shifted by 0.2": partial(shifted, shift=0.2)}),
+    *_cells(
+        "departures",
+        0.3,
+        (400, 1000),
+        {
+            "readings above 2 lost": partial(with_gaps, rule="value"),
+            "junk rows": with_junk,
+            "two ways to split": two_splits,
+        },
+    ),
+    *_cells(
+        "no answer",
+        None,
+        (400, 1500),
+        {
+            "2 of 3 tests in a row": partial(two_of, d=3),
+            "2 of 5 tests in a row": partial(two_of, d=5),
+            "one trait": one_trait,
+        },
+    ),
+    *_cells("true model", 0.2, (400, 2500), {"5 tests": partial(tests, d=5)}),
+    *_cells("true model", 0.2, (1000,), {"3 tests": partial(tests, d=3)}),
+    *_cells("true model", 0, (150, 1000), {"no shift": partial(shifted, shift=0)}),
+    *_cells(
+        "true model",
+        0.3,
+        (1000,),
+        {
+            "gaps by chance": partial(with_gaps, rule="chance"),
+            "gaps that follow a column": partial(with_gaps, rule="first column"),
+        },
+    ),
+]
+
+
+def replicate(case, replication):
+    rng = np.random.default_rng([zlib.crc32(case.name.encode()), case.n, replication])
+    data, start = case.draw(case.n, rng), time.process_time()
+    several = isinstance(data, dict)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            fit = (hb.compare if several else hb.fit)(data, 2, random_seed=rng, progressbar=False)
+        except ValueError as error:
+            if "not identified" not in str(error):
+                raise
+            return {"refused": 1.0}
+    table = partial(fit.difference, "b", "a") if several else fit.summary
+    default, own = (table(kind=kind).iloc[1] for kind in (None, "corrected"))
+    row = {
+        "refused": 0,
+        "one_trait": fit.one_trait,
+        "no_problem": "No problem was found" in fit.report(),
+        "width": default["upper"] - default["lower"],
+        "widening": (default["upper"] - default["lower"]) / (own["upper"] - own["lower"]),
+        "seconds": time.process_time() - start,
+    }
+    if case.truth is not None:
+        # An unrelated split has no order in common with the fit's.
+        truths = [case.truth, 1 - case.truth][: 1 + (case.draw is two_splits)]
+        row["covered"] = any(default["lower"] <= truth <= default["upper"] for truth in truths)
+        row["own_covered"] = own["lower"] <= case.truth <= own["upper"]
+    return {name: float(value) for name, value in row.items()}
+
+
+def report(rows):
+    shares = ["covered", "own_covered", "no_problem", "one_trait", "refused"]
+    rows = rows.reindex(columns=["group", "name", "n", *shares, "width", "widening", "seconds"])
+    cells = rows.groupby(["group", "name", "n"], sort=False)
+    medians = cells[["width", "widening", "seconds"]].median().round(2)
+    parts = [cells.size().rename("runs"), (100 * cells[shares].mean()).round(), medians]
+    table = pd.concat([*parts, cells["widening"].mean().round(2).rename("mean_widening")], axis=1)
+    print(table.to_string())
+    print(table.groupby("group", sort=False)["covered"].agg(["mean", "min"]).round(1))

@@ -1,0 +1,288 @@
+"""The mode and the Markov chain of the model with a random effect within populations.
+
+An effect is held by one or more populations. It has a correlation ρ and a *scope*, which gives each
+histogram a sign or 0. A loading is that sign times √ρ. The chain alternates Hamiltonian moves of
+the state with jumps of ρ and the scope. The data often fix only a ridge, so a jump takes the state
+along it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from histmix_bayes.kernels.chain import TARGET_ACCEPTANCE, TRIAL_LENGTH, batch_size
+from histmix_bayes.kernels.effect import MOST_CORRELATION, EffectWork, evaluate, log_likelihood
+from histmix_bayes.kernels.hamiltonian import Metric, metric_of, trajectory
+from histmix_bayes.kernels.lanes import kernel, subkernel
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+
+_JUMPS = 6  # for each Hamiltonian move
+_NUDGE = 1e-4  # for finite differences
+
+
+class Scopes(NamedTuple):
+    """The prior of each effect. With what chance is left, it is absent."""
+
+    holders: Floats  # (effects, k): 1 where a population has that effect
+    signs: Floats  # (scopes, histograms)
+    chances: Floats
+    decays: Floats  # ρ / MOST_CORRELATION is Beta(1, decay)
+
+
+class EffectMode(NamedTuple):
+    state: Floats
+    loadings: Floats
+    loglik: float
+
+
+def climb_effect(
+    work: EffectWork,
+    layout: Layout,
+    start: Floats,
+    loadings: Floats,
+    pseudo_counts: Floats,
+    ties: Ints | None = None,
+    tolerance: float = 1e-2,
+) -> EffectMode:
+    """The nearest mode. Loadings stay as they are, or those of one number in `ties` scale alike."""
+    size, fixed, counts = start.size, pseudo_counts.ravel(), np.empty(start.size)
+    numbers = np.zeros(loadings.shape, int) if ties is None else ties
+    largest = np.zeros(numbers.max() + 1)
+    np.maximum.at(largest, numbers, np.abs(loadings))
+    work.loadings[:] = loadings
+    origin = evaluate(work, start.ravel(), fixed, counts)
+    expected = layout.totals(counts.reshape(start.shape)) * start
+    scales = np.append(expected + 1, np.full(len(largest), work.counts.sum() / 4)) ** -0.5
+
+    def unpacked(x: Floats) -> tuple[Floats, Floats]:
+        x = x * scales
+        state = layout.normalise(start * np.exp(x[:size].clip(-40, 40).reshape(start.shape)))
+        return state, loadings * (1 + x[size:][numbers])
+
+    def loss(x: Floats) -> tuple[float, Floats]:
+        state, work.loadings[:] = unpacked(x)
+        value = evaluate(work, state.ravel(), fixed, counts) - origin
+        value += fixed @ np.log(state / start).ravel()
+        scores = counts - (layout.totals(counts.reshape(start.shape)) * state).ravel()
+        slopes = np.bincount(numbers.ravel(), (work.slopes * loadings).ravel())
+        return -value, -np.append(scores, slopes) * scales
+
+    reach = math.sqrt(MOST_CORRELATION) / np.maximum(largest, 1e-3)
+    ends = np.column_stack([-reach - 1, reach - 1]) * (ties is not None) / scales[size:, None]
+    options = {"gtol": tolerance, "ftol": tolerance**4, "maxiter": 300}
+    bounds = [(None, None)] * size + ends.tolist()
+    found = minimize(loss, 0 * scales, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    state, work.loadings[:] = unpacked(found.x)
+    return EffectMode(state, work.loadings.copy(), evaluate(work, state.ravel(), fixed, counts))
+
+
+def effect_information(
+    work: EffectWork, layout: Layout, state: Floats, loadings: Floats
+) -> tuple[Floats, Floats]:
+    """The observed information about the logarithms of a state, and its vectors' totals.
+
+    After the state's entries comes the logarithm of the loadings' common scale.
+    """
+
+    def scores(nudge: Floats) -> Floats:
+        moved = layout.normalise(state * np.exp(nudge[:-1]).reshape(state.shape))
+        own = _scores(work, layout, moved, loadings * np.exp(nudge[-1]))[0]
+        return np.append(own, (work.slopes * work.loadings).sum())
+
+    nudges = _NUDGE * np.eye(state.size + 1)
+    information = (scores(0 * nudges[0]) - [scores(nudge) for nudge in nudges]) / _NUDGE
+    return (information + information.T) / 2, _scores(work, layout, state, loadings)[1]
+
+
+def effect_cost(work: EffectWork) -> float:
+    """Rough nanoseconds for one transition."""
+    return 12 * (0.4 * len(work.members) + 25 * len(work.table)) * len(work.joint)
+
+
+class EffectChain:
+    """Draws (rows + 1, k) states, whose last row is ρ. Effects start in the first scope."""
+
+    hamiltonian = True
+
+    def __init__(
+        self,
+        work: EffectWork,
+        layout: Layout,
+        prior: Floats,
+        scopes: Scopes,
+        start: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        self._work, self._layout, self._prior, self._scopes = work, layout, prior, scopes
+        self._state = layout.normalise(start[:-1]).ravel()
+        self._rho = start[-1, scopes.holders.argmax(axis=1)]
+        self.scope, self._rng = np.zeros(len(self._rho), np.int64), rng
+        self._vectors = np.empty((8, prior.size))
+        self._tuned = 0
+        self._refocus()
+
+    def _refocus(self) -> None:
+        """Moves to the mode for the present effects, and suits the moves to it. This is tuning."""
+        work, layout, prior, signs = self._work, self._layout, self._prior, self._scopes.signs
+        holders = self._scopes.holders
+        loadings = signs[self.scope].T * np.sqrt(self._rho) @ holders
+        state = climb_effect(work, layout, self._state.reshape(prior.shape), loadings, prior).state
+        information, totals = effect_information(work, layout, state, loadings)
+        information = information[: prior.size, : prior.size]
+        self._metric = metric_of(layout, state, information, totals, layout.totals(prior))
+        self._state, root = state.ravel(), np.sqrt(state.ravel())
+        self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0.0])
+
+        # How the mode follows each effect's ρ in each scope.
+        self._shears = np.empty((len(signs), len(self._rho), prior.size))
+        for scope, j in np.ndindex(self._shears.shape[:2]):
+            ends, rho = [], self._rho[j] * (scope == self.scope[j])
+            for nudge in (0, 100 * _NUDGE):
+                other = loadings.copy()
+                other[:, holders[j] > 0] = signs[scope, :, None] * math.sqrt(rho + nudge)
+                ends.append(_scores(work, layout, state, other)[0])
+            pull = 2 * (ends[1] - ends[0]) / (100 * _NUDGE) / root
+            shear = (2 * root * (self._metric.inverse @ pull)).reshape(prior.shape)
+            self._shears[scope, j] = (shear - state * layout.totals(shear)).ravel()
+
+    def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
+        """The next n states, thinned by `thin`. Tuning draws are not exact."""
+        if tune and self._tuned <= TRIAL_LENGTH < self._tuned + n and self._tuned:
+            self._refocus()
+        self._tuned += n * tune
+        states = np.empty((n, self._prior.size + self._prior.shape[1]))
+        batch = batch_size(effect_cost(self._work), thin)
+        for first in range(0, n, batch):
+            _advance(
+                self._work,
+                self._prior.ravel(),
+                self._scopes,
+                self._metric,
+                self._shears,
+                (self._state, self._rho, self._memory),
+                self.scope,
+                self._vectors,
+                states[first : first + batch],
+                int(thin),
+                bool(tune),
+                self._rng,
+            )
+        return states.reshape(n, -1, self._prior.shape[1])
+
+
+def _scores(
+    work: EffectWork, layout: Layout, state: Floats, loadings: Floats
+) -> tuple[Floats, Floats]:
+    work.loadings[:], counts = loadings, np.empty(state.shape)
+    evaluate(work, state.ravel(), np.zeros(state.size), counts.ravel())
+    totals = layout.totals(counts)
+    return (counts - totals * state).ravel(), totals
+
+
+@kernel
+def _advance(
+    work: EffectWork,
+    prior: Floats,
+    scopes: Scopes,
+    metric: Metric,
+    shears: Floats,
+    current: tuple[Floats, Floats, Floats],
+    scope: Ints,
+    vectors: Floats,
+    states: Floats,
+    thin: int,
+    tune: bool,
+    rng: np.random.Generator,
+) -> None:
+    state, rho, memory = current  # which holds the log step size, and the moves made in tuning
+    for j in range(len(rho)):
+        _load(work, scopes, j, scope[j], rho[j])
+    loglik = log_likelihood(work, state)
+    for draw in range(len(states)):
+        for _ in range(thin):
+            acceptance, loglik = trajectory(
+                work, prior, metric, math.exp(memory[0]), state, loglik, vectors, rng
+            )
+            if tune:
+                memory[0] += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory[1] + 10)
+                memory[1] += 1
+            for _ in range(_JUMPS):
+                loglik = _jump(
+                    work, prior, scopes, shears, state, rho, scope, loglik, vectors[0], rng
+                )
+        for p in range(len(state)):
+            states[draw, p] = state[p]
+        for effect, j in np.ndindex(scopes.holders.shape):
+            if scopes.holders[effect, j]:
+                states[draw, len(state) + j] = rho[effect]
+
+
+@subkernel
+def _jump(
+    work: EffectWork,
+    prior: Floats,
+    scopes: Scopes,
+    shears: Floats,
+    state: Floats,
+    rho: Floats,
+    scope: Ints,
+    loglik: float,
+    proposal: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """A Metropolis move of one effect. A shear keeps volumes, so has no Jacobian."""
+    j = int(rng.random() * len(rho))
+    present = 0.0
+    for chance in scopes.chances:
+        present += chance
+    new_scope, new_rho, log_ratio = scope[j], 0.0, 0.0
+    if rho[j] > 0.0 and rng.random() < 0.5:
+        new_rho = abs(rho[j] + 0.3 * math.exp(-3.0 * rng.random()) * rng.standard_normal())
+    elif rho[j] == 0.0 or present > 1.0 - 1e-9 or rng.random() < 0.5:
+        new_scope, left = 0, present * rng.random() - scopes.chances[0]
+        while left > 0.0 and new_scope < len(scopes.chances) - 1:
+            new_scope += 1
+            left -= scopes.chances[new_scope]
+        new_rho = MOST_CORRELATION * (1.0 - rng.random()) ** 2  # small ones are oftener taken
+        log_ratio = 0.5 * math.log(new_rho / rho[j] if rho[j] > 0.0 else new_rho)
+    else:
+        log_ratio = -0.5 * math.log(rho[j])
+    if new_rho >= MOST_CORRELATION:
+        return loglik
+    if (new_rho > 0.0) != (rho[j] > 0.0):  # a birth is always proposed, a death one time in four
+        birth = math.log(present / (1.0 - present) * 0.25 * 2.0 * math.sqrt(MOST_CORRELATION))
+        log_ratio += birth if new_rho > 0.0 else -birth
+    log_ratio += _log_slab(scopes, new_scope, new_rho) - _log_slab(scopes, scope[j], rho[j])
+
+    for p in range(len(state)):
+        proposal[p] = state[p] + shears[new_scope, j, p] * new_rho - shears[scope[j], j, p] * rho[j]
+        if proposal[p] <= 0.0:
+            return loglik
+        log_ratio += (prior[p] - 1.0) * math.log(proposal[p] / state[p])
+    _load(work, scopes, j, new_scope, new_rho)
+    new_loglik = log_likelihood(work, proposal)
+    if not math.log(rng.random()) < log_ratio + new_loglik - loglik:
+        _load(work, scopes, j, scope[j], rho[j])
+        return loglik
+    scope[j], rho[j] = new_scope, new_rho
+    for p in range(len(state)):
+        state[p] = proposal[p]
+    return new_loglik
+
+
+@subkernel
+def _log_slab(scopes: Scopes, scope: int, rho: float) -> float:
+    if rho == 0.0:
+        return 0.0
+    decay = scopes.decays[scope]
+    return math.log(decay / MOST_CORRELATION) + (decay - 1.0) * math.log1p(-rho / MOST_CORRELATION)
+
+
+@subkernel
+def _load(work: EffectWork, scopes: Scopes, effect: int, scope: int, rho: float) -> None:
+    for h in range(len(work.loadings)):
+        for j in range(work.loadings.shape[1]):
+            if scopes.holders[effect, j]:
+                work.loadings[h, j] = scopes.signs[scope, h] * math.sqrt(rho)

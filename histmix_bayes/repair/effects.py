@@ -1,0 +1,146 @@
+"""Dependence through a trait that each row has: within the populations, or in place of them."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Intervals, Levels, Partition
+from histmix_bayes.checks.independence import LARGEST_BY_CHANCE, table_deviates
+from histmix_bayes.kernels.chain import TRIAL_LENGTH
+from histmix_bayes.kernels.effect import as_classes, effect_work
+from histmix_bayes.kernels.effect_chain import EffectChain, Scopes, climb_effect, effect_cost
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.starts import pooled
+from histmix_bayes.model.extensions import RandomEffect
+from histmix_bayes.repair.histograms import Optimum
+from histmix_bayes.repair.ranges import Rivals
+
+NAME = "a random effect"
+
+# The prior chances that a population's effect is on all columns, and that it is on one pair.
+_ON_ALL, _ON_A_PAIR = 0.25, 0.1
+_DECAY = 2.5  # of the prior of a correlation on all columns; that of a pair is uniform
+_MOST_PAIRS = 28
+_MOST_ENTRIES, _MOST_CELLS = 400, 4000
+_DRAWS, _NANOSECONDS = (100, 1000), 6e8
+
+
+class Aligned(NamedTuple):
+    """Rows whose categories are put in order along the axis on which the populations differ."""
+
+    binned: Binned
+    rows: Ints  # the user's state row for each of these
+    signs: Floats  # whether each histogram's bins rise or fall along it; 0 for a block
+
+    @classmethod
+    def of(cls, binned: Binned, state: Floats) -> "Aligned":
+        layout, theta = binned.layout, binned.cells.pool(state)[0]
+        bins, partition = state[layout.n_samples :], binned.partition
+        contrasts = (bins - (bins @ theta)[:, None]) / np.sqrt(bins @ theta)[:, None]
+        axis = np.linalg.svd(contrasts * np.sqrt(theta), full_matrices=False)[2][0]
+        along = np.split((state @ (axis * np.sqrt(theta))), layout.first_rows)[1:]
+        masses = np.split(state @ theta, layout.first_rows)[1:]
+        rows, signs, codes = np.arange(len(state)), np.zeros(len(along)), binned.codes.copy()
+        coordinates = list(partition.coordinates)
+        for c, (column, h) in enumerate(zip(coordinates, partition.histogram_of, strict=True)):
+            order = np.argsort(along[h] / masses[h], kind="stable")
+            if isinstance(column, Levels) and (np.abs(np.diff(order)) > 1).any():
+                coordinates[c] = Levels(column.name, tuple(column.categories[m] for m in order))
+                codes[:, c], signs[h] = np.append(order.argsort(), -1)[codes[:, c]], 1
+                rows[layout.first_rows[h] + np.arange(len(order))] = layout.first_rows[h] + order
+            elif isinstance(column, Intervals | Levels):
+                signs[h] = np.sign(along[h] @ np.arange(column.n_bins))
+        partition = replace(partition, coordinates=tuple(coordinates))
+        return cls(replace(binned, partition=partition, codes=codes), rows, signs)
+
+
+def is_coarse(partition: Partition, k: int) -> bool:
+    """Whether two or more columns keep their own levels, in a model small enough to sample."""
+    levels = [isinstance(c, Levels) or getattr(c, "discrete", False) for c in partition.coordinates]
+    return sum(levels) >= 2 and partition.layout.n_rows * k <= _MOST_ENTRIES
+
+
+def random_effects(
+    binned: Binned, prior: Prior, state: Floats, own: Floats, rng: np.random.Generator
+) -> Rivals | None:
+    """The posterior in which each population may have an effect. Where none has, `own` stands."""
+    if not is_coarse(binned.partition, binned.k) or state.size > 2 * _MOST_ENTRIES:
+        return None
+    concentrations = prior.flat.concentrations(binned.cells, binned.k) + binned.known_shares
+    coordinates, (binned, rows, signs) = binned.partition.coordinates, Aligned.of(binned, state)
+    layout, k, n_samples = binned.layout, binned.k, binned.layout.n_samples
+    work = effect_work(binned.cells.thinned(_MOST_CELLS, rng), binned.labelled_cells, k)
+    n, chains = int(np.clip(_NANOSECONDS / 4 / effect_cost(work), *_DRAWS)), []
+    # Effects are each population's own, or in the last chain common. A long ridge is slow to
+    # cross, so the chains start along it.
+    for c, holders in enumerate([np.eye(k)] * 3 + [np.ones((1, k))]):
+        start = np.vstack([state[rows], 0.3 * (np.arange(1, k + 1) == c)])
+        chain = EffectChain(work, layout, concentrations[rows], _scopes(signs, holders), start, rng)
+        chain.draw(TRIAL_LENGTH // 2, tune=True)
+        chain.draw(TRIAL_LENGTH // 2 + n // 10, tune=True)
+        chains.append(chain.draw(n))
+    states = rng.permutation(np.concatenate(chains))
+    relabel(layout, states, state[rows], binned.labelled)
+    states = states[np.arange(len(own)) % len(states)]
+    present, states = states[:, -1].any(axis=1), states[:, rows.argsort()]
+    if not present.any():
+        return None
+
+    def bins(draws: Floats, partition: Partition) -> Floats:
+        if partition.coordinates != coordinates:
+            return draws
+        return np.where(present[: len(draws), None, None], states[: len(draws), n_samples:], draws)
+
+    shares = np.where(present[:, None, None], states[:, :n_samples], own)
+    return Rivals(
+        {"random effects, averaged": shares[present].mean(axis=0)}, [present.mean()], shares, bins
+    )
+
+
+def with_effect(first: Optimum) -> Optimum:
+    """The mode at which the populations have one effect on all columns."""
+    binned, rows, signs = Aligned.of(first.binned, first.state)
+    prior = first.prior.flat.concentrations(first.binned.cells, binned.k)[rows]
+    effect = RandomEffect(signs, np.full((1, binned.k), 0.2))
+    state, rho = effect.mode(binned, prior, first.state[rows], effect.start[0])
+    partition = replace(binned.partition, description=NAME)
+    binned, effect = replace(binned, partition=partition), replace(effect, start=rho[None])
+    return replace(first, binned=binned, state=state, effect=effect)
+
+
+def fits_one_trait(binned: Binned, state: Floats, rng: np.random.Generator) -> bool:
+    """Whether one population with a loading for each column fits, and by AIC as well as `state`."""
+    if sum(binned.layout.levels) > _MOST_ENTRIES or len(binned.partition.coordinates) < 3:
+        return False
+    binned, rows, signs = Aligned.of(binned, state)
+    cells, layout, k = binned.cells.thinned(_MOST_CELLS, rng), binned.layout, binned.k
+    start, ties = pooled(cells, 1), np.arange(len(signs))[:, None]
+    trait = climb_effect(
+        effect_work(cells, None, 1), layout, start, 0.6 * signs[:, None], 0 * start + 0.1, ties
+    )
+    mixture = climb(cells, state[rows], 0.1, 1e-2, 30).state
+    spared = layout.n_parameters(k) - layout.n_parameters(1) - len(signs)
+    if trait.loglik + spared < climb(cells, mixture, max_cycles=0).objective:
+        return False
+    classes = as_classes(layout, trait.state, trait.loadings)
+    return bool(table_deviates(binned.partition, cells, classes).max() < LARGEST_BY_CHANCE)
+
+
+def _scopes(signs: Floats, holders: Floats) -> Scopes:
+    used, picks = np.flatnonzero(signs), np.eye(len(signs))
+    n_pairs = len(used) * (len(used) - 1) // 2
+    pairs = [signs * (picks[a] + picks[b]) for a, b in combinations(used[: 9 * (n_pairs > 1)], 2)]
+    pairs = pairs if n_pairs <= _MOST_PAIRS else []
+    chances = [_ON_ALL, *(_ON_A_PAIR / n_pairs for _ in pairs)]
+    return Scopes(
+        holders,
+        np.array([signs, *pairs]),
+        np.array(chances),
+        np.array([_DECAY] + [1] * len(pairs)),
+    )

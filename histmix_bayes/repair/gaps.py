@@ -1,0 +1,82 @@
+"""Gaps that follow the value that is missing, as where readings beyond a limit are lost.
+
+If a gap depends only on its own value and the population, a bin for "missing" is exact. If it
+depends on other columns, leaving it out is. The first is doubted as far as it fits worse.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Levels
+from histmix_bayes.checks.residuals import Residuals, View, views_of
+from histmix_bayes.checks.shifts import departures
+from histmix_bayes.efficiency.correction import project_to_simplex, quick_draws
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.repair.ranges import Rivals
+from histmix_bayes.repair.result import FAINT
+
+NAME = "gaps that follow the value"
+
+_MOST_CELLS = 20_000
+_SLIGHT = 0.25  # standard deviations: a mode that moves less is not followed up
+
+
+def gaps_as_values(
+    binned: Binned, prior: Floats, state: Floats, own: Floats, leads: bool, rng: np.random.Generator
+) -> Rivals | None:
+    """The fit with gaps as values. If `binned` no longer `leads`, `own` moves as its mode does."""
+    if not binned.cells.has_missing:
+        return None
+    layout, n_samples = binned.layout, binned.layout.n_samples
+    plain = climb(binned.cells, state, prior, 1e-2, 100).state
+    ends = np.append(layout.first_rows[1:], layout.n_rows)
+    coordinates = [Levels(c.name, (*range(c.n_bins), None)) for c in binned.partition.coordinates]
+    partition = replace(binned.partition, coordinates=tuple(coordinates))
+    codes = binned.codes % (layout.column_levels + 1).astype(np.int16)
+    cells = replace(binned, partition=partition, codes=codes).cells
+    rates = cells.frequencies[ends + np.arange(len(ends)), None]
+    other = np.insert(plain, ends, rates / (1 - rates), axis=0)
+    pseudo_counts = np.insert(prior, ends, 1.0, axis=0)
+
+    # Rows with no value count only as far as this model expects them: others are empty lines.
+    blank = (cells.codes == layout.column_levels).all(axis=1)
+    for _ in range(4 if blank.any() else 1):
+        other = cells.layout.normalise(other)
+        chances = other[:n_samples] @ other[cells.layout.column_rows + layout.column_levels].prod(0)
+        expected = (binned.cells.sizes * chances / (1 - chances))[cells.samples]
+        counts = np.where(blank, np.minimum(cells.counts, np.ceil(expected)), cells.counts)
+        other = climb(cells.with_counts(counts), other, pseudo_counts, 1e-2, 100).state
+
+    cells = cells.with_counts(counts)
+    offset = (other - np.insert(plain, ends, 0, axis=0))[:n_samples]
+    if (np.abs(offset) < _SLIGHT * own.std(axis=0) + 1e-12).all():
+        return None
+    weight = _plausibility(binned, plain, cells.thinned(_MOST_CELLS, rng), other, rng)
+    drawn = (
+        quick_draws(cells, pseudo_counts, other, rng) if leads and weight > FAINT else own + offset
+    )
+    drawn = rng.choice(drawn, len(own))
+    shares = np.where(rng.random((len(own), 1, 1)) < weight, project_to_simplex(drawn), own)
+    return Rivals({NAME: drawn.mean(axis=0)}, [weight], shares)
+
+
+def _plausibility(
+    binned: Binned, plain: Floats, cells: Cells, state: Floats, rng: np.random.Generator
+) -> float:
+    """Falls as gaps go with other columns or with samples, by more than chance or the values do."""
+    values, k, n_samples = views_of(binned.partition), binned.k, binned.layout.n_samples
+    fewer = binned.cells.thinned(_MOST_CELLS, rng)
+    before = Residuals(values, fewer, plain).measure(fewer, plain)[0].max()
+    gaps = [View(None, v.coordinate, np.append(0 * v.bins, 1)) for v in values]
+    values = [replace(v, bins=np.append(v.bins, len(v.bins) // 2)) for v in values]
+    after = Residuals(gaps + values, cells, state).measure(cells, state)[0].max()
+    if n_samples > 1:
+        before = max(before, departures(fewer, plain, np.ones(n_samples)).max())
+        after = max(after, departures(cells, state, np.ones(n_samples)).max())
+    allowed = max(before, stats.chi(k).isf(0.01 / len(gaps) ** 2))
+    return float(np.exp(min(allowed**2 - after**2, 0) / 2))
