@@ -7,6 +7,7 @@ from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.api.estimate import estimate, mle
 from histmix_bayes.api.fit import fit
 from histmix_bayes.api.load import load
+from histmix_bayes.api.prevalence import prevalence
 from histmix_bayes.api.result import Fit
 from histmix_bayes.efficiency.fisher import efficient_information
 from histmix_bayes.kernels.spectral import SpectralError
@@ -35,6 +36,7 @@ __all__ = [
     "fit",
     "load",
     "mle",
+    "prevalence",
     "select_bins",
     "select_k",
     "simulation",

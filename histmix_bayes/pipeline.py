@@ -1,8 +1,9 @@
 """The one path from a table to a result: search, check, repair, sample, correct and order."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +13,27 @@ from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles
+from histmix_bayes.binning.stated import with_stated
 from histmix_bayes.checks.independence import NARROW_FAILURE, Check, check_fit
 from histmix_bayes.checks.shifts import NEW_ROWS, Shifts, shift_strength
-from histmix_bayes.efficiency.correction import corrected_draws
-from histmix_bayes.efficiency.identification import NotIdentified, is_identified, require_shares
+from histmix_bayes.efficiency.correction import corrected_draws, unbiased_state
+from histmix_bayes.efficiency.identification import (
+    NotIdentified,
+    fixes_shares,
+    is_identified,
+    require_shares,
+)
 from histmix_bayes.efficiency.shrinkage import learned_prior, learns
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import chain_starts, find_modes
 from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model_of
 from histmix_bayes.model.sampling import SamplerOptions, posterior_of, sample_states, states_of
+from histmix_bayes.orientation import oriented
 from histmix_bayes.progress import progress
+from histmix_bayes.reading.results import POPULATIONS, Positive
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import FEWEST_LABELS, can_score, scored, with_prior_as_rows
 from histmix_bayes.reference.moves import TOGETHER, Compared
@@ -40,7 +49,6 @@ from histmix_bayes.results.draws import (
     following,
     normalised,
     spaced,
-    spaced_first,
 )
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
@@ -66,6 +74,7 @@ class Plan(NamedTuple):
     labels_in_shares: bool | None = False
     repair: bool = False
     classifier: Any = None
+    tests: Mapping[Hashable, Positive] = MappingProxyType({})  # from `prevalence`
 
     @property
     def automatic(self) -> bool:
@@ -76,9 +85,19 @@ class Plan(NamedTuple):
     ) -> tuple[Binned, BinSelection | None]:
         """The binned rows, and how their bins were chosen if `bins` is "auto"."""
         partition, selection = self._partition(table, rng, show)
-        binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
+        binned = self.binned(table, partition)
         require_shares(binned.cells, self.k)
         return binned, selection
+
+    def binned(self, table: Table, partition: Partition) -> Binned:
+        binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
+        return with_stated(
+            replace(binned, populations=POPULATIONS) if self.tests else binned, self.prior
+        )
+
+    def may_score(self, table: Table) -> bool:
+        """A score has no place for a prior on a column."""
+        return can_score(table) and not self.prior.columns
 
     def _partition(
         self, table: Table, rng: np.random.Generator, show: bool
@@ -86,7 +105,11 @@ class Plan(NamedTuple):
         k, bins, prior, tied, blocks, scheme, *_ = self
         if isinstance(bins, Partition) and score_of(bins):
             raise ValueError("A score is exact only for the rows that made it. Leave `bins` out.")
-        if len(table.columns) < 3 and len(table.label_names) == k:
+        if (
+            len(table.columns) < 3
+            and np.count_nonzero(table.class_sizes) == k
+            and not prior.columns
+        ):
             # Labels need no independence, so columns too few to be checked are one coordinate.
             bins, blocks = 2 * k if self.automatic else bins, [table.names]
         elif self.automatic:
@@ -134,16 +157,11 @@ def run(
     binned = choice.leader.binned
     options.require_room(binned.layout, plan.k)
 
-    setup = Setup.of(table, choice.own, by)
     setup = replace(
-        setup,
-        partition=binned.partition,
-        sizes=binned.sizes,
-        verified_by=rule,
-        extension=choice.leader.extension,
+        setup_of(table, choice.own, choice.leader, by), verified_by=rule, tests=plan.tests
     )
     model = model_of(choice.leader, setup)
-    trace, states = sample_states(model, choice.starts, options, rng, binned.labelled)
+    trace, states = sample_states(model, choice.starts, options, rng, choice.leader.fixed)
     fit = corrected(model, trace, states, rng, show)
     fit = replace(fit, selection=choice.selection, dependence=choice.dependence)
     fit = _with_margins(fit, table, choice.own, prior, rng)
@@ -155,7 +173,7 @@ def run(
         fit = _with_moves(fit, compared)
     fit = replace(fit, one_trait=_is_one_trait(fit, choice.own, checking))
     rivals = []
-    if setup.n_labelled and not setup.scored:
+    if len(binned.cells.fixed) and not setup.scored and not choice.leader.oriented:
         orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
         fit = replace(fit, names_in_doubt=len(orders) > 1)
         rivals += [other_names(fit, orders, chances, rng)] if fit.names_in_doubt else []
@@ -163,6 +181,18 @@ def run(
         found = Found(choice.own, prior, choice.proposal, compared)
         fit = widened(fit, [*rivals_of(fit, found, rng, show), *rivals], choice.proposal)
     return by_falling_share(fit)
+
+
+def setup_of(table: Table, own: Binned, leader: Posterior, by: Hashable = None) -> Setup:
+    binned = leader.binned
+    return replace(
+        Setup.of(table, own, by),
+        partition=binned.partition,
+        sizes=binned.sizes,
+        extension=leader.extension,
+        stated=binned.stated,
+        needs_priors=binned.stated is not None and not fixes_shares(binned.cells, binned.k),
+    )
 
 
 def _choose(
@@ -178,6 +208,9 @@ def _choose(
 
     def by_score(own: Binned, *found: Any) -> Choice:
         rows, binned, concentrations = scored(table, k, prior, in_shares, plan.classifier, rng)
+        binned = with_stated(binned, replace(prior, bins=None))
+        if binned.stated is not None:
+            concentrations = np.where(binned.stated > 0, binned.stated, concentrations)
         start = _taught(binned.cells, concentrations, 200)
         return Choice(rows, Posterior(binned, concentrations, start), [start], own, *found)
 
@@ -187,6 +220,9 @@ def _choose(
     partition = binned.partition
     options.require_room(binned.layout, k)
     first, starts = search(binned, prior, rng)
+    if plan.tests:
+        first = oriented(first, plan.tests)
+        starts = [first.start] if first.oriented else starts
     if len(partition.coordinates) == 1:
         return Choice(table, first, starts, binned)
 
@@ -196,19 +232,19 @@ def _choose(
     has_blocks = len(partition.coordinates) < len(table.columns)
     ours = plan.repair and partition.chosen and not has_blocks
     coarse = partition.is_cut and partition.size < k  # such bins can run classes together
-    if ours and can_score(table) and (coarse or not check.ok):
+    if ours and plan.may_score(table) and (coarse or not check.ok):
         return by_score(binned, selection, check)
     if check.ok or not ours:
         return Choice(table, first, starts, binned, selection, check)
     with progress("Allowing for dependent columns", show) as advance:
         proposal = propose(table, partition, pooled, check, prior, checking, advance)
-    recut = Binned.of(table, proposal.partition, k, in_shares)
-    effect = proposal.effect
+    recut, effect = plan.binned(table, proposal.partition), proposal.effect
     leader, starts = search(recut, prior if effect is None else prior.flat, rng, proposal.state)
     if effect is not None:
         start = np.vstack([proposal.state[[0] * recut.layout.n_samples], proposal.state[1:]])
         starts = [effect.mode(recut, leader.concentrations, start, effect.start[0])[0]]
         leader = leader._replace(start=starts[0], extension=effect)
+    leader = leader._replace(oriented=first.oriented)
     return Choice(table, leader, starts, binned, selection, check, proposal)
 
 
@@ -222,10 +258,12 @@ def _plainly_needs_a_score(
             f"A `classifier` needs `labels` of two or more classes, with {FEWEST_LABELS} or more "
             "rows in each."
         )
-    if asked and (plan.scheme or plan.tied or plan.blocks):
-        raise ValueError("A `classifier` takes the place of `scheme`, `tied` and `blocks`.")
+    if asked and (plan.scheme or plan.tied or plan.blocks or plan.prior.columns):
+        raise ValueError(
+            "A `classifier` takes the place of `scheme`, `tied`, `blocks` and column priors."
+        )
     if not asked and not (
-        plan.automatic and not plan.scheme and len(table.label_names) == k and can_score(table)
+        plan.automatic and not plan.scheme and len(table.label_names) == k and plan.may_score(table)
     ):
         return None
     bins = cut(table, _SHOWN_BINS if plan.automatic else plan.bins, plan.tied, plan.blocks)
@@ -248,7 +286,9 @@ def _taught(cells: Cells, concentrations: Floats, cycles: int) -> Floats:
 def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generator) -> Record:
     """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
     binned = model.binned
-    fit = corrected(model, trace, states_of(model, trace, model.start, binned.labelled), rng, True)
+    fit = corrected(
+        model, trace, states_of(model, trace, model.start, model.posterior.fixed), rng, True
+    )
     if len(binned.partition.coordinates) > 1:
         dependence = check_fit(binned.pooled, binned.cells.pool(fit.states().mean(axis=0)), rng)
         fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)
@@ -297,17 +337,18 @@ def corrected(
     states = states.reshape(-1, *states.shape[2:])[:, : setup.layout.n_rows]
     theta, dims = states[:, : len(setup.sizes)].copy(), exact["theta"].dims
     cells = with_prior_as_rows(model.binned, model.concentrations) if setup.scored else model.cells
-    if setup.extension is not None:  # its bins are few, and its posterior is far from normal
-        shares = spaced_first(theta)
-    else:
+    shares, moved, unbiased = theta, states, None
+    if _needs_correcting(setup):
         with progress("Correcting the draws", show) as advance:
-            shares = corrected_draws(cells, states, rng, advance)
+            shares = corrected_draws(cells.informed, states, rng, advance)
+        moved = normalised(setup.partition, following(setup, spaced(states, N_STATES), shares))
+    if setup.extension is None and not setup.needs_priors and max(setup.layout.levels) > 2:
+        unbiased = unbiased_state(cells.informed, states, rng.spawn(1)[0])
     groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
     groups["corrected"] = xr.Dataset(
         {"theta_corrected": (dims, shares.reshape(1, -1, *exact["theta"].shape[2:]))},
         {"chain": [0], "draw": np.arange(len(shares))} | {dim: exact[dim] for dim in dims[2:]},
     )
-    moved = normalised(setup.partition, following(setup, spaced(states, N_STATES), shares))
     return Record(
         setup,
         xr.DataTree.from_dict({"posterior": exact, **groups}),
@@ -316,11 +357,29 @@ def corrected(
             "corrected": Draws(shares.mean(axis=0), shares, moved),
         },
         model.posterior,
+        unbiased=unbiased,
     )
 
 
+def _needs_correcting(setup: Setup) -> bool:
+    """Not where the posterior is far from normal, nor where every prior is the user's own."""
+    all_stated = setup.stated is not None and setup.stated[len(setup.sizes) :].all()
+    return not (
+        setup.extension or setup.needs_priors or (all_stated and np.ptp(setup.stated, axis=1).any())
+    )  # type: ignore[arg-type]
+
+
+def order_of(shares: Floats, stated: Floats | None) -> Ints:
+    """By falling share, unless priors have given each population its place."""
+    if stated is not None and np.ptp(stated, axis=1).any():
+        return np.arange(len(shares))
+    return np.argsort(-shares, kind="stable")
+
+
 def by_falling_share(fit: Record) -> Record:
-    return fit.reordered(np.argsort(-fit.setup.overall(fit.of_kind(None).estimate), kind="stable"))
+    if fit.setup.tests:
+        return fit
+    return fit.reordered(order_of(fit.setup.overall(fit.of_kind(None).estimate), fit.setup.stated))
 
 
 def _with_margins(
@@ -335,16 +394,16 @@ def _with_margins(
     if not recut and not learns(prior, first.cells):
         return fit
     plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
-    drawn = draw_margins(table, fit.setup, fit.states(whole=True), own, plain, rng)
+    drawn, unbiased = draw_margins(table, fit.setup, fit.states(whole=True), own, plain, rng)
     moved = normalised(own, following(fit.setup, drawn, kinds["corrected"].shares))
     kinds["corrected"] = replace(kinds["corrected"], margins=moved)
     kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
-    return replace(fit, kinds=kinds, margins=own)
+    return replace(fit, kinds=kinds, margins=own, unbiased=unbiased)
 
 
 def _is_one_trait(fit: Record, first: Binned, rng: np.random.Generator) -> bool:
     """Asked where columns are coarse or dependent, unless labels show that populations exist."""
-    if fit.dependence is None or fit.setup.n_labelled or fit.setup.samples:
+    if fit.dependence is None or len(first.cells.fixed) or fit.setup.samples:
         return False
     doubted = not fit.dependence.ok or is_coarse(first.partition, first.k)
     return doubted and fits_one_trait(first, fit.own_state, rng)

@@ -18,7 +18,6 @@ from histmix_bayes.model.histogram_model import (
     model_of,
 )
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.results.setup import Setup
 from histmix_bayes.results.summary import figures
 
 
@@ -34,8 +33,8 @@ def build_model(
     labels_in_shares: bool = False,
     tied: Any = None,
     blocks: Any = None,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     sampler: Sampler = "gibbs",
     random_seed: Any = 0,
 ) -> HistogramModel:
@@ -59,12 +58,19 @@ def build_model(
         With the weights `theta` (population), the histograms `omega` (population, column, bin),
         padded with zeros, and the observed `bins`.
     """
-    k, prior, rng = read_k(k), Prior(weight_prior, bin_prior), np.random.default_rng(random_seed)
-    table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
+    k, prior, rng = (
+        read_k(k),
+        Prior.given(weight_prior, bin_prior),
+        np.random.default_rng(random_seed),
+    )
+    table = read_table(
+        data, columns=columns, counts=counts, labels=labels, missing=missing, informed=prior.columns
+    )
     binned, _ = pipeline.Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
     found = pipeline.search(binned, prior, rng)[0]
-    found = found.reordered(np.argsort(-found.start[0], kind="stable"))
-    return model_of(found._replace(sampler=sampler), Setup.of(table, found.binned))
+    found = found.reordered(pipeline.order_of(found.start[0], binned.stated))
+    setup = pipeline.setup_of(table, found.binned, found)
+    return model_of(found._replace(sampler=sampler), setup)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,7 +129,7 @@ def bin_data(
     missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
-    bin_prior: float | None = None,
+    bin_prior: Any = None,
     random_seed: Any = 0,
 ) -> BinnedData:
     """Cut a table into bins, and find a start for a model of your own.

@@ -1,12 +1,12 @@
 """`compare`: the shares of the same populations in several samples, and their differences."""
 
-from collections.abc import Hashable
 from typing import Any
 
 from histmix_bayes import pipeline
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_samples
 
 
@@ -27,8 +27,8 @@ def compare(
     blocks: Any = None,
     scheme: str | None = None,
     repair: bool = True,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     draws: int | None = None,
     tune: int | None = None,
     chains: int | None = None,
@@ -59,8 +59,9 @@ def compare(
     labels_in_shares : bool, optional
         Whether labelled rows count in their own sample's shares. By default they do not.
     repair : bool
-        Whether a failed check widens the intervals to a sensitivity range.
-    bins, columns, missing, tied, blocks, scheme, weight_prior, bin_prior
+        As in `fit`. The range also spans shifts between the samples.
+    weight_prior : as in `fit`, or a mapping from sample to that
+    bins, columns, missing, tied, blocks, scheme, bin_prior
         As in `fit`.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
@@ -75,19 +76,12 @@ def compare(
         If a population differs between samples, columns are dependent and were not repaired,
         the data do not determine the weights, or the chains have not converged.
     """
-    prior = Prior(weight_prior, bin_prior)
+    prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    table = read_samples(
-        samples,
-        by=by,
-        columns=columns,
-        counts=counts,
-        labels=labels,
-        labelled=labelled,
-        labels_in_shares=labels_in_shares,
-        missing=missing,
-    )
+    roles = Roles(columns, counts, labels, missing, by, prior.columns)
+    table = read_samples(samples, roles, labelled, labels_in_shares)
     k = populations_in(table, k)
     plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
-    column = by if isinstance(by, Hashable) else None
-    return Comparison.of(pipeline.run(table, plan, options, random_seed, column), warn=True)
+    return Comparison.of(
+        pipeline.run(table, plan, options, random_seed, roles.by_column), warn=True
+    )

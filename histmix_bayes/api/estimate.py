@@ -16,7 +16,7 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
-from histmix_bayes.pipeline import Plan
+from histmix_bayes.pipeline import Plan, order_of
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.reading.table import Table
 
@@ -126,8 +126,8 @@ def estimate(
     missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     n_starts: int = 40,
     draws: int = 4000,
     random_seed: Any = 0,
@@ -160,7 +160,7 @@ def estimate(
     SpectralError
         If the estimator needs the spectral estimate and that does not exist.
     """
-    settings = Settings(Prior(weight_prior, bin_prior), n_starts, draws)
+    settings = Settings(Prior.given(weight_prior, bin_prior), n_starts, draws)
     plan = Plan(read_k(k), bins, settings.prior, tied, blocks)
     table = read_table(data, columns=columns, counts=counts, missing=missing)
     return _estimate(table, plan, estimator, settings, np.random.default_rng(random_seed))
@@ -171,7 +171,7 @@ def _estimate(
 ) -> Estimate:
     run, (binned, _) = find_estimator(estimator), plan.cut(table, rng)
     state, n_best = run(binned.cells, plan.k, settings, rng)
-    order = np.argsort(-state[0], kind="stable")
+    order = order_of(state[0], binned.stated)
     binned, state = binned if binned.labels is None else binned.reordered(order), state[:, order]
     return Estimate(
         getattr(estimator, "__name__", str(estimator)),

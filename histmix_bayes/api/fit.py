@@ -6,6 +6,7 @@ from histmix_bayes import pipeline
 from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_with_reference
 
 
@@ -25,8 +26,8 @@ def fit(
     blocks: Any = None,
     scheme: str | None = None,
     repair: bool = True,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     draws: int | None = None,
     tune: int | None = None,
     chains: int | None = None,
@@ -78,12 +79,16 @@ def fit(
     scheme : {"D1", "D2", "D3", "V1", "V2", "V3"}, optional
         With `bins="auto"`, minimise the paper's criterion on these blocks, with no guard.
     repair : bool
-        Whether to try other partitions, and widen the intervals, when columns are found to be
-        dependent. Blocks, and bins other than a selection's, are never replaced, so they turn
-        this off too.
-    weight_prior, bin_prior : float
-        The Dirichlet concentration of every weight, and of every bin. By default a histogram of
-        L bins is Dirichlet(0.75 L p), where p is the column's overall bin frequencies.
+        Whether to try other partitions when columns are found to be dependent, and to widen the
+        intervals for departures from the model that the data cannot rule out. Blocks, and bins
+        other than a selection's, are never replaced.
+    weight_prior : float, or k floats
+        The Dirichlet concentration of every weight, or of each. Priors that tell the populations
+        apart also fix their order.
+    bin_prior : float, or mapping from column to (k, bins) array
+        The same for the bins. By default a histogram of L bins is Dirichlet(0.75 L p), where p is
+        the column's overall bin frequencies; a row of None keeps that. For two populations or two
+        bins, a row may be the first one's frozen beta distribution, or its fixed value.
     draws, tune, chains, random_seed, progressbar
         As in `pm.sample`. By default four chains run until the weights have R-hat at most 1.01
         and 1,000 effective draws, and only long work shows progress.
@@ -100,17 +105,10 @@ def fit(
         If the chains have not converged, the data do not determine the weights, or columns are
         dependent and the fit was not repaired.
     """
-    prior = Prior(weight_prior, bin_prior)
+    prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    table = read_with_reference(
-        data,
-        labelled,
-        in_shares=bool(labels_in_shares),
-        columns=columns,
-        counts=counts,
-        labels=labels,
-        missing=missing,
-    )
+    roles = Roles(columns, counts, labels, missing, informed=prior.columns)
+    table = read_with_reference(data, roles, labelled, bool(labels_in_shares))
     k = populations_in(table, k)
     if labelled is not None and labels_in_shares is None:
         labels_in_shares = False

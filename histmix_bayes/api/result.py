@@ -17,10 +17,12 @@ from histmix_bayes.model.histogram_model import model_of
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.results import display, membership, verdict
+from histmix_bayes.results.accuracy import Roc, accuracy_table, roc_curve
 from histmix_bayes.results.bvm import BernsteinVonMises, total_variation
 from histmix_bayes.results.draws import Kind
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.results.histograms import histogram_table, most_telling
+from histmix_bayes.results.priors import beliefs
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.summary import summarise
 from histmix_bayes.storage import netcdf
@@ -31,7 +33,8 @@ _MOST_PANELS = 12
 class Fit(Record):
     """The posterior of the populations' shares, and all that follows from it.
 
-    Populations have one order in every output: by falling share among all rows.
+    Populations have one order in every output: by falling share among all rows, unless priors
+    or `prevalence` have named them.
 
     Attributes
     ----------
@@ -256,6 +259,50 @@ class Fit(Record):
         shares = self.setup.overall(self.of_kind(kind).estimate)
         return plot_histograms(table, dict(zip(self.populations, shares, strict=True)), title)
 
+    def accuracy(
+        self,
+        prob: float = 0.95,
+        kind: Kind | None = None,
+        *,
+        population: Hashable = None,
+        sample: Hashable = None,
+    ) -> pd.DataFrame:
+        """How well each column, as a test, tells one population from the rest.
+
+        Parameters
+        ----------
+        prob, kind
+            As in `summary`.
+        population : optional
+            The one that the tests are for. After `prevalence` it is the positive one.
+        sample : optional
+            The sample whose prevalence the predictive values are for. By default, all rows'.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by (column, measure). A yes/no test has a `sensitivity`, a `specificity`, a
+            `ppv` and an `npv`. An ordered or continuous one has an `auc`.
+        """
+        return accuracy_table(self, self._tested_for(population), sample, prob, kind)
+
+    def roc(
+        self,
+        column: Hashable,
+        prob: float = 0.95,
+        kind: Kind | None = None,
+        *,
+        population: Hashable = None,
+    ) -> Roc:
+        """The ROC curve of an ordered or continuous column, with a cut-off at each bin edge."""
+        return roc_curve(self, column, self._tested_for(population), prob, kind)
+
+    def plot_priors(self) -> Any:
+        """Draws each prior that you stated over its exact posterior, and returns the axes."""
+        from histmix_bayes.plots.diagnostic import plot_beliefs
+
+        return plot_beliefs(beliefs(self))
+
     def report(self, prob: float = 0.95) -> str:
         """What `print` shows: what was fitted, the summary and the verdict."""
         return display.as_text(self.setup, self._tables(prob), verdict.verdict(self, self.notes))
@@ -291,7 +338,11 @@ class Fit(Record):
         return display.as_html(self.setup, self._tables(0.95), lines, candidates)
 
     def _tables(self, prob: float) -> dict[str, pd.DataFrame]:
-        return {"": self.summary(prob)}
+        tests = {"Accuracy of the tests:": self.accuracy(prob)} if self.setup.tests else {}
+        return {"": self.summary(prob)} | tests
+
+    def _tested_for(self, population: Hashable) -> Hashable:
+        return self.populations[0] if population is None and self.setup.tests else population
 
     @property
     def _each_sample(self) -> Any:

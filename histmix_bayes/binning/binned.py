@@ -30,6 +30,7 @@ class Binned:
     labels_in_shares: bool = False  # whether labelled rows are a random part of their sample
     samples: Ints | None = None  # each row's sample; None if there is one
     sample_names: tuple[Hashable, ...] = ()
+    stated: Floats | None = None  # as in `Cells`
 
     @classmethod
     def of(
@@ -75,11 +76,12 @@ class Binned:
 
     @property
     def labelled(self) -> Ints:
-        """The populations that have rows of known label. These cannot trade places."""
+        """The populations that have rows of known label."""
         return np.arange(0) if self.labels is None else np.unique(self.labels[self.labels >= 0])
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Binned":
         """With its populations in this order. Labels follow them, and numbers are given afresh."""
+        self = replace(self, stated=None if self.stated is None else self.stated[:, order])
         if self.labels is None:
             return replace(self, populations=names or self.populations)
         labels = np.append(np.argsort(order), -1)[self.labels]
@@ -88,11 +90,15 @@ class Binned:
 
     @cached_property
     def pooled(self) -> "Binned":
-        """All samples as one."""
-        return self if self.samples is None else replace(self, samples=None, sample_names=())
+        """All samples as one, and without their priors."""
+        if self.samples is None and self.stated is None:
+            return self
+        return replace(self, samples=None, sample_names=(), stated=None)
 
     @cached_property
     def cells(self) -> Cells:
+        if self.stated is not None:
+            return replace(replace(self, stated=None).cells, stated=self.stated)
         if self.labels is None:
             return Cells.count(self.layout, self.codes, self.counts, self.samples)
         counts = np.ones(len(self.codes)) if self.counts is None else self.counts

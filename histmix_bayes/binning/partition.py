@@ -53,6 +53,11 @@ class Intervals:
     def n_bins(self) -> int:
         return len(self.edges) - 1
 
+    @property
+    def levels(self) -> tuple[Any, ...]:
+        """Each bin's least value."""
+        return tuple(self.edges[:-1].tolist())
+
     def encode(self, table: Table) -> Codes:
         values, cuts = table[self.name].values, self.edges[1:-1]
         codes = np.empty(len(values), np.int16)
@@ -88,6 +93,10 @@ class Levels:
     @property
     def n_bins(self) -> int:
         return len(self.categories)
+
+    @property
+    def levels(self) -> tuple[Any, ...]:
+        return self.categories
 
     def encode(self, table: Table) -> Codes:
         column = table[self.name]

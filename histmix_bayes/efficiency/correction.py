@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from histmix_bayes.efficiency.fisher import Influence, influence
+from histmix_bayes.efficiency.fisher import Influence, influence, scoring_step
 from histmix_bayes.efficiency.shrinkage import wideness
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import short_chain
@@ -62,13 +62,21 @@ def corrected_draws(
     return draws
 
 
+def unbiased_state(cells: Cells, states: Floats, rng: np.random.Generator) -> Floats | None:
+    """The mean of the same correction for every entry, where the state is small enough."""
+    if states[0].size > _MOST_ENTRIES:
+        return None
+    bases = np.array([part.mean(axis=0) for part in np.array_split(states, 2)])
+    return np.mean([scoring_step(cells, state, rng, 2**14, _DAMPING) for state in bases], axis=0)
+
+
 def quick_draws(cells: Cells, prior: Floats, near: Floats, rng: np.random.Generator) -> Floats:
     """Weights (draws, samples, k) from a short chain, with the populations of the state `near`."""
     states = short_chain(cells, prior, climb(cells, near, prior, 1e-3, 200).state, rng, 400)
-    relabel(cells.layout, states, near, np.flatnonzero(cells.known_counts(near.shape[1]).any(0)))
+    relabel(cells.layout, states, near, cells.fixed)
     if cells.n > _MOST_CORRECTED:
         return states[:, : cells.layout.n_samples]
-    return corrected_draws(cells, states, rng, n_bases=20)
+    return corrected_draws(cells.informed, states, rng, n_bases=20)
 
 
 def project_to_simplex(points: Floats) -> Floats:

@@ -75,7 +75,7 @@ def posterior_mean(cells: Cells, k: int, settings: Settings, rng: np.random.Gene
     total = np.zeros_like(start)
     for done in range(0, settings.draws, _BATCH):
         states = chain.draw(min(_BATCH, settings.draws - done), thin=_THIN)
-        relabel(cells.layout, states, total / done if done else start)
+        relabel(cells.layout, states, total / done if done else start, cells.fixed)
         total += states.sum(axis=0)
     return Point(total / settings.draws)
 

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from histmix_bayes.efficiency.expectation import Design, design
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment, to_scores, weight_gradient
@@ -55,20 +56,12 @@ def influence(
     with more than `most_entries` keeps only the nuisance directions that matter most.
     `damping` is added to the information about each bin, as if that many rows were known.
     """
-    layout, k = data.layout, state.shape[1]
-    state = layout.normalise(state)
-    rows = design(data, state, design_size, rng)
-    known = data.known_counts(k)
-    # A bin that holds part of a known row is informed by it, however rare this state finds it.
-    known = np.maximum(layout.totals(known) * state, np.minimum(known, 1) / 2).ravel()
-    ridge = np.full(state.size, _SIMULATION_RIDGE * rows.resolution + damping)
-    ridge[: layout.n_samples * k] = 0
+    layout, state = data.layout, data.layout.normalise(state)
+    rows, known = design(data, state, design_size, rng), _known_information(data, state)
     gradient = weight_gradient(layout, state)
 
     if state[layout.n_samples :].size <= most_entries:
-        moment = second_moment(rows.cells, rows.weights, rows.members)
-        information = centre(layout, state, moment + np.diag(known)) + np.diag(ridge)
-        free = _free_entries(layout, state)
+        information, free = _information(rows, state, known, damping), _free_entries(layout, state)
         solution = np.zeros_like(gradient)
         solution[free] = _solve(information[free][:, free], gradient[free])
     else:
@@ -81,6 +74,36 @@ def influence(
     solution = solution.reshape(*state.shape, -1)
     centred = solution - layout.totals(state[:, :, None] * solution)
     return Influence(state, centred.reshape(state.size, -1), (cov + cov.T) / 2)
+
+
+def scoring_step(
+    data: Cells, state: Floats, rng: np.random.Generator, design_size: int, damping: float
+) -> Floats:
+    """The state after one step of Fisher scoring. It is linear, so entries may be negative."""
+    layout, free = data.layout, _free_entries(data.layout, state)
+    rows, known = design(data, state, design_size, rng), _known_information(data, state)
+    score, step = (
+        to_scores(layout, state, climb(data, state, max_cycles=0).counts),
+        np.zeros(state.size),
+    )
+    step[free] = _solve(_information(rows, state, known, damping)[free][:, free], score[free])[:, 0]
+    return state + to_scores(layout, state, state.ravel() * step).reshape(state.shape)
+
+
+def _known_information(data: Cells, state: Floats) -> Floats:
+    """A bin that holds part of a known row is informed by it, however rare this state finds it."""
+    known = data.known_counts(state.shape[1])
+    return np.maximum(data.layout.totals(known) * state, np.minimum(known, 1) / 2).ravel()
+
+
+def _information(rows: Design, state: Floats, known: Floats, damping: float) -> Floats:
+    layout, ridge = (
+        rows.cells.layout,
+        np.full(state.shape, _SIMULATION_RIDGE * rows.resolution + damping),
+    )
+    ridge[: layout.n_samples] = 0
+    moment = second_moment(rows.cells, rows.weights, rows.members)
+    return centre(layout, state, moment + np.diag(known)) + np.diag(ridge.ravel())
 
 
 def scores(cells: Cells, state: Floats) -> Floats:

@@ -60,6 +60,14 @@ def require_shares(cells: Cells, k: int) -> None:
     """Refuses rows that leave the shares open, given their gaps, samples and known counts."""
     if fixes_shares(cells, k):
         return
+    if cells.stated is not None and len(cells.fixed):
+        telling = cells.layout.totals(np.abs(cells.stated - 1)) > 0  # unlike a uniform prior
+        if fixes_shares(replace(cells, stated=cells.stated * telling).informed, k):
+            return
+        raise NotIdentified(
+            "The shares are not identified, even with these priors. One yes/no test needs priors "
+            "for both its sensitivity and its specificity, and two tests in one sample need two."
+        )
     if not is_identified(replace(cells.layout, n_samples=1), k):
         raise NotIdentified(_too_few(replace(cells.layout, n_samples=1), k))
     raise NotIdentified(

@@ -26,7 +26,7 @@ def wideness(cells: Cells) -> float:
 
 def learns(prior: Prior, cells: Cells) -> bool:
     """A bin prior that the user gave is always kept."""
-    return prior.bins is None and wideness(cells) > 0
+    return prior.bins is None and not len(prior.columns) and wideness(cells) > 0
 
 
 def learned_prior(

@@ -22,6 +22,7 @@ class Cells:
     counts: Floats
     samples: Ints  # which sample's weights apply to each cell
     known: Floats | None = None  # (rows, labels): what individuals of known population add
+    stated: Floats | None = None  # (rows, k): the concentrations that the user gave, or 0
 
     @classmethod
     def count(
@@ -98,6 +99,22 @@ class Cells:
         if self.known is not None:
             counts[:, : self.known.shape[1]] = self.known
         return counts
+
+    @cached_property
+    def informed(self) -> "Cells":
+        """With the stated priors as rows of known population, which is how they inform."""
+        if self.stated is None:
+            return self
+        return replace(
+            self, known=self.known_counts(self.stated.shape[1]) + self.stated, stated=None
+        )
+
+    @cached_property
+    def fixed(self) -> Ints:
+        """The populations that labels or priors tell apart, so that they cannot trade places."""
+        if self.stated is not None and np.ptp(self.stated, axis=1).any():
+            return np.arange(self.stated.shape[1])
+        return np.arange(0) if self.known is None else np.flatnonzero(self.known.any(axis=0))
 
     def with_counts(self, counts: Ints | Floats) -> "Cells":
         """The same cells with other counts, less those that are now empty."""

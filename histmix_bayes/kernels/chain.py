@@ -116,7 +116,7 @@ def short_chain(
     chain = Chain(cells, prior, start, rng, moves)
     chain.draw(draws // 4, thin, tune=True)
     states = chain.draw(draws, thin)
-    relabel(cells.layout, states, start, np.flatnonzero(cells.known_counts(start.shape[1]).any(0)))
+    relabel(cells.layout, states, start, cells.fixed)
     return states
 
 

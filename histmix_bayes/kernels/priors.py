@@ -1,8 +1,10 @@
 """The Dirichlet priors of the weights and the histograms."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ _MEAN_CONCENTRATION = 0.75
 
 @dataclass(frozen=True)
 class Prior:
-    """The concentration of every weight, and of every bin.
+    """The concentration of every weight and of every bin, but for those that are stated apart.
 
     With `bins=None` a histogram of L bins is Dirichlet(0.75 L p), where p is its overall bin
     frequencies: a narrow bin then gets as little prior mass as it has rows.
@@ -22,12 +24,28 @@ class Prior:
 
     weights: float = 1.0
     bins: float | None = None
+    shares: Any = None  # `weight_prior`, where that is more than a number
+    columns: Mapping[Hashable, Any] = field(default_factory=dict)  # likewise, `bin_prior`
+
+    @classmethod
+    def given(cls, weight_prior: Any, bin_prior: Any) -> "Prior":
+        """From the public arguments."""
+        shares = None if isinstance(weight_prior, Real | str | None) else weight_prior
+        columns = bin_prior if isinstance(bin_prior, Mapping) else {}
+        bins = None if isinstance(bin_prior, Mapping) else bin_prior
+        return cls(weight_prior if shares is None else 1.0, bins, shares, columns)
 
     def __post_init__(self) -> None:
-        bins = 1.0 if self.bins is None else self.bins
-        for name, value in (("weight_prior", self.weights), ("bin_prior", bins)):
+        for name, value, other in (
+            ("weight_prior", self.weights, "one for each population"),
+            (
+                "bin_prior",
+                1.0 if self.bins is None else self.bins,
+                "map columns to (k, bins) arrays",
+            ),
+        ):
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise ValueError(f"{name} must be one positive number, not {value!r}.")
+                raise ValueError(f"{name} must be one positive number, or {other}, not {value!r}.")
 
     @property
     def flat(self) -> "Prior":
@@ -41,4 +59,4 @@ class Prior:
         if self.bins is None:
             prior = _MEAN_CONCENTRATION * layout.totals(prior) * cells.frequencies[:, None]
         prior[: layout.n_samples] = self.weights
-        return prior
+        return prior if cells.stated is None else np.where(cells.stated > 0, cells.stated, prior)

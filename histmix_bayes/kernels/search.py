@@ -32,9 +32,9 @@ def find_modes(
 
     def screen(start: Floats) -> Mode:
         mode = climb(few, start, pseudo_counts, max(tolerance, 1e-3), 100)
-        if cells.known is None:
+        if not len(cells.fixed):
             return mode
-        return climb(few, _agree_with_labels(cells, mode.state), pseudo_counts, 1e-3, 100)
+        return climb(few, _agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
 
     n_splits = n_starts // 3 if k > 2 else 0
     modes = _best_first(screen(start) for start in starts(few, k, n_starts - n_splits, rng))
@@ -58,6 +58,7 @@ def find_modes(
 def chain_starts(cells: Cells, prior: Floats, rng: np.random.Generator) -> list[Floats]:
     """The distinct optima that could hold real mass under this (rows, k) prior, best first."""
     modes = find_modes(cells, prior.shape[1], rng, prior, tolerance=1e-3)
+    modes = modes if cells.stated is None or not len(cells.fixed) else modes[:1]  # one naming
     return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
 
 

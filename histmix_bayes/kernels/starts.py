@@ -18,8 +18,10 @@ _LLOYD_STEPS = 6
 def starts(cells: Cells, k: int, n: int, rng: np.random.Generator) -> Iterator[Floats]:
     """n starts: the spectral one where it exists, then k-means and random ones in turn."""
     first = []
-    if cells.known is not None:
-        first.append(cells.layout.normalise(cells.known_counts(k) + 0.1 * pooled(cells, k)))
+    if len(cells.fixed):
+        first.append(
+            cells.layout.normalise(cells.informed.known_counts(k) + 0.1 * pooled(cells, k))
+        )
     if k > 1 and n > 2:
         with suppress(SpectralError):
             first.append(spectral_start(cells, k, rng))

@@ -34,6 +34,18 @@ class Posterior(NamedTuple):
     start: Floats
     sampler: Sampler = "gibbs"
     extension: Extension | None = None
+    oriented: bool = False  # whether states are kept to those on the start's side of a swap
+
+    @property
+    def orientation(self) -> Floats:
+        """(rows, k): its product with a state is above 0 on the start's side. k is 2."""
+        signs = np.sign(self.start - self.start[:, ::-1])
+        signs[: self.binned.layout.n_samples] = 0
+        return signs
+
+    @property
+    def fixed(self) -> Ints:
+        return np.arange(self.binned.k) if self.oriented else self.binned.cells.fixed
 
     @property
     def entries(self) -> dict[str, Ints]:
@@ -58,7 +70,8 @@ class Posterior(NamedTuple):
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Posterior":
         prior, start = self.concentrations.take(order, -1), self.start.take(order, -1)
         extension = self.extension and self.extension.reordered(order)
-        return Posterior(self.binned.reordered(order, names), prior, start, self.sampler, extension)
+        binned = self.binned.reordered(order, names)
+        return Posterior(binned, prior, start, self.sampler, extension, self.oriented)
 
 
 class HistogramModel(pm.Model):
@@ -88,7 +101,7 @@ class HistogramModel(pm.Model):
 
 def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
     """The model of any number of samples, with or without labels."""
-    binned, concentrations, start, sampler, extension = posterior
+    binned, concentrations, start, sampler, extension, oriented = posterior
     if sampler not in ("gibbs", "nuts"):
         raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
     cells, k = binned.cells, binned.k
@@ -109,7 +122,11 @@ def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
             added = extension.add_variable(**_transform(sampler))
             added.tag.label_gibbs = sampler == "gibbs"
         _observe(posterior, theta, omega, added)
-        model.own = list(model.basic_RVs)
+        if oriented:
+            uses = np.bincount(cells.layout.histogram_of)[list(cells.layout.histogram_of), None]
+            side = (omega * (cells.layout.omega(posterior.orientation) / uses)).sum()
+            pm.Potential("orientation", pt.switch(side > 0, 0.0, -np.inf))
+        model.own = model.basic_RVs + model.potentials
     return model
 
 

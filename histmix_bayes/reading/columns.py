@@ -71,9 +71,9 @@ def read_known_categories(raw: RawColumn, categories: tuple[Any, ...]) -> Column
     """New rows of a column whose categories were fixed by a fit."""
     codes, levels = factorize(raw, categories)
     # A file turns True into "TRUE" and 2 into "2" or 2.0; an exact match comes first.
-    position = {_loosely(category): i for i, category in enumerate(categories)}
+    position = {loosely(category): i for i, category in enumerate(categories)}
     position |= {category: i for i, category in enumerate(categories)}
-    found = [position.get(level, position.get(_loosely(level))) for level in levels]
+    found = [position.get(level, position.get(loosely(level))) for level in levels]
     if None in found:
         raise ValueError(
             f"Column {raw.name!r} holds the category {levels[found.index(None)]!r}, which the "
@@ -98,10 +98,10 @@ def factorize(raw: RawColumn, known: Sequence[Any] = ()) -> tuple[NDArray[np.int
             f"Column {raw.name!r} holds lists or other collections. Give one value in each cell."
         ) from None
     spellings = {""} if raw.categorical else text.MISSING - {str(c).lower() for c in known}
-    absent = {*spellings, *map(_loosely, raw.missing)}
+    absent = {*spellings, *map(loosely, raw.missing)}
     tidied = (tidy(raw.name, value) for value in distinct)
     # Trimming can make two texts one level, or none.
-    kept = [None if _loosely(value) in absent else value for value in tidied]
+    kept = [None if loosely(value) in absent else value for value in tidied]
     merged, levels = pd.factorize(np.array(kept, dtype=object))
     return np.append(merged, -1)[codes], list(levels)
 
@@ -115,7 +115,9 @@ def as_categories(raw: RawColumn, codes: NDArray[np.intp], levels: list[Any]) ->
         ordered = sorted(levels, key=declared.__getitem__)
     position = {level: i for i, level in enumerate(ordered)}
     ranks = np.array([position[level] for level in levels], dtype=float)
-    return Column(raw.name, _look_up(ranks, codes), tuple(ordered), raw.categorical)
+    return Column(
+        raw.name, _look_up(ranks, codes), tuple(ordered), raw.categorical, raw.order is not None
+    )
 
 
 def abridged(items: Sequence[Any], most: int = 12) -> str:
@@ -210,7 +212,7 @@ def _sort_key(level: Any) -> tuple[bool, Any]:
     return is_word, str(level) if is_word else level
 
 
-def _loosely(level: Any) -> Any:
+def loosely(level: Any) -> Any:
     return str(level).lower().removesuffix(".0")
 
 

@@ -1,8 +1,8 @@
 """Read the user's table into a `Table`, for fitting or for prediction."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,22 @@ _COUNTS_MEANING = (
 )
 
 
+class Roles(NamedTuple):
+    """The arguments of `fit` and `compare` that say what the columns are for."""
+
+    columns: Any = None
+    counts: Any = None
+    labels: Any = None
+    missing: Any = None
+    by: Any = None
+    informed: Collection[Hashable] = ()  # columns with a prior: one may do, even if it is constant
+    aside: Collection[Hashable] = ()  # further columns that are not data
+
+    @property
+    def by_column(self) -> Hashable:
+        return self.by if isinstance(self.by, Hashable) else None
+
+
 def read_table(
     data: Any,
     *,
@@ -41,30 +57,30 @@ def read_table(
     counts: Any = None,
     labels: Any = None,
     missing: Any = None,
+    informed: Collection[Hashable] = (),
 ) -> Table:
     """Read a table for fitting, and leave out its useless columns with a warning.
 
     The arguments are those of `fit`. The result has a row for each input row, and one whose count
     is 0 is missing in every column.
     """
-    return read_source(Source(data), columns, counts, labels, missing)
+    return read_source(Source(data), Roles(columns, counts, labels, missing, informed=informed))
 
 
 def read_source(
     source: Source,
-    columns: Any,
-    counts: Any,
-    labels: Any,
-    missing: Any,
-    by: Any = None,
+    roles: Roles,
     samples: NDArray[np.int16] | None = None,
     appended: NDArray[np.bool_] | None = None,
     in_shares: bool = False,
 ) -> Table:
     """`appended` marks the rows of `labelled`, and `in_shares` says that they are of the sample."""
     source.require_cells()
+    columns, counts, labels, missing, by, _, aside = roles
     chosen = [] if columns is None else _chosen_names(source, columns)
-    not_data = [name for name in (counts, labels, by) if name is not None and name in source]
+    not_data = [
+        name for name in (counts, labels, by, *aside) if name is not None and name in source
+    ]
     names = [name for name in (source.names if columns is None else chosen) if name not in not_data]
     require_individuals(source, names + not_data)
     codes_of = named_codes(missing, source)
@@ -85,7 +101,7 @@ def read_source(
         table = table.without(screening.restarting_identifiers(table, appended[live]))
     if appended is not None and not in_shares:
         table = table.without(screening.labels_of_tables(table, appended[live]))
-    table = _usable(table, set(chosen), missing, labels is not None)
+    table = _usable(table, set(chosen), roles)
     table = Table(
         tuple(_in_place(column, live) for column in table.columns),
         row_counts,
@@ -140,15 +156,20 @@ def _chosen_names(source: Source, columns: Any) -> list[Hashable]:
     return [as_typed[name] for name in asked]
 
 
-def _usable(table: Table, chosen: set[Hashable], missing: Any, labelled: bool) -> Table:
+def _usable(table: Table, chosen: set[Hashable], roles: Roles) -> Table:
     """Less the useless columns. What would be misread is refused."""
-    useless = screening.screen(table.columns, table.counts, chosen)
+    missing, labelled = roles.missing, roles.labels is not None
+
+    def unless_informed(reasons: dict[Hashable, str]) -> dict[Hashable, str]:
+        return {n: why for n, why in reasons.items() if n not in roles.informed or "empty" in why}
+
+    useless = unless_informed(screening.screen(table.columns, table.counts, chosen))
     # In long form, an identifier may repeat so little that it was just found useless.
     named = {name for name, why in useless.items() if why == screening.IDENTIFIER}
     suspects = table.without({name: why for name, why in useless.items() if name not in named})
     table = table.without(useless)
     if table.columns and table.samples is not None and not chosen:
-        table = table.without(screening.labels_of_samples(table, table.samples))
+        table = table.without(unless_informed(screening.labels_of_samples(table, table.samples)))
     if 1 < len(suspects.columns) <= MOST_COLUMNS:
         sample = suspects.individuals(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
         table = table.without(repeating_identifier(table, sample, chosen))
@@ -160,13 +181,13 @@ def _usable(table: Table, chosen: set[Hashable], missing: Any, labelled: bool) -
 
     usable, dropped = table.columns, table.dropped
     reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
-    if len(usable) < (1 if labelled or table.samples is not None else 3):
+    if len(usable) < (1 if labelled or roles.informed or table.samples is not None else 3):
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "
             "With fewer than 3, different shares fit the data equally well, so the populations "
-            "are not identified however many rows there are. One will do if every class has "
-            f"labelled rows. {reasons}".strip()
+            "are not identified however many rows there are. Two will do in samples whose "
+            f"shares differ, and one with labels of every class or priors. {reasons}".strip()
         )
     for column in usable:
         if len(column.categories or ()) > MAX_LEVELS:

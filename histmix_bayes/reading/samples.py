@@ -1,6 +1,6 @@
 """Several samples, or a sample and its reference, read as one table with one set of categories."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from histmix_bayes.limits import read_k
 from histmix_bayes.reading.columns import RawColumn, abridged, factorize
-from histmix_bayes.reading.frames import read_source
+from histmix_bayes.reading.frames import Roles, read_source
 from histmix_bayes.reading.rows import require_individuals
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
@@ -19,21 +19,21 @@ from histmix_bayes.reading.table import Table
 MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 populations
 
 
+def are_samples(data: Any) -> bool:
+    """Whether this maps names to tables, and not to columns."""
+    return isinstance(data, Mapping) and all(
+        isinstance(own, Mapping) or len(getattr(own, "shape", ())) == 2 for own in data.values()
+    )
+
+
 def read_samples(
-    samples: Any,
-    *,
-    by: Any = None,
-    columns: Any = None,
-    counts: Any = None,
-    labels: Any = None,
-    labelled: Any = None,
-    labels_in_shares: bool | None = False,
-    missing: Any = None,
+    samples: Any, roles: Roles, labelled: Any = None, labels_in_shares: bool | None = False
 ) -> Table:
     """Read a mapping or a list of tables, or one table whose column `by` names the samples.
 
     Columns are matched by name, and categories by value.
     """
+    columns, counts, labels, missing, by, *_ = roles
     if columns is not None:
         columns = [columns] if isinstance(columns, str | int) else list(columns)
     if by is not None:
@@ -56,11 +56,15 @@ def read_samples(
             raise ValueError(
                 "`labelled` is in no sample, so it cannot count in `labels_in_shares`."
             )
-        source, counts, labels = _above(source, labelled, columns, counts, labels, by)
+        source, counts, labels = _above(
+            source, labelled, columns, counts, labels, (by, *roles.aside)
+        )
         appended = np.arange(source.n_rows) >= len(of_row)
     of_row = np.pad(of_row, (0, source.n_rows - len(of_row)), constant_values=-1)
     of_row = (of_row % (len(names) + 1)).astype(np.int16)
-    table = read_source(source, columns, counts, labels, missing, by, of_row, appended)
+    table = read_source(
+        source, roles._replace(columns=columns, counts=counts, labels=labels), of_row, appended
+    )
     return _in_samples(table, of_row, names, bool(labels_in_shares))
 
 
@@ -89,17 +93,9 @@ def _in_samples(
     return replace(table, samples=place[of_row], sample_names=tuple(names[s] for s in kept))
 
 
-def read_with_reference(
-    data: Any,
-    labelled: Any,
-    *,
-    columns: Any,
-    counts: Any,
-    labels: Any,
-    missing: Any,
-    in_shares: bool = False,
-) -> Table:
+def read_with_reference(data: Any, roles: Roles, labelled: Any, in_shares: bool = False) -> Table:
     """Read one sample with the rows of `labelled`, if there are any, below it."""
+    columns, counts, labels, *_ = roles
     source, appended = Source(data if labelled is None else _as_table(data)), None
     if labelled is not None:
         if columns is not None:
@@ -107,11 +103,10 @@ def read_with_reference(
         source.require_cells()
         require_individuals(source, source.names)
         n_new = source.n_rows
-        source, counts, labels = _above(source, labelled, columns, counts, labels)
+        source, counts, labels = _above(source, labelled, columns, counts, labels, roles.aside)
         appended = np.arange(source.n_rows) >= n_new
-    return read_source(
-        source, columns, counts, labels, missing, appended=appended, in_shares=in_shares
-    )
+    roles = roles._replace(columns=columns, counts=counts, labels=labels)
+    return read_source(source, roles, appended=appended, in_shares=in_shares)
 
 
 def populations_in(table: Table, k: Any) -> int:
@@ -137,7 +132,7 @@ def _as_table(data: Any) -> Any:
 
 
 def _above(
-    new: Source, labelled: Any, columns: Any, counts: Any, labels: Any, by: Any = None
+    new: Source, labelled: Any, columns: Any, counts: Any, labels: Any, aside: Collection[Any]
 ) -> tuple[Source, Any, Any]:
     """The new rows above the labelled ones, on the new rows' columns; their counts and labels."""
     with _prefixed("In `labelled`:"):
@@ -159,7 +154,7 @@ def _above(
                 raise ValueError(
                     f"There are {len(old.names)} columns for {len(new.names)} in the new rows."
                 )
-    roles = [role for role in (counts, labels, by) if isinstance(role, str | int)]
+    roles = [role for role in (counts, labels, *aside) if isinstance(role, str | int)]
     names = [name for name in columns or new.names if name not in roles]
     new.require(names)
     with _prefixed("In `labelled`:", "Choose the columns that both tables have with `columns=`."):

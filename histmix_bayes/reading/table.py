@@ -21,6 +21,7 @@ class Column:
     values: NDArray[np.float64]
     categories: tuple[Any, ...] | None = None
     declared: bool = False  # categorical by its dtype
+    ordered: bool = False  # likewise
 
 
 @dataclass(frozen=True, eq=False)

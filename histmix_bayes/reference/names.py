@@ -20,13 +20,13 @@ def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
     square root is used, because draws that have learned from those rows understate that mean.
     """
     k = states.shape[2]
-    known = cells.known_counts(k)
-    fits = known.T @ np.log(np.maximum(states, TINY))
+    known, logs = cells.informed.known_counts(k), np.log(np.maximum(states, TINY))
+    fits = known.T @ logs
     orders, odds = [np.arange(k)], [1.0]
     for a, b in combinations(range(k), 2):
         ratios = fits[:, a, b] + fits[:, b, a] - fits[:, a, a] - fits[:, b, b]
         chance = np.exp(min(logsumexp(ratios) - np.log(len(states)), 0) / 2)
-        if known[:, [a, b]].any() and chance > _LEAST_ODDS:
+        if np.ptp(known[:, [a, b]], axis=1).any() and chance > _LEAST_ODDS:
             orders.append(np.arange(k))
             orders[-1][[a, b]] = b, a
             odds.append(chance)

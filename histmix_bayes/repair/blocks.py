@@ -67,7 +67,7 @@ def closest_pair(
     they agree far better than any other pair, and the candidate weighs as much as they do.
     """
     singles, cells, k = binned.partition.coordinates, binned.cells, binned.k
-    if len(singles) < 3 or binned.labels is not None or cells.has_missing:
+    if len(singles) < 3 or len(cells.fixed) or cells.has_missing:
         return None
     pairs = list(combinations(range(len(singles)), 2))
     shared = [_information(cells.codes[:, a], cells.codes[:, b], cells.counts) for a, b in pairs]

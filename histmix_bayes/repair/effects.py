@@ -57,7 +57,8 @@ class Aligned(NamedTuple):
             elif isinstance(column, Intervals | Levels):
                 signs[h] = np.sign(along[h] @ np.arange(column.n_bins))
         partition = replace(partition, coordinates=tuple(coordinates))
-        return cls(replace(binned, partition=partition, codes=codes), rows, signs)
+        stated = None if binned.stated is None else binned.stated[rows]
+        return cls(replace(binned, partition=partition, codes=codes, stated=stated), rows, signs)
 
 
 def is_coarse(partition: Partition, k: int) -> bool:
@@ -86,7 +87,7 @@ def random_effects(
         chain.draw(TRIAL_LENGTH // 2 + n // 10, tune=True)
         chains.append(chain.draw(n))
     states = rng.permutation(np.concatenate(chains))
-    relabel(layout, states, state[rows], binned.labelled)
+    relabel(layout, states, state[rows], binned.cells.fixed)
     states = states[np.arange(len(own)) % len(states)]
     present, states = states[:, -1].any(axis=1), states[:, rows.argsort()]
     if not present.any():
@@ -119,7 +120,7 @@ def fits_one_trait(binned: Binned, state: Floats, rng: np.random.Generator) -> b
     if sum(binned.layout.levels) > _MOST_ENTRIES or len(binned.partition.coordinates) < 3:
         return False
     binned, rows, signs = Aligned.of(binned, state)
-    cells, layout, k = binned.cells.thinned(_MOST_CELLS, rng), binned.layout, binned.k
+    cells, layout, k = binned.pooled.cells.thinned(_MOST_CELLS, rng), binned.layout, binned.k
     start, ties = pooled(cells, 1), np.arange(len(signs))[:, None]
     trait = climb_effect(
         effect_work(cells, None, 1), layout, start, 0.6 * signs[:, None], 0 * start + 0.1, ties

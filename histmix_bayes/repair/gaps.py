@@ -30,15 +30,19 @@ def gaps_as_values(
     binned: Binned, prior: Floats, state: Floats, own: Floats, leads: bool, rng: np.random.Generator
 ) -> Rivals | None:
     """The fit with gaps as values. If `binned` no longer `leads`, `own` moves as its mode does."""
-    if not binned.cells.has_missing:
-        return None
     layout, n_samples = binned.layout, binned.layout.n_samples
+    # A prior for a column's values says nothing of its gaps, so the two cannot be one histogram.
+    if not binned.cells.has_missing or (
+        binned.stated is not None and binned.stated[n_samples:].any()
+    ):
+        return None
     plain = climb(binned.cells, state, prior, 1e-2, 100).state
     ends = np.append(layout.first_rows[1:], layout.n_rows)
     coordinates = [Levels(c.name, (*range(c.n_bins), None)) for c in binned.partition.coordinates]
     partition = replace(binned.partition, coordinates=tuple(coordinates))
+    stated = None if binned.stated is None else np.insert(binned.stated, ends, 0, axis=0)
     codes = binned.codes % (layout.column_levels + 1).astype(np.int16)
-    cells = replace(binned, partition=partition, codes=codes).cells
+    cells = replace(binned, partition=partition, codes=codes, stated=stated).cells
     rates = cells.frequencies[ends + np.arange(len(ends)), None]
     other = np.insert(plain, ends, rates / (1 - rates), axis=0)
     pseudo_counts = np.insert(prior, ends, 1.0, axis=0)

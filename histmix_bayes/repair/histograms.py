@@ -1,6 +1,6 @@
 """The histogram model on one partition of a sample, at a mode and without PyMC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from histmix_bayes.efficiency.correction import quick_draws
 from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.effect import as_classes
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
@@ -50,6 +50,9 @@ class Optimum:
         pseudo_counts = self.prior.concentrations(binned.cells, binned.k)
         mode = find_modes(binned.cells, binned.k, rng, pseudo_counts, _STARTS, _TOLERANCE)[0]
         return Optimum(self.sample, self.prior, binned, mode.state)
+
+    def reordered(self, order: Ints) -> "Optimum":
+        return replace(self, state=self.state[:, order])
 
     def spread(self, rng: np.random.Generator, identified: bool = True) -> Floats:
         """(draws, k): the posterior's weights, corrected if they can be, less the mode's."""

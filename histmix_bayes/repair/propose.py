@@ -92,6 +92,9 @@ def propose(
 
     ranked = sorted((c for c in candidates if c.model), key=remoteness)
     name, leader = next(filter(None, (_as_leader(first, c, rng) for c in ranked)))
+    leader = leader.reordered(
+        matching(leader.memberships, first.memberships, first.binned.labelled)
+    )
     others, fixed = [c for c in candidates if c.name != name], first.binned.labelled
     memberships = {name: leader.memberships}
     spreads: dict[str, Floats] = {}
@@ -197,14 +200,17 @@ def _joins(
 def _as_leader(
     first: Optimum, candidate: Candidate, rng: np.random.Generator
 ) -> tuple[str, Optimum] | None:
-    """The candidate as a named histogram model, if that is identified and keeps the ties."""
+    """The candidate as a histogram model, if that is identified and keeps ties and priors."""
     name, model = candidate.name, candidate.model
     if isinstance(model, Mixture):
         name = name.replace("t mixture", "decorrelated columns")
         partition = decorrelated(first.sample, model, name, rng)
         usable = is_identified(partition.layout, first.binned.k)
         model = first.refit(partition, model.memberships) if usable else None
-    return (name, model) if model and _ties(model.partition) == _ties(first.partition) else None
+    if model is None or _ties(model.partition) != _ties(first.partition):
+        return None
+    own, kept = first.partition.coordinates, model.partition.coordinates
+    return (name, model) if all(c in kept for c in own if c.name in first.prior.columns) else None
 
 
 def _ties(partition: Partition) -> int:

@@ -141,6 +141,10 @@ def samples_alone(
     for s in shifted:
         rows = cells.samples == s
         own = Cells.count(layout, cells.codes[rows], cells.counts[rows])
+        if cells.stated is not None:
+            own = replace(
+                own, stated=np.vstack([cells.stated[s], cells.stated[cells.layout.n_samples :]])
+            )
         if fixes_shares(own, k):
             shared = np.vstack([state[s], state[cells.layout.n_samples :]])
             alone = quick_draws(own, prior.concentrations(own, k), shared, rng)

@@ -86,14 +86,14 @@ def limiting_gaussian(binned: Binned, prior: Floats, states: Floats, setup: Setu
 
     On a wide table the likelihood's own maximum fits the noise, so the prior is kept in it.
     """
-    cells, pivot, shape = binned.cells, states.mean(axis=0), (len(setup.sizes), binned.k)
+    cells, pivot, shape = binned.cells.informed, states.mean(axis=0), (len(setup.sizes), binned.k)
     if setup.extension is not None:
         best, cov = setup.extension.gaussian(binned, pivot)
     else:
         more = states[:: 1 + len(states) // 4] if len(cells.counts) < 10**5 else states[:0]
         modes = (climb(cells, start, wideness(cells) * prior) for start in [pivot, *more])
         best = max(modes, key=lambda mode: mode.objective).state
-        best = best[:, match(cells.layout, best[None], pivot, binned.labelled)[0]]
+        best = best[:, match(cells.layout, best[None], pivot, binned.cells.fixed)[0]]
         cov = influence(cells, best, np.random.default_rng(0)).cov
     parts = setup.with_overall(np.eye(shape[0]))
     halves = np.tensordot(parts, cov.reshape(shape * 2), 1)

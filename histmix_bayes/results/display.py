@@ -13,6 +13,7 @@ from histmix_bayes.results.setup import Setup
 
 _MOST_NAMES = 8
 _MOST_ROWS = 40
+_FIXED = 2e-6  # the most that a fixed value varies
 
 
 def as_text(setup: Setup, tables: Mapping[str, pd.DataFrame], verdict: list[str]) -> str:
@@ -48,7 +49,8 @@ def as_html(
 
 def _numbers(table: pd.DataFrame) -> dict[str, Any]:
     """Three decimals, or as many as show two digits of the smallest standard deviation."""
-    decimals = max(3, 1 - math.floor(math.log10(max(table["sd"].min(), 1e-9))))
+    spreads = table["sd"][(table["sd"] > _FIXED) | (table["sd"].max() < 100 * _FIXED)]
+    decimals = max(3, 1 - math.floor(math.log10(max(spreads.min(), 1e-9))))
     own = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
     return {"formatters": own, "float_format": f"{{:.{decimals}f}}".format, "max_rows": _MOST_ROWS}
 

@@ -37,12 +37,6 @@ def spaced[T: np.ndarray](states: T, most: int) -> T:
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
 
 
-def spaced_first(draws: Floats) -> Floats:
-    """The draws in an order that begins with those of the states that are kept."""
-    kept = spaced(np.arange(len(draws)), N_STATES)
-    return np.concatenate([draws[kept], np.delete(draws, kept, axis=0)])
-
-
 def pick(members: Floats, rng: np.random.Generator) -> Ints:
     """A population for each row of (rows, k) probabilities."""
     return (rng.random((len(members), 1)) >= members.cumsum(axis=1)[:, :-1]).sum(axis=1)
@@ -74,8 +68,8 @@ def draw_margins(
     margins: Partition,
     prior: Floats,
     rng: np.random.Generator,
-) -> Floats:
-    """States on the bins `margins`, given labels drawn from the fit's exact, whole `states`.
+) -> tuple[Floats, Floats]:
+    """States on the bins `margins`, given labels drawn from whole `states`; and the labels' own.
 
     A score says too little of a column for such labels to add anything to the known ones. They
     only make up for who was verified, and stand in for a class that has no known ones.
@@ -87,7 +81,7 @@ def draw_margins(
         rows = table.individuals(_MOST_INDIVIDUALS, rng)
     known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
     (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
-    taught, drawn = np.zeros((len(own.counts), k)), []
+    taught, drawn, counts = np.zeros((len(own.counts), k)), [], []
     np.add.at(taught, (own_of[known >= 0], known[known >= 0]), setup.scored)
     for state in spaced(states, _LABEL_DRAWS):
         labels = np.where(known < 0, pick(setup.members(cells, state)[cell_of], rng), known)
@@ -95,6 +89,7 @@ def draw_margins(
         worth = taught if outside else by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
         by_cell = np.where(taught.any(axis=0), worth, by_cell)
         size = (N_STATES // _LABEL_DRAWS, *prior.shape)
-        drawn.append(rng.standard_gamma(prior + own.indicators.T @ by_cell, size))
+        counts.append(own.indicators.T @ by_cell)
+        drawn.append(rng.standard_gamma(prior + counts[-1], size))
         drawn[-1][:, : own.layout.n_samples] = state[: own.layout.n_samples]
-    return normalised(margins, np.concatenate(drawn))
+    return normalised(margins, np.concatenate(drawn)), own.layout.normalise(sum(counts) + prior)

@@ -21,8 +21,10 @@ def histogram_table(
     require_prob(prob)
     own = fit.of_kind(kind)
     kind = "posterior" if own.states is None else kind or fit.kind
-    available = {c.name: (c, draws) for c, draws in _column_draws(fit, kind)}
-    centres = _column_draws(fit, "corrected") if kind == "sensitivity" else available.values()
+    available = {c.name: (c, draws) for c, draws in by_column(fit, fit.own_states(kind))}
+    centres = (
+        by_column(fit, fit.own_states("corrected")) if kind == "sensitivity" else available.values()
+    )
     means = {c.name: draws.mean(axis=0) for c, draws in centres}
     names = [columns] if isinstance(columns, str) else list(means if columns is None else columns)
     if not names or any(name not in means for name in names):
@@ -39,11 +41,9 @@ def most_telling(table: pd.DataFrame, most: int) -> pd.DataFrame:
     return table[column.isin(spread.nlargest(most).index)]
 
 
-def _column_draws(fit: Record, kind: Kind) -> Iterator[tuple[Coordinate, Floats]]:
-    """Each of the user's columns, with (draws, bins, k) draws of its bins' probabilities."""
-    partition, own = fit.margins or fit.setup.partition, fit.of_kind(kind)
-    states = own.states if fit.margins is None else own.margins
-    states = fit.states() if states is None else states
+def by_column(fit: Record, states: Floats) -> Iterator[tuple[Any, Floats]]:
+    """Each of the user's columns, with its (draws, bins, k) part of `Record.own_states`."""
+    partition = fit.margins or fit.setup.partition
     firsts = partition.layout.column_rows + len(fit.setup.sizes) - 1
     for coordinate, first in zip(partition.coordinates, firsts, strict=True):
         draws = states[:, first : first + coordinate.n_bins]

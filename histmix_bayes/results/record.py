@@ -44,6 +44,7 @@ class Record:
     kept_overlap: np.ndarray | None = None
     names_in_doubt: bool = False  # whether the range spans other ways to name the populations
     one_trait: bool = False  # whether a continuous trait fits as well as the populations
+    unbiased: Floats | None = None  # `own_state` without the default prior's pull; not positive
 
     @property
     def values(self) -> dict[str, Any]:
@@ -69,11 +70,16 @@ class Record:
         states = to_states(entries, {n: np.asarray(self.idata[f"posterior/{n}"]) for n in entries})
         return states.reshape(-1, *states.shape[2:])
 
+    def own_states(self, kind: Kind) -> Floats:
+        """This kind's states on the user's own bins."""
+        own = self.of_kind(kind)
+        states = own.states if self.margins is None else own.margins
+        return self.states() if states is None else states
+
     @cached_property
     def own_state(self) -> Floats:
         """The posterior mean on the user's own bins."""
-        margins = self.kinds["posterior"].margins
-        return (self.states() if margins is None else margins).mean(axis=0)
+        return self.own_states("posterior").mean(axis=0)
 
     @cached_property
     def convergence(self) -> tuple[Floats, Floats]:
@@ -118,13 +124,10 @@ class Record:
                 return group
             return group.isel(population=order).assign_coords(population=[*coordinates(names)])
 
-        extension = self.setup.extension
         posterior, shifts, repair = self.posterior, self.shifts, self.repair
         return replace(
             self,
-            setup=replace(
-                self.setup, populations=names, extension=extension and extension.reordered(order)
-            ),
+            setup=self.setup.reordered(order, names),
             idata=self.idata.map_over_datasets(arranged),
             kinds={kind: draws.reordered(order) for kind, draws in self.kinds.items()},
             posterior=posterior and posterior.reordered(order, names),
@@ -132,5 +135,6 @@ class Record:
             and replace(shifts, populations=names, strength=shifts.strength[:, order]),
             repair=repair and repair.reordered(order, names),
             kept_gaussian=self.kept_gaussian and self.kept_gaussian.reordered(order),
+            unbiased=None if self.unbiased is None else self.unbiased[:, order],
             kept_overlap=None if self.kept_overlap is None else self.kept_overlap[order],
         )

@@ -1,7 +1,7 @@
 """What was fitted, without the rows themselves."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.model.extensions import Extension
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.results import Positive
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.score import score_of
 
@@ -37,6 +38,9 @@ class Setup:
     labels_in_shares: bool = False
     verified_by: tuple[Hashable, ...] = ()  # the columns that were found to decide who is labelled
     extension: Extension | None = None
+    stated: Floats | None = None  # as in `Cells`, on `partition`
+    needs_priors: bool = False  # to identify the shares
+    tests: Mapping[Hashable, Positive] = field(default_factory=dict)  # from `prevalence` alone
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
@@ -60,6 +64,11 @@ class Setup:
             len(binned.labelled),
             binned.labels_in_shares and binned.labels is not None,
         )
+
+    def reordered(self, order: Ints, names: tuple[Hashable, ...]) -> "Setup":
+        extension = self.extension and self.extension.reordered(order)
+        stated = None if self.stated is None else self.stated[:, order]
+        return replace(self, populations=names, extension=extension, stated=stated)
 
     @property
     def scored(self) -> bool:

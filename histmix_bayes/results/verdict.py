@@ -11,6 +11,8 @@ from histmix_bayes.kernels.separation import column_information
 from histmix_bayes.model.sampling import LEAST_ESS, MOST_R_HAT, has_converged
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reference.moves import TOGETHER
+from histmix_bayes.results.accuracy import rates_of
+from histmix_bayes.results.priors import part_from_priors
 from histmix_bayes.results.record import Record
 
 _WIDE = 0.1  # enough rows make up for any overlap
@@ -34,8 +36,14 @@ def notes(fit: Record) -> Iterator[str]:
     if found := list(_undetermined(fit)):
         yield f"The weights are not determined by these data: {'; '.join(found)}."
     if fit.names_in_doubt:
-        yield "The labelled rows are too few to tell which population has which name. " + (
-            "The intervals span both." if fit.kind == "sensitivity" else "They may be swapped."
+        yield (
+            "The labelled rows or priors are too few to tell which population has which name. "
+            + ("The intervals span both." if fit.kind == "sensitivity" else "They may be swapped.")
+        )
+    if fit.setup.tests and (backwards := list(_backwards(fit))):
+        yield (
+            f"{abridged(backwards)} read positive more often in the negative population than in "
+            "the positive one. Check the coding, and `positive=`."
         )
     if fit.one_trait:
         yield (
@@ -67,6 +75,13 @@ def _repaired(fit: Record) -> bool:
     return "candidate" in fit.idata.attrs
 
 
+def _backwards(fit: Record) -> Iterator[object]:
+    for name, rates in rates_of(fit, fit.setup.populations[0], "posterior").items():
+        youden = np.diff(rates.below[:, 0 if rates.graded else -1 :]).mean(axis=(1, 2))
+        if (youden < 0).mean() > 0.975:
+            yield name
+
+
 def _shift(shifts: Shifts, widened: bool, dependent: bool) -> str:
     sample, j, column, _ = next(shifts.table.itertuples(index=False))
     where = "in all columns together" if column == TOGETHER else f"in column {column!r}"
@@ -93,7 +108,7 @@ def _shift(shifts: Shifts, widened: bool, dependent: bool) -> str:
 def _undetermined(fit: Record) -> Iterator[str]:
     overall = fit.setup.overall(fit.kinds["corrected"].shares)
     lower, upper = np.quantile(overall, [0.025, 0.975], axis=0)
-    unlabelled = fit.setup.n_classes < len(lower)  # else each is known, however rare or alike
+    unlabelled = fit.setup.n_classes < len(lower) and not fit.setup.needs_priors
     doubts = {
         "may be absent, since the interval reaches 0": (lower <= 1e-12) & unlabelled,
         "cannot be told well from the rest": fit.overlap & (upper - lower > _WIDE) & unlabelled,
@@ -120,16 +135,22 @@ def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
         lines = ["Read with care.", *doubts]
     elif ranged:
         lines = ["Report the range, not only the mean."]
-    elif fit.dependence is not None and not fit.dependence.testable:
+    elif fit.setup.needs_priors or not (fit.dependence is None or fit.dependence.testable):
         lines = ["The shares rest on assumptions that could not be checked."]
     else:
         lines = [
             "No problem was found.",
             "The chains have converged, and the data determine the shares.",
         ]
-    lines += [*_checked(fit, bool(doubts)), *_drivers(fit)]
+    lines += [*_priors(fit), *_checked(fit, bool(doubts)), *_drivers(fit)]
     if not ranged:
-        return [*lines, "The intervals are corrected for small samples."]
+        exact = np.array_equal(fit.kinds["corrected"].shares, fit.kinds["posterior"].shares)
+        return [
+            *lines,
+            "The intervals are the exact posterior's."
+            if exact
+            else "The intervals are corrected for small samples.",
+        ]
     if fit.repair is None:
         return [*lines, "Each interval is a sensitivity range."]
     if _repaired(fit):
@@ -141,6 +162,13 @@ def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
         "Each interval is a sensitivity range: it also spans the models in repair.candidates."
     )
     return [*lines, *_rows_to_verify(fit)]
+
+
+def _priors(fit: Record) -> Iterator[str]:
+    if fit.setup.needs_priors:
+        yield "Only your priors identify the shares: no number of rows would correct a wrong one."
+    if fit.setup.stated is not None and (part := part_from_priors(fit)) > 0.005:
+        yield f"Your priors carry about {part:.0%} of the weight in the shares; see plot_priors()."
 
 
 def _checked(fit: Record, doubted: bool) -> Iterator[str]:

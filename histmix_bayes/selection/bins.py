@@ -36,8 +36,8 @@ def select_bins(
     missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     random_seed: Any = None,
     progressbar: bool = True,
 ) -> BinSelection:
@@ -77,7 +77,7 @@ def select_bins(
     return choose_bins(
         read_table(data, columns=columns, counts=counts, missing=missing),
         k,
-        Prior(weight_prior, bin_prior),
+        Prior.given(weight_prior, bin_prior),
         np.random.default_rng(random_seed),
         candidates=candidates,
         reference=reference,

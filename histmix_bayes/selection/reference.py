@@ -64,8 +64,8 @@ def check_reference(
     missing: Any = None,
     tied: Any = None,
     blocks: Any = None,
-    weight_prior: float = 1.0,
-    bin_prior: float | None = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
     random_seed: Any = 0,
     progressbar: bool = True,
 ) -> ReferenceCheck:
@@ -91,7 +91,7 @@ def check_reference(
     ReferenceCheck
     """
     k = read_k(k)
-    settings = Settings(Prior(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
+    settings = Settings(Prior.given(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
     rng = np.random.default_rng(random_seed)
     table = read_table(data, columns=columns, counts=counts, missing=missing)
     candidates = [k, k + 2, 2 * k + 2] if candidates is None else candidates

@@ -67,6 +67,7 @@ def document_of(fit: Record) -> Document:
             "concentrations": model.concentrations,
             "start": model.start,
             "sampler": model.sampler,
+            "oriented": model.oriented,
         },
         "gaussian": (gaussian := fit.kept_gaussian)
         and {"means": gaussian.means, "covariances": gaussian.covs, "distance": gaussian.distance},
@@ -101,6 +102,9 @@ def document_of(fit: Record) -> Document:
         "random_effect": (effect := setup.extension)
         and {"signs": effect.signs, "start": effect.start},
         "one_trait": fit.one_trait,
+        "priors": {"stated": setup.stated, "needed": setup.needs_priors},
+        "tests": list(setup.tests.items()),
+        "unbiased": fit.unbiased,
     }
 
 
@@ -127,6 +131,9 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         known["in_shares"],
         known["verified_by"],
         part("random_effect", lambda d: RandomEffect(d["signs"], d["start"])),
+        part("priors", lambda d: d["stated"]),
+        bool(part("priors", lambda d: d["needed"])),
+        dict(document.get("tests", ())),
     )
     kinds = {
         kind: Draws(draws["estimate"], draws["shares"], draws["states"], draws["own_states"])
@@ -135,8 +142,17 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
 
     def posterior(d: Document) -> Posterior:
         labels, names = (d["labels"], d["labels_in_shares"]), (d["samples"], setup.samples)
-        binned = Binned(partition, d["codes"], populations, d["counts"], *labels, *names)
-        return Posterior(binned, d["concentrations"], d["start"], d["sampler"], setup.extension)
+        binned = Binned(
+            partition, d["codes"], populations, d["counts"], *labels, *names, setup.stated
+        )
+        return Posterior(
+            binned,
+            d["concentrations"],
+            d["start"],
+            d["sampler"],
+            setup.extension,
+            d.get("oriented", False),
+        )
 
     def selection(d: Document) -> BinSelection:
         table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
@@ -180,4 +196,5 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         document["overlapping"],
         known["names_in_doubt"],
         document.get("one_trait", False),
+        document.get("unbiased"),
     )

@@ -1,0 +1,114 @@
+"""`prevalence`: `fit` or `compare` for diagnostic tests, with the populations named."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes import pipeline
+from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.api.result import Fit
+from histmix_bayes.binning.stated import concentrations
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.frames import Roles
+from histmix_bayes.reading.results import Positive, positive_bins, read_tests
+from histmix_bayes.reading.samples import are_samples, read_samples, read_with_reference
+from histmix_bayes.reading.table import Table
+
+
+def prevalence(
+    data: Any,
+    *,
+    by: Any = None,
+    sensitivity: Mapping[Hashable, Any] | None = None,
+    specificity: Mapping[Hashable, Any] | None = None,
+    weight_prior: Any = 1.0,
+    positive: Any = None,
+    columns: Any = None,
+    counts: Any = None,
+    missing: Any = None,
+    labels: Any = None,
+    labelled: Any = None,
+    labels_in_shares: bool | None = None,
+    bins: Any = "auto",
+    tied: Any = None,
+    blocks: Any = None,
+    repair: bool = True,
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int | None = None,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> Fit:
+    """Estimate a prevalence, and each test's accuracy, with no gold standard.
+
+    This is `fit`, or with several samples `compare`, for the populations "positive" and
+    "negative". It needs three tests; or two, in samples whose prevalences differ; or priors or
+    verified rows in their place.
+
+    Parameters
+    ----------
+    data : data frame or array_like, or a mapping from sample to either
+        A column for each test: yes/no, ordered or continuous.
+    by : column name or array_like, optional
+        Each row's sample, such as its herd.
+    sensitivity, specificity : mapping from yes/no test to prior, optional
+        A prior is a pair of Beta parameters, or a frozen SciPy or PreliZ beta. A number fixes the
+        value. With any of these, the other yes/no accuracies have uniform priors.
+    weight_prior : prior, or mapping from sample to prior
+        The prevalence's. A lone number is a concentration, as in `fit`; in a mapping it fixes that
+        sample's prevalence.
+    positive : value, or mapping from column to value or list, optional
+        What is positive, where that is not as plain as 1, "yes", "+" or "pos". For an ordered or
+        continuous test it is "high" or "low", and by default the end that goes with other tests.
+    labels, labelled : optional
+        As in `fit`: the true status of verified rows, coded as a test is.
+    labels_in_shares : bool, optional
+        As in `fit`. By default the prevalence is among all rows of `data`, verified or not.
+    columns, counts, missing, bins, tied, blocks, repair
+        As in `fit`.
+    draws, tune, chains, cores, random_seed, progressbar
+        As in `fit`.
+
+    Returns
+    -------
+    Fit or Comparison
+        See its `summary`, `accuracy`, `roc` and `plot_priors`.
+    """
+    options = SamplerOptions(draws, tune, chains, cores, progressbar)
+    given = {"sensitivity": sensitivity or {}, "specificity": specificity or {}}
+    for measure, priors in given.items():
+        if not isinstance(priors, Mapping):
+            raise ValueError(f"`{measure}` must map tests to priors, as in {{'elisa': (9, 1)}}.")
+    in_shares = labelled is None if labels_in_shares is None else labels_in_shares
+    informed = {name for priors in given.values() for name in priors}
+    roles = Roles(columns, counts, labels, missing, by, informed)
+    read = read_samples if by is not None or are_samples(data) else read_with_reference
+    table, tests = read_tests(read(data, roles, labelled, in_shares), positive, labels)
+    prior = Prior.given(weight_prior, _bin_priors(table, tests, given) if informed else None)
+    plan = pipeline.Plan(2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests)
+    record = pipeline.run(table, plan, options, random_seed, roles.by_column)
+    return (Comparison if table.sample_names else Fit).of(record, warn=True)
+
+
+def _bin_priors(
+    table: Table, tests: Mapping[Hashable, Positive], given: Mapping[str, Mapping[Hashable, Any]]
+) -> dict[Hashable, Any]:
+    """A Beta prior of a sum of bins is a Dirichlet one that shares out its parameters."""
+    yes_no = {name: own for name, own in tests.items() if isinstance(own, tuple)}
+    priors: dict[Hashable, Any] = {name: [] for name in yes_no}
+    for measure, stated in given.items():
+        if others := [name for name in stated if name not in yes_no]:
+            raise ValueError(
+                f"`{measure}` names {abridged(others)}, but the yes/no tests are "
+                f"{abridged(list(yes_no)) or 'none'}. A graded test has no one {measure}."
+            )
+        for name, own in yes_no.items():
+            subject = f"The prior of the {measure} of {name!r}"
+            a, b = concentrations(stated.get(name, (1, 1)), 2, subject, "Beta parameter")
+            right = positive_bins(table[name], own) == (measure == "sensitivity")
+            priors[name].append(np.where(right, a / right.sum(), b / (~right).sum()))
+    return priors

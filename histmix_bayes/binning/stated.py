@@ -1,0 +1,78 @@
+"""The priors that the user has stated, as concentrations on a partition's bins."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.reading.columns import abridged
+
+FIXED = 1e11  # the rows that a fixed value is worth: it then stays conjugate
+
+
+def with_stated(binned: Binned, prior: Prior) -> Binned:
+    """With every Dirichlet vector that the user gave, or made stronger than a uniform one."""
+    layout, k, names = binned.layout, binned.k, binned.partition.names
+    stated = np.zeros((layout.n_rows, k))
+    stated[: layout.n_samples] = prior.weights * (prior.weights > 1)
+    stated[layout.n_samples :] = prior.bins if prior.bins and prior.bins > 1 else 0
+    for s, given in _by_sample(prior.shares, binned.sample_names, layout.n_samples).items():
+        stated[s] = concentrations(given, k, "weight_prior", "population")
+    for name, given in prior.columns.items():
+        if name not in names:
+            raise ValueError(
+                f"There is a prior for {name!r}, but the model's columns are {abridged(names)}. A "
+                "column that is left out, or in a block, cannot have one."
+            )
+        first, n_bins = layout.column_rows[names.index(name)], binned.partition.n_bins[name]
+        subject = f"The bin_prior of column {name!r}"
+        if not hasattr(given, "__len__") or len(given) != k:
+            raise ValueError(f"{subject} must have a row for each of the {k} populations.")
+        for j, row in enumerate(np.asarray(given) if hasattr(given, "shape") else given):
+            if row is not None:
+                stated[first : first + n_bins, j] = concentrations(row, n_bins, subject, "bin")
+    return replace(binned, stated=stated) if stated.any() else binned
+
+
+def concentrations(given: Any, size: int, subject: str, part: str) -> Floats:
+    """Of one Dirichlet vector. Of two parts, it may also be the first one's beta law or value."""
+    if size == 2 and isinstance(given, Real) and 0 <= float(given) <= 1:
+        return np.maximum(FIXED * np.array([given, 1 - float(given)]), 0.5)
+    try:
+        values = np.array(_beta_parameters(given) or given, float)
+    except (TypeError, ValueError):
+        values = np.zeros(0)
+    if values.shape != (size,) or not (np.isfinite(values) & (values > 0)).all():
+        other = ", a beta distribution on 0 to 1, or a fixed value from 0 to 1" * (size == 2)
+        hint = " For a measurement, fix its edges with `bins`." * (part == "bin")
+        raise ValueError(
+            f"{subject} must be {size} positive numbers, one for each {part}{other}; not "
+            f"{given!r}.{hint}"
+        )
+    return values
+
+
+def _beta_parameters(given: Any) -> tuple[float, float] | None:
+    """Of SciPy's frozen beta, or of PreliZ's."""
+    if type(given).__name__ == "Beta":
+        return given.alpha, given.beta
+    if getattr(getattr(given, "dist", None), "name", None) == "beta" and given.support() == (0, 1):
+        named = dict(zip("ab", given.args, strict=False)) | given.kwds
+        return named["a"], named["b"]
+    return None
+
+
+def _by_sample(given: Any, names: tuple[Hashable, ...], n_samples: int) -> dict[int, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(range(n_samples), given)
+    if unknown := [name for name in given if name not in names]:
+        known = f"They are {abridged(names)}" if names else "This fit has one"
+        raise ValueError(f"weight_prior names the sample {abridged(unknown)}. {known}.")
+    return {names.index(name): own for name, own in given.items()}

@@ -1,0 +1,114 @@
+"""Which results of a diagnostic test are positive."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from histmix_bayes.reading.columns import abridged, loosely
+from histmix_bayes.reading.table import Column, Table
+
+# The positive values of a yes/no test; or for an ordered one its positive end, if that is known.
+type Positive = tuple[Any, ...] | Literal["high", "low"] | None
+
+POPULATIONS = ("positive", "negative")
+
+_CODINGS = [
+    *(("1", "0"), ("1", "-1"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n")),
+    *(("positive", "negative"), ("pos", "neg"), ("p", "n"), ("+", "-"), ("+ve", "-ve")),
+    *(("present", "absent"), ("reactive", "nonreactive"), ("detected", "notdetected")),
+    *(("detected", "undetected"), ("abnormal", "normal"), ("diseased", "healthy")),
+]
+_YES, _NO = (set(side) for side in zip(*_CODINGS, strict=True))
+
+
+def read_tests(table: Table, positive: Any, labels: Any) -> tuple[Table, dict[Hashable, Positive]]:
+    """What is positive in each column, and the table with its labels named as `POPULATIONS`."""
+    name = labels if isinstance(labels, str | int) else "labels"
+    given = positive if isinstance(positive, Mapping) else {}
+    if unknown := [c for c in given if c not in (*table.names, *table.dropped, name)]:
+        raise ValueError(f"`positive` names {abridged(unknown)}, but the tests are {table.names}.")
+
+    def said(name: Hashable, levels: tuple[Any, ...]) -> Any:
+        """One value for all columns is for those that can have it."""
+        if isinstance(positive, Mapping) or positive in ("high", "low"):
+            return given.get(name) if given else positive if len(levels) > 2 and positive else None
+        return positive if len(levels) <= 2 and _key(positive) in map(_key, levels) else None
+
+    columns = tuple(_with_both_results(column) for column in table.columns)
+    tests = {c.name: _read(c, _levels(c), said(c.name, _levels(c))) for c in columns}
+    table = replace(table, columns=columns)
+    if table.labels is None or not table.label_names:
+        return table, tests
+    levels = table.label_names
+    ill = _positive_levels(name, levels, said(name, levels))
+    codes = np.array([*(level not in ill for level in levels), -1])[table.labels]
+    return replace(table, labels=codes, label_names=POPULATIONS), tests
+
+
+def positive_bins(column: Column, positive: tuple[Any, ...]) -> np.ndarray:
+    return np.array([level in positive for level in _levels(column)])
+
+
+def _read(column: Column, levels: tuple[Any, ...], given: Any) -> Positive:
+    in_order = column.categories is None or column.ordered
+    is_end = isinstance(given, str) and given in ("high", "low") and given not in levels
+    if in_order and is_end:
+        return given if len(levels) > 2 else (levels[-1 if given == "high" else 0],)
+    if in_order and len(levels) > 2:
+        if given is None:
+            return None
+        if column.categories is None:
+            raise ValueError(
+                f"Column {column.name!r} has more than two values, so its `positive` must be "
+                f"'high' or 'low', not {given!r}. `roc` gives the accuracy of each cut-off."
+            )
+    return _positive_levels(column.name, levels, given)
+
+
+def _positive_levels(name: Hashable, levels: tuple[Any, ...], given: Any) -> tuple[Any, ...]:
+    if given is not None:
+        keys = set(map(_key, given if isinstance(given, list | tuple | set) else [given]))
+        found = tuple(level for level in levels if _key(level) in keys)
+        if len(levels) > 1 and not 0 < len(found) < len(levels):
+            raise ValueError(
+                f"`positive` must name some of the values of {name!r}, {abridged(levels)}, but not "
+                f"all; it has {given!r}."
+            )
+        return found
+    found = tuple(level for level in levels if _key(level) in _YES)
+    if any(_key(level) not in _YES | _NO for level in levels) or len(found) == len(levels) > 1:
+        raise ValueError(
+            f"It is not plain what is positive in {name!r}, which holds {abridged(levels)}. Say so "
+            f"with `positive={{{name!r}: {levels[-1]!r}}}`, or with a list of values. Name unclear "
+            "results in `missing=`, or make a graded result an ordered categorical."
+        )
+    return found
+
+
+def _levels(column: Column) -> tuple[Any, ...]:
+    """Of numbers, no more than show whether there are two."""
+    if column.categories is not None:
+        return column.categories
+    values = np.unique(column.values[~np.isnan(column.values)])[:3].tolist()
+    return tuple(int(value) if value.is_integer() else value for value in values)
+
+
+def _with_both_results(column: Column) -> Column:
+    """A test that always gave one result could have given the other."""
+    if len(levels := _levels(column)) != 1:
+        return column
+    pair = next((pair for pair in _CODINGS if _key(levels[0]) in pair), None)
+    if pair is None:
+        raise ValueError(
+            f"Column {column.name!r} holds only {levels[0]!r}. Code it as 0 and 1, so that it is "
+            "plain whether that is positive."
+        )
+    other = pair[pair[0] == _key(levels[0])]
+    return Column(column.name, 0 * column.values, (levels[0], other))
+
+
+def _key(level: Any) -> str:
+    return re.sub(r"(?<=[a-z])[\s_.-]+", "", loosely(level).replace("−", "-").replace("–", "-"))
