@@ -406,7 +406,7 @@ def _is_one_trait(fit: Record, first: Binned, rng: np.random.Generator) -> bool:
     if fit.dependence is None or len(first.cells.fixed) or fit.setup.samples:
         return False
     doubted = not fit.dependence.ok or is_coarse(first.partition, first.k)
-    return doubted and fits_one_trait(first, fit.own_state, rng)
+    return doubted and fits_one_trait(first, fit.own_state, not fit.dependence.ok, rng)
 
 
 def _with_shifts(fit: Record, first: Binned, rng: np.random.Generator) -> Record:

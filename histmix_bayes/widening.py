@@ -40,7 +40,7 @@ class Found(NamedTuple):
 def rivals_of(fit: Record, found: Found, rng: np.random.Generator, show: bool) -> Iterator[Rivals]:
     """Those that a failed check calls for, and those that none rules out if they would matter."""
     assert fit.posterior is not None
-    (first, prior, proposal, compared), (binned, concentrations, *_) = found, fit.posterior
+    (first, prior, proposal, compared), binned = found, fit.posterior.binned
     own, centre = fit.kinds["corrected"].shares, fit.states(whole=True).mean(axis=0)
     shifted = np.arange(0) if fit.shifts is None else fit.shifts.shifted
     if fit.setup.scored or len(first.partition.coordinates) == 1:
@@ -59,12 +59,13 @@ def rivals_of(fit: Record, found: Found, rng: np.random.Generator, show: bool) -
     if fit.dependence is not None and not fit.dependence.testable:
         unseen.append(closest_pair(first, prior, fit.own_state, own, rng))
     if fit.setup.samples:
-        small, chances = small_shifts(binned.cells, concentrations, state, own, rng)
-        unseen, shifted = [*unseen, small], np.union1d(shifted, np.flatnonzero(chances > _LIKELY))
+        small, chances = small_shifts(binned.cells, state, own, rng)
+        likely = np.flatnonzero((chances > _LIKELY) & _matters(small.shares, own))
+        unseen, shifted = [*unseen, small], np.union1d(shifted, likely)
     if len(shifted):
         with progress("Fitting samples on their own", show) as advance:
             yield samples_alone(binned.cells, state, own, shifted, prior, rng, advance)
-    yield from (rivals for rivals in unseen if rivals and _matters(rivals.shares, own))
+    yield from (rivals for rivals in unseen if rivals and _matters(rivals.shares, own).any())
 
 
 def other_names(fit: Record, orders: Ints, chances: Floats, rng: np.random.Generator) -> Rivals:
@@ -125,10 +126,8 @@ def _spanning(
     return reduce(enclose, [*draws, leader] if len(draws) > 1 else [leader], pooled)
 
 
-def _matters(rival: Floats, own: Floats) -> bool:
-    """For a share, or for its distance from the samples' mean."""
-    both = np.array([rival, own])
-    both = np.concatenate([both, both - both.mean(axis=2, keepdims=True)], axis=2)
-    lower, upper = np.quantile(both, [0.025, 0.975], axis=1)
+def _matters(rival: Floats, own: Floats) -> np.ndarray:
+    """For each sample, whether the rival widens the interval of some share."""
+    lower, upper = np.quantile([rival, own], [0.025, 0.975], axis=1)
     spans, widths = upper.max(axis=0) - lower.min(axis=0), upper[1] - lower[1]
-    return bool((spans > _MATTERS * widths + 1e-9).any())
+    return (spans > _MATTERS * widths + 1e-9).any(axis=1)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from histmix_bayes.efficiency.expectation import copy_gaps, simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.simulate import draw_codes, draw_labels
 
 SIMULATIONS = 249  # a statistic beats them all once in 250, so three give 1.2% false alarms
 SMOOTHING = 0.1  # a pseudo-count that keeps refits off the boundary
@@ -31,8 +31,7 @@ def chance_limits(
     samples = np.repeat(np.arange(cells.layout.n_samples, dtype=np.int16), np.asarray(sizes, int))
     simulated = np.empty((SIMULATIONS, len(observed)))
     for count in range(1, SIMULATIONS + 1):
-        codes, _ = simulate(cells.layout, state, samples, rng)
-        copy_gaps(cells, codes, samples, rng)
+        codes = draw_codes(cells, state, samples, draw_labels(state[samples], rng), rng)
         table = Cells.count(cells.layout, codes, samples=samples)
         simulated[count - 1] = measure(table, climb(table, state, smoothing, 1e-3, 30).state)
         so_far = simulated[:count]

@@ -151,18 +151,25 @@ def check_cells(
     """
     k, views = state.shape[1], views_of(partition)
     residuals = Residuals(views, cells, state)
-    cells = cells.thinned(int(np.clip(4e10 / (k * residuals.cost), 2000, 300_000)), rng)
-    size = int(min(cells.n, np.clip(4e8 / (k * residuals.cost), 500, 2000)))
+    fill = float(cells.counts @ (cells.codes >= 0).mean(axis=1) / cells.n)
+    cost = k * residuals.cost(fill)
+    size = int(np.clip(4e8 / cost, 500, min(2000 / fill, 20_000)))
+    # Where few rows have a given pair, their number does matter, so the table is cut to size.
+    cells = cells.thinned(
+        int(np.clip(4e10 / cost, size, 300_000)) if size * fill**2 > 50 else size, rng
+    )
+    size = int(cells.n if cells.n < 1.1 * size else size)
     state = climb(cells, state, SMOOTHING, 1e-3, 100).state
     pairs = residuals.measure(cells, state, cells.n / size)
-    observed = _extremes(pairs)
+    usual = pairs[2].sum()
+    observed = _extremes(pairs, usual)
 
     def extremes(table: Cells, refit: Floats) -> Floats:
-        return _extremes(residuals.measure(table, refit))
+        return _extremes(residuals.measure(table, refit), usual)
 
     smoothing = SMOOTHING * size / cells.n
     limits, count = chance_limits(observed, extremes, cells, state, [size], smoothing, rng)
-    strength = np.maximum((pairs / limits[:2, None, None]).max(axis=0), 0)
+    strength = np.maximum((pairs[:2] / limits[:2, None, None]).max(axis=0), 0)
     names = tuple(view.name for view in views)
     return Check(names, strength + strength.T, float((observed / limits).max()), count)
 
@@ -171,7 +178,7 @@ def misfit(binned: Binned, state: Floats) -> float:
     """The sum of an untied fit's squared statistics: only for comparing fits to one table."""
     residuals = Residuals(views_of(binned.partition), binned.cells, state)
     pairs = residuals.measure(binned.cells, state)
-    return float((np.maximum(pairs, 0) ** 2).sum())
+    return float((np.maximum(pairs[:2], 0) ** 2).sum())
 
 
 def table_deviates(partition: Partition, cells: Cells, state: Floats) -> Floats:
@@ -179,6 +186,10 @@ def table_deviates(partition: Partition, cells: Cells, state: Floats) -> Floats:
     return Residuals(views_of(partition), cells, state).measure(cells, state)[1]
 
 
-def _extremes(pairs: Floats) -> Floats:
-    """The largest trend, the largest table statistic, and the trends together."""
-    return np.array([pairs[0].max(), pairs[1].max(), np.linalg.norm(pairs[0])])
+def _extremes(pairs: Floats, usual: float) -> Floats:
+    """The largest trend, the largest table statistic, and the trends together.
+
+    Where pairs have few rows, the last depends on the fit unless its expected part is held `usual`.
+    """
+    together = (pairs[0] ** 2).sum() - pairs[2].sum() + usual
+    return np.array([pairs[0].max(), pairs[1].max(), np.sqrt(max(together, 0))])

@@ -4,16 +4,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from histmix_bayes.binning.partition import Block, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.pairs import pair_tables, trend_sums
 
 # Whole tables cost the square of their bins, so wide data gets coarser ones, for some columns.
 _TABLE_COLUMNS, _TABLE_BINS, _MOST_GROUPS = 100, 400, 16
-_CHUNK = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,72 +67,56 @@ class Residuals:
         for v, first in zip(self.tabled, self.first_groups, strict=True):
             self.groups[self.starts[v] : self.starts[v] + len(rows[v])] = first + groups[v]
 
-    @property
-    def cost(self) -> int:
-        """Multiplications for one cell and one population."""
-        return int(self.sizes.sum()) ** 2 + 2 * self.tested.size
+    def cost(self, fill: float) -> float:
+        """Rough operations for one cell and population, where this part of the values is seen."""
+        d = len(self.tested)
+        return 16 * (fill * len(self.tabled)) ** 2 + 2 * fill * d**2 + 40 * d
 
     def measure(self, cells: Cells, state: Floats, floor: float = 1.0) -> Floats:
-        """(2, views, views): the trend and the table, zero outside the tested pairs.
+        """(3, views, views): the trend, the table, and the trend's expected square; 0 if untested.
 
         `floor` is added to each variance, so that nearly empty bins cannot dominate.
         """
-        codes = cells.codes[:, self.coordinates]
-        bins, seen = np.maximum(codes, 0) + self.starts, codes >= 0
+        codes = cells.codes.take(self.coordinates, axis=1)
+        bins = np.where(codes < 0, np.int32(-1), codes + self.starts.astype(np.int32))
         omega, memberships = state[self.rows], responsibilities(cells, state)[0]
-        result = np.zeros((2, *self.tested.shape))
-        result[0] = self._trend(bins, seen, cells.counts, memberships, omega, floor)
+        result = np.zeros((3, *self.tested.shape))
+        result[0], result[2] = self._trend(bins, cells.counts, memberships, omega, floor)
         weights = cells.counts[:, None] * memberships
-        table = self._table(bins[:, self.tabled], seen[:, self.tabled], weights, omega, floor)
+        table = self._table(bins.take(self.tabled, axis=1), weights, omega, floor)
         result[1][np.ix_(self.tabled, self.tabled)] = table
         return result * self.tested
 
     def _trend(
-        self,
-        bins: Ints,
-        seen: NDArray[np.bool_],
-        counts: Floats,
-        memberships: Floats,
-        omega: Floats,
-        floor: float,
-    ) -> Floats:
+        self, bins: Ints, counts: Floats, memberships: Floats, omega: Floats, floor: float
+    ) -> tuple[Floats, Floats]:
         means = np.add.reduceat(self.ranks[:, None] * omega, self.starts)
         variances = np.add.reduceat(self.ranks[:, None] ** 2 * omega, self.starts) - means**2
-        scales = (variances + 0.002) ** -0.5
-        ranks = self.ranks.astype(np.float32)[bins]
-        total = np.zeros(self.tested.shape, np.float32)
-        for j, share in enumerate(memberships.T):
-            share = np.where(share > 1e-6, share, 0)  # subnormal floats are slow
-            scores = (ranks - means[:, j].astype(np.float32)) * scales[:, j].astype(np.float32)
-            scores *= seen
-            first = scores * np.sqrt(counts * share).astype(np.float32)[:, None]
-            second = scores**2 * (np.sqrt(counts) * share).astype(np.float32)[:, None]
-            total += (first.T @ first) ** 2 / (second.T @ second + np.float32(floor))
-        return np.sqrt(total)
+        view = np.repeat(np.arange(len(means)), np.diff(self.starts, append=len(omega)))
+        scores = (self.ranks[:, None] - means[view]) / np.sqrt(variances + 0.002)[view]
+        total, usual = np.zeros((2, *self.tested.shape), np.float32)
+        for own, share in zip(scores.T, memberships.T, strict=True):
+            products, squares = trend_sums(bins, own, counts, share)
+            total += products**2 / (squares + np.float32(floor))
+            usual += squares / (squares + np.float32(floor))
+        return np.sqrt(total), usual
 
-    def _table(
-        self, bins: Ints, seen: NDArray[np.bool_], weights: Floats, omega: Floats, floor: float
-    ) -> Floats:
-        size, used = self.sizes.sum(), self.groups >= 0
-        grouped = np.stack([np.bincount(self.groups[used], p[used], size) for p in omega.T])
-        grouped = np.where(grouped > 1e-7, grouped, 0).astype(np.float32)
-        roots = np.sqrt(np.where(weights > 1e-6, weights, 0)).astype(np.float32)
+    def _table(self, bins: Ints, weights: Floats, omega: Floats, floor: float) -> Floats:
+        size, used, firsts = self.sizes.sum(), self.groups >= 0, self.first_groups
+        grouped = np.stack([np.bincount(self.groups[used], p[used], size) for p in omega.T], 1)
         view_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
-
-        residual, expected = np.zeros((2, size, size))
-        for start in range(0, len(bins), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            hits = np.zeros((len(bins[part]), size), np.float32)
-            np.put_along_axis(hits, self.groups[bins[part]], 1, axis=1)
-            present = seen[part][:, view_of]
-            for histogram, root in zip(grouped, roots[part].T, strict=True):
-                deviations = (hits - histogram) * (present * root[:, None])
-                residual += deviations.T @ deviations
-                both = seen[part] * root[:, None]
-                expected += (both.T @ both)[view_of][:, view_of] * np.outer(histogram, histogram)
+        # Each population's table of each pair, its margins, and its total.
+        tables = pair_tables(np.append(self.groups, -1).astype(np.int32)[bins], weights, size)
+        across = np.add.reduceat(tables, firsts, axis=1)
+        down, both = np.add.reduceat(tables, firsts), np.add.reduceat(across, firsts)
+        expected = np.einsum("abj,bj->ab", (both[view_of] * grouped[:, None])[:, view_of], grouped)
+        residual = (
+            tables.sum(axis=2) + expected - np.einsum("abj,bj->ab", across[:, view_of], grouped)
+        )
+        residual -= np.einsum("abj,aj->ab", down[view_of], grouped)
 
         def by_pair(values: Floats) -> Floats:
-            return np.add.reduceat(np.add.reduceat(values, self.first_groups), self.first_groups, 1)
+            return np.add.reduceat(np.add.reduceat(values, firsts), firsts, 1)
 
         pearson = by_pair(residual**2 / (expected + floor))
         free = 1 - 1 / self.sizes

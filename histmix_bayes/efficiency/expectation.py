@@ -10,6 +10,7 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.patterns import rank_rows
+from histmix_bayes.kernels.simulate import draw_codes
 
 _WELL_FILLED = 20.0  # rows in a cell
 
@@ -37,9 +38,11 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
 
     # As many rows from each population, however rare, reweighted to the mixture.
     each = max(size // (k * layout.n_samples), 128)
-    codes = _stratified_codes(layout, state, each * layout.n_samples, rng)
     samples = np.tile(np.arange(layout.n_samples, dtype=np.int16), k * each)
-    copy_gaps(data, codes, samples, rng)
+    if data.has_missing:
+        codes = draw_codes(data, state, samples, np.arange(k).repeat(len(samples) // k), rng)
+    else:
+        codes = _stratified_codes(layout, state, each * layout.n_samples, rng)
     cells = Cells(layout, codes, np.ones(len(codes)), samples)
     members, log_density = responsibilities(cells, state)
     weights = data.sizes[samples] / (each * (members / state[samples]).sum(axis=1))
@@ -64,36 +67,14 @@ def _with_observed_gaps(
     samples = np.concatenate([simulated.cells.samples, rows.samples])
     observed = np.arange(len(codes)) >= len(log_density)
 
-    gaps, _ = rank_rows([samples, *(codes < 0).T], [data.layout.n_samples] + [2] * codes.shape[1])
+    masks = np.packbits(codes < 0, axis=1).T
+    gaps, _ = rank_rows([samples, *masks], [data.layout.n_samples] + [256] * len(masks))
     with_these_gaps = np.bincount(gaps[observed], rows.counts, gaps.max() + 1)[gaps]
     expected = with_these_gaps * np.exp(np.concatenate([log_density, own_log_density]))
     trust = expected / (expected + _WELL_FILLED)
     weights = np.concatenate([simulated.weights, counts]) * np.where(observed, trust, 1 - trust)
     cells = Cells(data.layout, codes, np.ones(len(codes)), samples)
     return Design(cells, weights, np.vstack([simulated.members, members]), simulated.resolution)
-
-
-def simulate(
-    layout: Layout, state: Floats, samples: Ints, rng: np.random.Generator
-) -> tuple[Ints, Ints]:
-    """Independent rows of bin numbers (rows, columns) from the model, and their populations."""
-    below = state[: layout.n_samples].cumsum(axis=1)[samples, :-1]
-    labels = (rng.random(len(samples))[:, None] >= below).sum(axis=1)
-    omega = layout.omega(state)
-    codes = np.empty((len(samples), omega.shape[1]), np.int16)
-    for j, histograms in enumerate(omega):
-        counts = rng.multinomial(np.count_nonzero(labels == j), histograms[:, ::-1])[:, ::-1]
-        codes[labels == j] = _shuffled_columns(counts, rng)
-    return codes, labels
-
-
-def copy_gaps(data: Cells, codes: Ints, samples: Ints, rng: np.random.Generator) -> None:
-    """Gives each row of `codes` the gaps of a random individual from its sample in `data`."""
-    if data.has_missing:
-        sizes = data.sizes
-        position = (np.cumsum(sizes) - sizes)[samples] + rng.random(len(samples)) * sizes[samples]
-        donors = np.searchsorted(np.cumsum(data.counts)[:-1], position, side="right")
-        codes[data.codes[donors] < 0] = -1
 
 
 @lru_cache(maxsize=8)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from histmix_bayes.kernels.lanes import kernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import Patterns, find_patterns, rank_rows
 
@@ -71,23 +72,14 @@ class Cells:
         return self.layout.normalise(np.maximum(counts, 0.5)[:, None])[:, 0]
 
     @cached_property
-    def slots(self) -> Ints:
-        """(cells, 1 + columns): the state rows that each cell multiplies; -1 where missing."""
-        slots = np.empty((len(self.codes), 1 + self.codes.shape[1]), np.int32)
-        slots[:, 0] = self.samples
-        np.add(self.codes, self.layout.column_rows.astype(np.int32), out=slots[:, 1:])
-        slots[:, 1:][self.codes < 0] = -1
-        return slots
-
-    @cached_property
     def indicators(self) -> sparse.csr_array:
-        """(cells, state rows): how many times each cell multiplies each row."""
-        present = self.slots >= 0
-        bounds = np.concatenate([[0], np.cumsum(present.sum(axis=1))], dtype=np.int32)
-        return sparse.csr_array(
-            (np.ones(bounds[-1]), self.slots[present], bounds),
-            shape=(len(self.codes), self.layout.n_rows),
-        )
+        """(cells, state rows): how many times each cell multiplies each row, its weight first."""
+        codes = np.ascontiguousarray(self.codes, np.int16)
+        rows = np.empty(len(codes) + np.count_nonzero(codes >= 0) + 1, np.int32)
+        bounds = np.zeros(len(codes) + 1, np.int32)
+        _list_rows(codes, self.samples.astype(np.int32), self.layout.column_rows, rows, bounds)
+        shape = len(codes), self.layout.n_rows
+        return sparse.csr_array((np.ones(bounds[-1]), rows[:-1], bounds), shape=shape)
 
     @cached_property
     def patterns(self) -> Patterns:
@@ -131,3 +123,15 @@ class Cells:
         if len(self.counts) <= size:
             return self
         return self.with_counts(rng.binomial(self.counts.astype(np.int64), size / self.n))
+
+
+@kernel
+def _list_rows(codes: Ints, samples: Ints, firsts: Ints, rows: Ints, bounds: Ints) -> None:
+    end = 0
+    for cell in range(len(codes)):
+        rows[end] = samples[cell]
+        end += 1
+        for c in range(len(firsts)):
+            rows[end] = firsts[c] + codes[cell, c]
+            end += codes[cell, c] >= 0
+        bounds[cell + 1] = end

@@ -44,10 +44,13 @@ class EffectWork(NamedTuple):
 
 def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
     """`labelled` has the rows of known population, with that in place of their sample."""
-    layout, slots, counts = cells.layout, cells.slots, cells.counts
+    layout, counts, uses = cells.layout, cells.counts, cells.indicators
+    members, bounds = uses.indices, uses.indptr
     if labelled is not None:
-        own = np.where(labelled.codes < 0, -1, labelled.codes + layout.column_rows)
-        slots = np.vstack([slots, np.column_stack([labelled.samples + layout.n_rows, own])])
+        bins = np.where(labelled.codes < 0, -1, labelled.codes + layout.column_rows)
+        own = np.column_stack([labelled.samples + layout.n_rows, bins])
+        members = np.append(members, own[own >= 0])
+        bounds = np.append(bounds, bounds[-1] + (own >= 0).sum(axis=1).cumsum())
         counts = np.concatenate([counts, labelled.counts])
     simplex, shape = layout.simplexes(k).ravel(), (layout.n_rows + k, k * _N)
     table = np.zeros(shape)
@@ -55,8 +58,8 @@ def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
     return EffectWork(
         simplex.astype(np.uint32),
         np.zeros(simplex.max() + 1),
-        slots[slots >= 0].astype(np.uint32),
-        np.append(0, (slots >= 0).sum(axis=1).cumsum()).astype(np.uint32),
+        members.astype(np.uint32),
+        bounds.astype(np.uint32),
         counts,
         np.append(layout.first_rows, layout.n_rows),
         np.zeros((len(layout.levels), k)),

@@ -16,7 +16,7 @@ def second_moment(
     replaced by the covariance of that individual's label counts.
     """
     rows, k = cells.layout.n_rows, members.shape[1]
-    if cells.slots.shape[1] > rows:  # many tied columns: pairs of rows are fewer than of columns
+    if cells.codes.shape[1] >= rows:  # many tied columns: pairs of rows are fewer than of columns
         others = np.eye(k) - members[:, None] if covariance else members[:, None]
         chances = members[:, :, None] * others
         uses = cells.indicators.toarray()
@@ -24,14 +24,21 @@ def second_moment(
         moment = (weighted.T @ uses).reshape(rows, k, k, rows)
         return moment.transpose(0, 1, 3, 2).reshape(rows * k, rows * k)
     blocks = np.zeros((rows, rows, k * k))
-    _add_pairs(cells.slots, weights, members, covariance, np.empty(k * k), blocks)
+    uses = cells.indicators
+    _add_pairs(uses.indices, uses.indptr, weights, members, covariance, np.empty(k * k), blocks)
     half = blocks.reshape(rows, rows, k, k).transpose(0, 2, 1, 3).reshape(rows * k, rows * k)
     return half + half.T
 
 
 @kernel
 def _add_pairs(
-    slots: Ints, counts: Floats, members: Floats, covariance: bool, block: Floats, blocks: Floats
+    rows: Ints,
+    bounds: Ints,
+    counts: Floats,
+    members: Floats,
+    covariance: bool,
+    block: Floats,
+    blocks: Floats,
 ) -> None:
     k = members.shape[1]
     for cell in range(len(counts)):
@@ -40,13 +47,12 @@ def _add_pairs(
             for i in range(k):
                 other = (i == j) - members[cell, i] if covariance else members[cell, i]
                 block[j * k + i] = weight * other
-        for a in range(slots.shape[1]):
-            for b in range(a + 1):
-                if slots[cell, a] >= 0 and slots[cell, b] >= 0:
-                    target = blocks[np.uint32(slots[cell, a]), np.uint32(slots[cell, b])]
-                    part = 0.5 if a == b else 1.0
-                    for q in range(len(block)):
-                        target[q] += part * block[q]
+        for a in range(bounds[cell], bounds[cell + 1]):
+            for b in range(bounds[cell], a + 1):
+                target = blocks[np.uint32(rows[a]), np.uint32(rows[b])]
+                part = 0.5 if a == b else 1.0
+                for q in range(len(block)):
+                    target[q] += part * block[q]
 
 
 def to_scores(layout: Layout, state: Floats, counts: Floats) -> Floats:

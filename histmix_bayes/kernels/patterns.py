@@ -9,6 +9,7 @@ import numpy as np
 from histmix_bayes.kernels.layout import Ints, Layout
 
 _MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache
+_MOST_FACTORS = 50  # in one pattern, whose product must not underflow
 _CELLS_PER_PATTERN = 6  # with fewer, forming the products costs more than sharing them saves
 
 
@@ -53,10 +54,18 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
     sizes = [layout.n_samples, *layout.column_levels.tolist()]
     first_rows = np.concatenate([[0], layout.column_rows])
     groups = _group(sizes, min(_MOST_PATTERNS, len(codes) // _CELLS_PER_PATTERN))
+    n_seen = np.count_nonzero(codes >= 0, axis=1) if len(groups) > 2 else np.array([np.inf])
+    if sparse := n_seen.mean() < len(groups) - 1 and n_seen.max() <= _MOST_FACTORS:
+        groups = [slice(0, 1), slice(1, None)]  # a cell's few values are a pattern of its own
 
     later = np.empty((len(codes), len(groups) - 1), np.uint32)
     members, lengths, n_patterns = [], [], 0
     for g, group in enumerate(groups):
+        if sparse and g:
+            later[:, 0], seen = n_patterns + np.arange(len(codes)), codes >= 0
+            members.append(codes[seen] + layout.column_rows[np.nonzero(seen)[1]])
+            lengths.append(seen.sum(axis=1))
+            break
         rank, example = rank_rows(columns[group], sizes[group])
         if g == 0:
             runs = np.flatnonzero(np.diff(rank, prepend=-1, append=-1))

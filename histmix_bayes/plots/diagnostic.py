@@ -26,7 +26,7 @@ def plot_roc(table: pd.DataFrame, title: str, ax: Any = None) -> Any:
     (x_up, y_up), (x_low, y_low) = curve("_upper"), curve("_lower")
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.8)
     outline = np.r_[x_up, x_low[::-1]], np.r_[y_up, y_low[::-1]]
-    ax.fill(*outline, color=colour, alpha=0.2, linewidth=0, label=table.columns.name)
+    ax.fill(*outline, color=colour, alpha=0.2, linewidth=0, label=f"{table.attrs['prob']:.0%} band")
     ax.plot(x, y, "o-", color=colour, ms=4, markevery=slice(1, -1), label="cut-offs")
     last = np.array([2.0, 2.0])
     for rule, point in zip(table["rule"], np.column_stack([x, y])[1:-1], strict=True):

@@ -9,9 +9,16 @@ import numpy as np
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Intervals, Levels, Partition
 from histmix_bayes.checks.independence import LARGEST_BY_CHANCE, table_deviates
+from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import TRIAL_LENGTH
 from histmix_bayes.kernels.effect import as_classes, effect_work
-from histmix_bayes.kernels.effect_chain import EffectChain, Scopes, climb_effect, effect_cost
+from histmix_bayes.kernels.effect_chain import (
+    EffectChain,
+    EffectMode,
+    Scopes,
+    climb_effect,
+    effect_cost,
+)
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
@@ -115,22 +122,45 @@ def with_effect(first: Optimum) -> Optimum:
     return replace(first, binned=binned, state=state, effect=effect)
 
 
-def fits_one_trait(binned: Binned, state: Floats, rng: np.random.Generator) -> bool:
-    """Whether one population with a loading for each column fits, and by AIC as well as `state`."""
-    if sum(binned.layout.levels) > _MOST_ENTRIES or len(binned.partition.coordinates) < 3:
+def fits_one_trait(
+    binned: Binned, state: Floats, dependent: bool, rng: np.random.Generator
+) -> bool:
+    """Whether one population with a loading for each column fits, and by AIC as well as `state`.
+
+    If columns are `dependent` within its populations, those get such a trait too.
+    """
+    if 2 * sum(binned.layout.levels) > _MOST_ENTRIES or len(binned.partition.coordinates) < 3:
         return False
-    binned, rows, signs = Aligned.of(binned, state)
-    cells, layout, k = binned.pooled.cells.thinned(_MOST_CELLS, rng), binned.layout, binned.k
-    start, ties = pooled(cells, 1), np.arange(len(signs))[:, None]
-    trait = climb_effect(
-        effect_work(cells, None, 1), layout, start, 0.6 * signs[:, None], 0 * start + 0.1, ties
-    )
+    aligned, rows, signs = Aligned.of(binned.pooled, state)
+    cells, layout, k = aligned.cells.thinned(_MOST_CELLS, rng), binned.layout, binned.k
+    trait = _free_loadings(cells, None, pooled(cells, 1), 0.6 * signs)
     mixture = climb(cells, state[rows], 0.1, 1e-2, 30).state
     spared = layout.n_parameters(k) - layout.n_parameters(1) - len(signs)
     if trait.loglik + spared < climb(cells, mixture, max_cycles=0).objective:
         return False
     classes = as_classes(layout, trait.state, trait.loadings)
-    return bool(table_deviates(binned.partition, cells, classes).max() < LARGEST_BY_CHANCE)
+    if table_deviates(aligned.partition, cells, classes).max() > LARGEST_BY_CHANCE:
+        return False
+    both = _free_loadings(cells, None, mixture, 0.4 * signs).loglik if dependent else -np.inf
+    return bool(trait.loglik + spared + len(signs) > both)
+
+
+def with_trait(binned: Binned, state: Floats) -> EffectMode:
+    """The populations of `state`, with one trait on which each column has a loading of its own."""
+    binned, rows, signs = Aligned.of(binned, state)
+    cells, labelled = binned.cells, binned.labelled_cells
+    starts = (0.4 * np.abs(signs), 0.4 * signs)
+    return max(
+        (_free_loadings(cells, labelled, state[rows], s) for s in starts), key=lambda m: m.loglik
+    )
+
+
+def _free_loadings(
+    cells: Cells, labelled: Cells | None, state: Floats, loadings: Floats
+) -> EffectMode:
+    ties = np.arange(len(loadings))[:, None].repeat(state.shape[1], axis=1)
+    work = effect_work(cells, labelled, state.shape[1])
+    return climb_effect(work, cells.layout, state, loadings[ties], 0 * state + 0.1, ties, 0.05)
 
 
 def _scopes(signs: Floats, holders: Floats) -> Scopes:

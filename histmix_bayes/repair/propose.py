@@ -18,6 +18,7 @@ from histmix_bayes.repair.effects import is_coarse, with_effect
 from histmix_bayes.repair.histograms import Optimum
 from histmix_bayes.repair.mixture import Mixture
 from histmix_bayes.repair.projection import decorrelated
+from histmix_bayes.repair.result import FAINT
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.search import matching, merge, search
 from histmix_bayes.repair.splits import Split, by_other_columns, neighbours, one_more
@@ -26,6 +27,7 @@ FIRST_FIT = "first fit"
 
 _EVEN, _FADE = 1.35, 6  # the first fit has (_EVEN / excess) ** _FADE votes
 _HARD_CASES = 0.25  # the least weight of one population more, where categories are dependent
+_JUNK = 0.06  # the share up to which a population may well be junk
 _ROWS_A_VOTE = 500  # for blocks that pass the check, which says little of few rows
 _CLEAR_GAIN = 6.0  # in the sum of the check's squared deviates
 
@@ -134,21 +136,20 @@ def _candidates(
 
     # The mixtures allow only for dependence between continuous columns.
     beyond = [not (c.ok or set(c.dependent[0]) <= set(sample.continuous)) for c in (check, after)]
+    votes, passes = (_EVEN / check.excess) ** _FADE, after.ok
     weight = expit(blocked.misfit - spare.fit.misfit - _CLEAR_GAIN) if after.ok else 1.0
-    if any(beyond) or spare.support:
-        others += _joins(
-            spare, blocked, weight * max(_HARD_CASES * any(beyond), spare.support), rng
-        )
+    hard_cases = _HARD_CASES * any(beyond) / max(votes, 1) ** 2
+    joins = _joins(spare, blocked, hard_cases, rng) if hard_cases or spare.support else []
+    others += [join._replace(weight=weight * join.weight) for join in joins]
     for pair in pairs[1:2]:
         close = expit(blocked.misfit - pair.misfit + _CLEAR_GAIN)
         others.append(Candidate(pair.partition.description, pair.memberships, 0, close))
 
-    votes, passes = (_EVEN / check.excess) ** _FADE, after.ok
     if any(beyond) and is_coarse(first.partition, first.binned.k):
         effect = with_effect(first)
         spared = _parameters(blocked) - _parameters(first) - first.binned.k
         gain = (blocked.deviates**2).sum() - (effect.deviates**2).sum() + spared
-        if gain > 0 and effect.deviates.max() < LARGEST_BY_CHANCE:
+        if gain > after.ok * _CLEAR_GAIN / 2 and effect.deviates.max() < LARGEST_BY_CHANCE:
             if blocked is not first:
                 others.append(
                     Candidate(
@@ -166,7 +167,9 @@ def _candidates(
         others.insert(0, Candidate.voter("the same bins, another optimum", best))
     else:
         votes += 1
-    return [Candidate.voter(FIRST_FIT, first, votes), *others], weight * spare.support
+    return [Candidate.voter(FIRST_FIT, first, votes), *others], weight * max(
+        (join.weight for join in joins[1:]), default=0
+    ) * (spare.support > 0.5)
 
 
 def _parameters(fit: Optimum) -> int:
@@ -174,15 +177,22 @@ def _parameters(fit: Optimum) -> int:
 
 
 def _joins(
-    spare: Split, blocked: Optimum, weight: float, rng: np.random.Generator
+    spare: Split, blocked: Optimum, hard_cases: float, rng: np.random.Generator
 ) -> list[Candidate]:
-    """Ways to join two of k + 1 populations: all if those fit, or else the two nearest `blocked`.
+    """Ways to join two of k + 1 populations, from the nearest to `blocked`.
 
     Tests that all fail on the same hard cases depend on each other in a way that no blocks mend.
-    The hard cases then form a population of their own, and the data cannot say whose they are.
+    Those form a population of their own, and the data cannot say whose they are: so the two nearest
+    ways weigh `hard_cases` or more. A very small population may be junk, however distinct.
     """
     joined = {pair: merge(spare.fit.memberships, *pair) for pair in neighbours(spare.fit)}
     pairs = sorted(joined, key=lambda pair: _distance(blocked, joined[pair], blocked.memberships))
+    weights = []
+    for n, pair in enumerate(pairs):
+        junk = np.exp(-((spare.fit.state[0, pair].min() / _JUNK) ** 2))
+        weights.append(max(hard_cases * (n < 2), spare.support * max(spare.beats_dependence, junk)))
+    if max(weights, default=0) < FAINT / 4:
+        return []
     spread = spare.fit.spread(rng, spare.support > 0)
     return [
         Candidate(
@@ -193,7 +203,7 @@ def _joins(
             None,
             merge(spread, *pair),
         )
-        for n, pair in enumerate(pairs if spare.support else pairs[:2], 1)
+        for n, (pair, weight) in enumerate(zip(pairs, weights, strict=True), 1)
     ]
 
 

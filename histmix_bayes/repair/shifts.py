@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
+from histmix_bayes.checks.chance import SMOOTHING
 from histmix_bayes.efficiency.correction import project_to_simplex, quick_draws
 from histmix_bayes.efficiency.identification import fixes_shares
 from histmix_bayes.kernels.cells import Cells
@@ -26,7 +27,7 @@ _ALONE = 0.8  # of the draws; the rest keep a difference between samples in its 
 
 
 def small_shifts(
-    cells: Cells, prior: Floats, state: Floats, own: Floats, rng: np.random.Generator
+    cells: Cells, state: Floats, own: Floats, rng: np.random.Generator
 ) -> tuple[Rivals, Floats]:
     """The draws `own`, moved by shifts that the rows leave open, and each sample's chance of one.
 
@@ -34,14 +35,15 @@ def small_shifts(
     mixture of normals. Shifts are relative, so in each draw one sample stays where it is.
     """
     layout, n_samples = cells.layout, cells.layout.n_samples
-    state = climb(cells, state, prior, 1e-3, 100).state
+    cells = cells.informed  # the default prior is left out: a shift could undo its smoothing
+    state = climb(cells, state, SMOOTHING, 1e-3, 100).state
     shifts = _directions(layout, state)
     basis, shifts = (
         (np.eye(len(shifts)), shifts)
         if len(shifts) <= _MOST_NUISANCE
         else (shifts, np.eye(shifts.shape[1]))
     )
-    given = (prior + cells.known_counts(state.shape[1]))[n_samples:].ravel()
+    given = (SMOOTHING + cells.known_counts(state.shape[1]))[n_samples:].ravel()
     shared, parts = (basis.T * given) @ basis + 1e-6 * np.eye(basis.shape[1]), []
     for s in range(n_samples):
         part = _Quadratic.of(

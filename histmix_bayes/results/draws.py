@@ -8,6 +8,7 @@ import numpy as np
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.simulate import draw_labels
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.results.setup import Setup
@@ -35,11 +36,6 @@ class Draws:
 
 def spaced[T: np.ndarray](states: T, most: int) -> T:
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
-
-
-def pick(members: Floats, rng: np.random.Generator) -> Ints:
-    """A population for each row of (rows, k) probabilities."""
-    return (rng.random((len(members), 1)) >= members.cumsum(axis=1)[:, :-1]).sum(axis=1)
 
 
 def following(setup: Setup, states: Floats, shares: Floats) -> Floats:
@@ -84,7 +80,7 @@ def draw_margins(
     taught, drawn, counts = np.zeros((len(own.counts), k)), [], []
     np.add.at(taught, (own_of[known >= 0], known[known >= 0]), setup.scored)
     for state in spaced(states, _LABEL_DRAWS):
-        labels = np.where(known < 0, pick(setup.members(cells, state)[cell_of], rng), known)
+        labels = np.where(known < 0, draw_labels(setup.members(cells, state)[cell_of], rng), known)
         by_cell = np.bincount(own_of * k + labels, minlength=len(own.counts) * k).reshape(-1, k)
         worth = taught if outside else by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
         by_cell = np.where(taught.any(axis=0), worth, by_cell)

@@ -11,12 +11,13 @@ from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
+from histmix_bayes.kernels.simulate import draw_labels
 from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, whole
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows, row_index
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
-from histmix_bayes.results.draws import Draws, Kind, pick, spaced
+from histmix_bayes.results.draws import Draws, Kind, spaced
 from histmix_bayes.results.record import Record
 
 _CHUNK_ENTRIES = 2**20
@@ -60,7 +61,7 @@ def label_draws(
     for rows, cells, cell_of in _chunks(partition, table):
         for draw in range(draws):
             members = fit.setup.members(cells, states[draw % len(states)])
-            labels[draw, rows] = names[pick(members[cell_of], rng)]
+            labels[draw, rows] = names[draw_labels(members[cell_of], rng)]
     frame = pd.DataFrame(labels.T, row_index(data), pd.RangeIndex(draws, name="draw"), copy=False)
     frame.attrs["kind"] = kind or fit.kind
     return frame

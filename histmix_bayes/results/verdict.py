@@ -201,7 +201,7 @@ def _drivers(fit: Record) -> Iterator[str]:
     told = column_information(partition.layout, np.vstack([fit.setup.overall(shares), bins]))
     order = np.argsort(-told, kind="stable")
     most = order[: 1 + np.searchsorted(told[order].cumsum(), 0.75 * told.sum())]
-    if len(most) < len(told):
+    if len(most) < len(told) > 2:
         yield f"The split rests most on {abridged([partition.names[c] for c in most], 5)}."
 
 

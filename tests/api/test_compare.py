@@ -10,9 +10,9 @@ import histmix_bayes as hb
 from benchmarks.compare import draw
 from benchmarks.scenarios import SCENARIOS
 from histmix_bayes.checks.shifts import shift_strength
-from histmix_bayes.efficiency.expectation import simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
+from histmix_bayes.kernels.simulate import draw_codes, draw_labels
 
 TRUTH = {"before": [0.5, 0.3, 0.2], "after": [0.6, 0.4, 0.0], "small": [0.2, 0.3, 0.5]}
 FOUR = ["mean", "sd", "lower", "upper"]
@@ -153,7 +153,8 @@ def test_the_shift_check_keeps_its_level_and_sees_a_change_of_spread():
     samples = np.repeat(np.arange(3), [5000, 300, 50])
     alarms = 0
     for _ in range(150):
-        codes, labels = simulate(layout, state, samples, rng)
+        labels = draw_labels(state[samples], rng)
+        codes = draw_codes(Cells.count(layout, np.zeros((1, 4), int)), state, samples, labels, rng)
         codes[(codes[:, 0] == 0) & (samples == 1), 1] = -1
         alarms += shift_strength(Cells.count(layout, codes, samples=samples), state, rng).max() > 1
     assert alarms <= stats.binom(150, 0.01).ppf(0.999)

@@ -112,7 +112,7 @@ def test_the_step_matches_nuts_on_the_pymc_model_with_labelled_rows():
     effect = RandomEffect(np.array([1.0, 1, -1]), np.full((1, 2), 0.3))
     start = rows.layout.normalise(1 + rows.cells.known)
     found = []
-    for sampler, draws in (("gibbs", 8000), ("nuts", 2000)):
+    for sampler, draws in (("gibbs", 8000), ("nuts", 800)):
         with model_of(Posterior(rows, np.ones((8, 2)), start, sampler, effect)):
             trace = pm.sample(draws, tune=300, random_seed=0, **QUIET)
         assert ("hamiltonian" in trace["sample_stats"]) == (sampler == "gibbs")

@@ -1,0 +1,1 @@
+"""Tests with no gold standard: published studies, coverage, speed beside JAGS, and raters."""
