@@ -10,6 +10,7 @@ MAX_INDIVIDUALS = 10**15  # the sum of `counts`, which must be exact in a float6
 MAX_TRACE_BYTES = 4 * 2**30  # all stored draws of one fit
 MAX_DRAWS = 10**7
 MAX_CANDIDATES = 256  # partitions in one selection
+MAX_COEFFICIENTS = 400  # samples and terms together, times k, with covariates or a design
 MAX_STARTS = 10**4
 
 

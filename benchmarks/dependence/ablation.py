@@ -9,7 +9,7 @@ import pandas as pd
 import histmix_bayes as hb
 from benchmarks.dependence.real import answer_of, judge
 from benchmarks.dependence.simulated import yes_no_tests
-from histmix_bayes import widening
+from histmix_bayes.pipeline import widening
 from histmix_bayes.repair import blocks, projection, propose, search, warp
 
 FOR_NUMBERS = {

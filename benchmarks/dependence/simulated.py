@@ -12,7 +12,8 @@ from benchmarks.dependence.real import answer_of, judge, matched
 from benchmarks.scenarios import SCENARIOS
 from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline import Plan, search
+from histmix_bayes.pipeline.choose import search
+from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.reading.frames import read_table
 
 # Name: the shares, the number of columns, and the quantile function of population j.

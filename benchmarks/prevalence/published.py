@@ -6,6 +6,7 @@ import pandas as pd
 import histmix_bayes as hb
 
 OPTIONS = {"counts": "count", "repair": False, "draws": 10_000, "random_seed": 0}
+OPTIONS |= {"progressbar": False}
 # Joseph, Gyorkos and Coupal's (1995) priors, and a public JAGS run's medians and intervals.
 STRONGYLOIDES = {
     "sensitivity": {"stool": (4.44, 13.31), "serology": (21.96, 5.49)},

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes import pipeline
 from histmix_bayes.binning.partition import Codes, Partition
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -17,6 +16,9 @@ from histmix_bayes.model.histogram_model import (
     add_histograms,
     model_of,
 )
+from histmix_bayes.pipeline.choose import search
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.run import order_of, setup_of
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.results.summary import figures
 
@@ -66,10 +68,10 @@ def build_model(
     table = read_table(
         data, columns=columns, counts=counts, labels=labels, missing=missing, informed=prior.columns
     )
-    binned, _ = pipeline.Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
-    found = pipeline.search(binned, prior, rng)[0]
-    found = found.reordered(pipeline.order_of(found.start[0], binned.stated))
-    setup = pipeline.setup_of(table, found.binned, found)
+    binned, _ = Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
+    found = search(binned, prior, rng)[0]
+    found = found.reordered(order_of(found.start[0], binned.stated))
+    setup = setup_of(table, found.binned, found)
     return model_of(found._replace(sampler=sampler), setup)
 
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from histmix_bayes import pipeline
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.run import run
+from histmix_bayes.reading.beside import Given, with_beside
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_samples
 
@@ -23,6 +25,10 @@ def compare(
     labelled: Any = None,
     labels_in_shares: bool | None = None,
     classifier: Any = None,
+    covariates: Any = None,
+    survey_weights: Any = None,
+    clusters: Any = None,
+    strata: Any = None,
     tied: Any = None,
     blocks: Any = None,
     scheme: str | None = None,
@@ -63,6 +69,8 @@ def compare(
     weight_prior : as in `fit`, or a mapping from sample to that
     bins, columns, missing, tied, blocks, scheme, bin_prior
         As in `fit`.
+    covariates, survey_weights, clusters, strata
+        As in `fit`. Each sample has its own intercept.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
 
@@ -78,10 +86,12 @@ def compare(
     """
     prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    roles = Roles(columns, counts, labels, missing, by, prior.columns)
+    given = Given.of(samples, missing, covariates, survey_weights, clusters, strata)
+    roles = Roles(columns, counts, labels, missing, by, prior.columns, given.names)
     table = read_samples(samples, roles, labelled, labels_in_shares)
     k = populations_in(table, k)
-    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
-    return Comparison.of(
-        pipeline.run(table, plan, options, random_seed, roles.by_column), warn=True
+    table, terms = with_beside(table, given, k, bool(labels_in_shares))
+    plan = Plan(
+        k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier, covariates=terms
     )
+    return Comparison.of(run(table, plan, options, random_seed, roles.by_column), warn=True)

@@ -16,7 +16,8 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
-from histmix_bayes.pipeline import Plan, order_of
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.run import order_of
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.reading.table import Table
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from histmix_bayes import pipeline
 from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.run import run
+from histmix_bayes.reading.beside import Given, with_beside
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_with_reference
 
@@ -22,6 +24,10 @@ def fit(
     labelled: Any = None,
     labels_in_shares: bool | None = None,
     classifier: Any = None,
+    covariates: Any = None,
+    survey_weights: Any = None,
+    clusters: Any = None,
+    strata: Any = None,
     tied: Any = None,
     blocks: Any = None,
     scheme: str | None = None,
@@ -72,6 +78,11 @@ def fit(
         Makes the score that is cut in place of the columns. It gets them standardised, with
         categories as indicators and 0 for a gap. By default a score is made only where the
         columns cannot be taken as independent.
+    covariates : str, or list of names, optional
+        A formula for what the shares depend on, such as "age + C(party) + bs(income, df=4)".
+    survey_weights, clusters, strata : array_like or column name, optional
+        A survey's design, for design-based intervals. The weights' scale does not matter.
+        `clusters` alone serves animals in herds, or repeated rows of one person.
     tied : bool or groups of columns, optional
         Columns that share one distribution within a population. True ties all.
     blocks : groups of columns, optional
@@ -107,10 +118,14 @@ def fit(
     """
     prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    roles = Roles(columns, counts, labels, missing, informed=prior.columns)
+    given = Given.of(data, missing, covariates, survey_weights, clusters, strata)
+    roles = Roles(columns, counts, labels, missing, None, prior.columns, given.names)
     table = read_with_reference(data, roles, labelled, bool(labels_in_shares))
     k = populations_in(table, k)
     if labelled is not None and labels_in_shares is None:
         labels_in_shares = False
-    plan = pipeline.Plan(k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier)
-    return Fit.of(pipeline.run(table, plan, options, random_seed), warn=True)
+    table, terms = with_beside(table, given, k, bool(labels_in_shares))
+    plan = Plan(
+        k, bins, prior, tied, blocks, scheme, labels_in_shares, repair, classifier, covariates=terms
+    )
+    return Fit.of(run(table, plan, options, random_seed), warn=True)

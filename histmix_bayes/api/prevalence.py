@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes import pipeline
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.api.result import Fit
 from histmix_bayes.binning.stated import concentrations
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.sampling import SamplerOptions
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.run import run
+from histmix_bayes.reading.beside import Given, with_beside
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.results import Positive, positive_bins, read_tests
@@ -33,6 +35,10 @@ def prevalence(
     labelled: Any = None,
     labels_in_shares: bool | None = None,
     bins: Any = "auto",
+    covariates: Any = None,
+    survey_weights: Any = None,
+    clusters: Any = None,
+    strata: Any = None,
     tied: Any = None,
     blocks: Any = None,
     repair: bool = True,
@@ -70,6 +76,8 @@ def prevalence(
         As in `fit`. By default the prevalence is among all rows of `data`, verified or not.
     columns, counts, missing, bins, tied, blocks, repair
         As in `fit`.
+    covariates, survey_weights, clusters, strata
+        As in `fit`.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
 
@@ -85,12 +93,16 @@ def prevalence(
             raise ValueError(f"`{measure}` must map tests to priors, as in {{'elisa': (9, 1)}}.")
     in_shares = labelled is None if labels_in_shares is None else labels_in_shares
     informed = {name for priors in given.values() for name in priors}
-    roles = Roles(columns, counts, labels, missing, by, informed)
+    beside = Given.of(data, missing, covariates, survey_weights, clusters, strata)
+    roles = Roles(columns, counts, labels, missing, by, informed, beside.names)
     read = read_samples if by is not None or are_samples(data) else read_with_reference
     table, tests = read_tests(read(data, roles, labelled, in_shares), positive, labels)
     prior = Prior.given(weight_prior, _bin_priors(table, tests, given) if informed else None)
-    plan = pipeline.Plan(2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests)
-    record = pipeline.run(table, plan, options, random_seed, roles.by_column)
+    table, terms = with_beside(table, beside, 2, in_shares)
+    plan = Plan(
+        2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests, covariates=terms
+    )
+    record = run(table, plan, options, random_seed, roles.by_column)
     return (Comparison if table.sample_names else Fit).of(record, warn=True)
 
 

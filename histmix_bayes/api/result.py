@@ -10,18 +10,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from histmix_bayes import pipeline
+from histmix_bayes.checks.covariates import CovariateCheck, Direct
 from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import model_of
+from histmix_bayes.pipeline.outcome import outcome_of
+from histmix_bayes.pipeline.run import from_trace
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reference.score import score_of
-from histmix_bayes.results import display, membership, verdict
+from histmix_bayes.results import display, membership, tables, verdict
 from histmix_bayes.results.accuracy import Roc, accuracy_table, roc_curve
 from histmix_bayes.results.bvm import BernsteinVonMises, total_variation
 from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.effects import SharesAt, effects_table, shares_at
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.results.histograms import histogram_table, most_telling
+from histmix_bayes.results.outcome import Outcome
 from histmix_bayes.results.priors import beliefs
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.summary import summarise
@@ -69,7 +73,7 @@ class Fit(Record):
             raise ValueError("from_idata needs the model that build_model returned.")
         if added := model.additions:
             raise ValueError(f"The correction and the Gaussian would ignore {added} in the model.")
-        return cls.of(pipeline.from_trace(model, idata, np.random.default_rng(random_seed)))
+        return cls.of(from_trace(model, idata, np.random.default_rng(random_seed)))
 
     @cached_property
     def model(self) -> Any:
@@ -161,13 +165,17 @@ class Fit(Record):
         """A `Check` of whether the columns are independent within populations, before any repair.
 
         With labelled rows its `shifts` say whether they are like the rest. With several samples,
-        or where independence was not in question, it is a `ComparisonCheck`.
+        or where independence was not in question, it is a `ComparisonCheck`. With covariates it is
+        a `CovariateCheck`.
         """
-        if self.shifts is None:
-            return self.dependence
-        if self.dependence is not None and not self.setup.samples:
-            return LabelledCheck(**vars(self.dependence), shifts=self.shifts)
-        return ComparisonCheck(self.shifts, self.dependence)
+        found: Any = self.dependence
+        if self.shifts is not None and self.dependence is not None and not self.setup.samples:
+            found = LabelledCheck(**vars(self.dependence), shifts=self.shifts)
+        elif self.shifts is not None:
+            found = ComparisonCheck(self.shifts, self.dependence)
+        if self.setup.covariates is None or self.setup.scored:
+            return found
+        return CovariateCheck(pd.DataFrame(list(self.direct), columns=list(Direct._fields)), found)
 
     def predict_proba(
         self, data: Any, kind: Kind | None = None, *, sample: Hashable = None
@@ -297,6 +305,71 @@ class Fit(Record):
         """The ROC curve of an ordered or continuous column, with a cut-off at each bin edge."""
         return roc_curve(self, column, self._tested_for(population), prob, kind)
 
+    def effects(
+        self, prob: float = 0.95, kind: Kind | None = None, *, baseline: Hashable = None
+    ) -> pd.DataFrame:
+        """The covariates' log-odds against the `baseline` population, by default the first.
+
+        After `prevalence` it is the negative one. The table is indexed by (population, term), and
+        is on the covariates' own scales.
+        """
+        return effects_table(self, baseline, prob, kind)
+
+    def shares_at(
+        self, grid: Any, prob: float = 0.95, kind: Kind | None = None, *, sample: Hashable = None
+    ) -> SharesAt:
+        """The shares at given values of the covariates, as a table with a `plot` of its own.
+
+        Parameters
+        ----------
+        grid : data frame, mapping, or a covariate's name
+            A row for each point; a name stands for that covariate's range. Covariates that it
+            lacks are held at their median, or their commonest category.
+        prob, kind
+            As in `summary`.
+        sample : optional
+            By default the shares are averaged over the samples.
+        """
+        return shares_at(self, grid, sample, prob, kind)
+
+    def outcome(
+        self, data: Any, column: Any, *, missing: Any = None, random_seed: Any = 0
+    ) -> Outcome:
+        """Each population's mean, or probabilities, of something that was not in the fit.
+
+        It assumes no shape, only that the outcome is independent of the columns within a
+        population, which is checked. It uses the fit's counts, labels and survey design.
+
+        Parameters
+        ----------
+        data : data frame, or mapping from sample to data frame
+            What was fitted, with its rows in the same order.
+        column : column name or array_like
+            Numbers or categories. Missing values are integrated out.
+        missing, random_seed
+            As in `fit`. By default, the codes for missing are those of all fitted columns.
+        """
+        if missing is None and (codes := self.setup.missing).keys() >= self.setup.categories.keys():
+            missing = list(set.intersection(*map(set, codes.values())))
+        found = outcome_of(self, data, column, missing, np.random.default_rng(random_seed))
+        for note in found.notes:
+            warnings.warn(note, verdict.FitWarning, stacklevel=2)
+        return found
+
+    def profiles(self, kind: Kind | None = None) -> pd.DataFrame:
+        """The wide table of a latent class paper: each population's share and bin probabilities.
+
+        It has a column for each population. `histograms` has the same with intervals.
+        """
+        return tables.profiles(self, kind)
+
+    def criteria(self) -> tables.Criteria:
+        """The log-likelihood, AIC, BIC, entropy, G² and classification table of `model`.
+
+        They are comparable only between fits on the same bins.
+        """
+        return tables.criteria(self)
+
     def plot_priors(self) -> Any:
         """Draws each prior that you stated over its exact posterior, and returns the axes."""
         from histmix_bayes.plots.diagnostic import plot_beliefs
@@ -339,7 +412,9 @@ class Fit(Record):
 
     def _tables(self, prob: float) -> dict[str, pd.DataFrame]:
         tests = {"Accuracy of the tests:": self.accuracy(prob)} if self.setup.tests else {}
-        return {"": self.summary(prob)} | tests
+        caption = f"Log-odds against population {self.populations[bool(self.setup.tests)]}:"
+        effects = {caption: self.effects(prob)} if self.setup.covariates else {}
+        return {"": self.summary(prob)} | tests | effects
 
     def _tested_for(self, population: Hashable) -> Hashable:
         return self.populations[0] if population is None and self.setup.tests else population

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from histmix_bayes.binning.partition import Codes, Partition
+from histmix_bayes.efficiency.rowwise import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
-from histmix_bayes.reading.table import Table
+from histmix_bayes.reading.table import Beside, Table
 
 NOTHING_UNLABELLED = (
     "Every row has a label, or else no value, so there is nothing to estimate. Leave `labels` "
@@ -31,6 +32,8 @@ class Binned:
     samples: Ints | None = None  # each row's sample; None if there is one
     sample_names: tuple[Hashable, ...] = ()
     stated: Floats | None = None  # as in `Cells`
+    beside: Beside | None = None
+    design_effect: float = 1.0  # by which the checks' variances are multiplied
 
     @classmethod
     def of(
@@ -55,6 +58,7 @@ class Binned:
             bool(labels_in_shares),
             table.samples,
             table.sample_names,
+            beside=table.beside,
         )
         if names and not binned.cells.n:
             raise ValueError(NOTHING_UNLABELLED)
@@ -110,6 +114,18 @@ class Binned:
         return Cells.count(self.layout, self.codes, counts * ~rows, samples, known)
 
     @cached_property
+    def rows(self) -> Rows:
+        n, beside = len(self.codes), self.beside or Beside()
+        labels = np.full(n, -1) if self.labels is None else self.labels
+        counted = (self.codes >= 0).any(axis=1) & (self.labels_in_shares | (labels < 0))
+        counts = np.where(counted, 1.0 if self.counts is None else self.counts, 0.0)
+        weights = counts if beside.survey is None else beside.survey.weights * counted
+        covariates = np.zeros((n, 0)) if beside.covariates is None else beside.covariates
+        return Rows(
+            *_distinct(self.layout, self.codes, self.samples), labels, counts, weights, covariates
+        )
+
+    @cached_property
     def labelled_cells(self) -> Cells | None:
         """The labelled rows, with their population in place of their sample."""
         if self.labels is None:
@@ -133,8 +149,11 @@ class Binned:
 
 def distinct_cells(partition: Partition, table: Table) -> tuple[Cells, Ints]:
     """The cells that these rows fall in, labelled or blank as they may be, and each row's cell."""
-    codes, layout = partition.encode(table), partition.layout
-    layout = replace(layout, n_samples=len(table.sample_names) or 1)
-    samples = np.zeros(len(codes), np.int16) if table.samples is None else table.samples
+    layout = replace(partition.layout, n_samples=len(table.sample_names) or 1)
+    return _distinct(layout, partition.encode(table), table.samples)
+
+
+def _distinct(layout: Layout, codes: Codes, samples: Ints | None) -> tuple[Cells, Ints]:
+    samples = np.zeros(len(codes), np.int16) if samples is None else samples
     cell_of, example = rank_rows([samples, *codes.T], [layout.n_samples, *layout.column_levels])
     return Cells(layout, codes[example], np.ones(len(example)), samples[example]), cell_of

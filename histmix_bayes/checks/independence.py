@@ -112,7 +112,7 @@ def check_fit(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
     check = _check_mixture(binned, state, rng)
     if binned.labels is None or check.columns != tuple(binned.partition.names):
         return check
-    strength = within_classes(binned, state, rng)
+    strength = within_classes(binned, state, rng) / np.sqrt(binned.design_effect)
     excess = max(check.excess, float(strength.max()))
     strength = np.maximum(check.strength, strength)
     return replace(check, strength=strength, excess=excess, testable=True)
@@ -131,25 +131,23 @@ def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> C
         return Check(names, np.zeros((len(names), len(names))), 0.0, 0, testable=False)
     if layout != untied:
         state = untied.join(state[0], layout.omega(state))
-    check = check_cells(binned.partition, cells, state, rng)
+    check = check_cells(binned, cells, state, rng)
     if 1 < check.excess < NARROW_FAILURE:
         # An optimum that has missed a rare population leaves what looks like dependence.
         few = cells.thinned(20_000, rng)
         best = find_modes(few, binned.k, rng, SMOOTHING, 12, 1e-3)[0]
         if best.objective > climb(few, state, SMOOTHING, 1e-3, 100).objective + 1:
-            return check_cells(binned.partition, cells, best.state, rng)
+            return check_cells(binned, cells, best.state, rng)
     return check
 
 
-def check_cells(
-    partition: Partition, cells: Cells, state: Floats, rng: np.random.Generator
-) -> Check:
+def check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Generator) -> Check:
     """Compares the pairs of columns in untied `cells` with tables simulated from their fit.
 
     The statistics' distribution under independence hardly depends on the number of rows, so a
     large table is compared with smaller simulated ones.
     """
-    k, views = state.shape[1], views_of(partition)
+    k, views = state.shape[1], views_of(binned.partition)
     residuals = Residuals(views, cells, state)
     fill = float(cells.counts @ (cells.codes >= 0).mean(axis=1) / cells.n)
     cost = k * residuals.cost(fill)
@@ -160,7 +158,8 @@ def check_cells(
     )
     size = int(cells.n if cells.n < 1.1 * size else size)
     state = climb(cells, state, SMOOTHING, 1e-3, 100).state
-    pairs = residuals.measure(cells, state, cells.n / size)
+    worth = replace(cells, counts=cells.counts / binned.design_effect)
+    pairs = residuals.measure(worth, state, worth.n / size)
     usual = pairs[2].sum()
     observed = _extremes(pairs, usual)
 

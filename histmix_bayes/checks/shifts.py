@@ -1,7 +1,7 @@
 """Whether each population has the same histograms in all samples, calibrated by simulation."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,7 +131,9 @@ class LabelledCheck(Check):
         return f"{self.shifts!r}\n{super().__repr__()}"
 
 
-def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:
+def shift_strength(
+    cells: Cells, state: Floats, rng: np.random.Generator, design_effect: float = 1.0
+) -> Floats:
     """(samples, k, columns): `Shifts.strength`, from a state near the best fit.
 
     The statistics' law hardly depends on the number of rows, so large samples are compared with
@@ -141,7 +143,8 @@ def shift_strength(cells: Cells, state: Floats, rng: np.random.Generator) -> Flo
     fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
     state = climb(cells, state, SMOOTHING, 1e-2, 30).state
     scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
-    observed = departures(cells, state, scale)
+    worth = replace(cells, counts=cells.counts / design_effect)
+    observed = departures(worth, state, scale / design_effect)
 
     def extremes(table: Cells, refit: Floats) -> Floats:
         return departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))

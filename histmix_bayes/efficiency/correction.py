@@ -40,15 +40,23 @@ def corrected_draws(
     """
     n_samples, k = cells.layout.n_samples, states.shape[2]
     size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
-    centre = states.mean(axis=0)
-    apart = separation(cells, centre)
+    apart = separation(cells, centre := states.mean(axis=0))
     damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
     steps = []
     for state in states[np.linspace(0, len(states) - 1, n_bases).astype(int)]:
         psi = influence(cells, state, rng, size, _MOST_ENTRIES, damping)
         steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
         advance(1 / n_bases)
-    draws = project_to_simplex(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k))
+    return allowing(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k), cells, centre, rng)
+
+
+def allowing(draws: Floats, cells: Cells, centre: Floats, rng: np.random.Generator) -> Floats:
+    """Shares from (draws, samples, k) stepped weights, with what a linear step leaves out."""
+    draws, apart, (_, n_samples, k) = (
+        project_to_simplex(draws),
+        separation(cells, centre),
+        draws.shape,
+    )
     stretch = 1 + _WIDE_ALLOWANCE * wideness(cells) * np.clip((1 - apart.min()) / 0.03, 0, 1)
     draws = project_to_simplex(draws.mean(axis=0) + stretch * (draws - draws.mean(axis=0)))
     draws = _widen(draws, apart, cells.layout.n_parameters(1))

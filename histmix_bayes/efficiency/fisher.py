@@ -57,18 +57,18 @@ def influence(
     `damping` is added to the information about each bin, as if that many rows were known.
     """
     layout, state = data.layout, data.layout.normalise(state)
-    rows, known = design(data, state, design_size, rng), _known_information(data, state)
+    rows, known = design(data, state, design_size, rng), known_information(data, state)
     gradient = weight_gradient(layout, state)
 
     if state[layout.n_samples :].size <= most_entries:
         information, free = _information(rows, state, known, damping), _free_entries(layout, state)
         solution = np.zeros_like(gradient)
-        solution[free] = _solve(information[free][:, free], gradient[free])
+        solution[free] = solve(information[free][:, free], gradient[free])
     else:
-        basis = _confounding_directions(layout, state)
+        basis = confounding_directions(layout, state)
         information = (basis.T @ sparse.diags_array(known) @ basis).toarray()
         information += _information_along(basis, state, rows)
-        solution = basis @ _solve(information, basis.T @ gradient)
+        solution = basis @ solve(information, basis.T @ gradient)
 
     cov = gradient.T @ solution
     solution = solution.reshape(*state.shape, -1)
@@ -81,16 +81,16 @@ def scoring_step(
 ) -> Floats:
     """The state after one step of Fisher scoring. It is linear, so entries may be negative."""
     layout, free = data.layout, _free_entries(data.layout, state)
-    rows, known = design(data, state, design_size, rng), _known_information(data, state)
+    rows, known = design(data, state, design_size, rng), known_information(data, state)
     score, step = (
         to_scores(layout, state, climb(data, state, max_cycles=0).counts),
         np.zeros(state.size),
     )
-    step[free] = _solve(_information(rows, state, known, damping)[free][:, free], score[free])[:, 0]
+    step[free] = solve(_information(rows, state, known, damping)[free][:, free], score[free])[:, 0]
     return state + to_scores(layout, state, state.ravel() * step).reshape(state.shape)
 
 
-def _known_information(data: Cells, state: Floats) -> Floats:
+def known_information(data: Cells, state: Floats) -> Floats:
     """A bin that holds part of a known row is informed by it, however rare this state finds it."""
     known = data.known_counts(state.shape[1])
     return np.maximum(data.layout.totals(known) * state, np.minimum(known, 1) / 2).ravel()
@@ -157,7 +157,7 @@ def _free_entries(layout: Layout, state: Floats) -> np.ndarray:
     return np.sort(np.delete(order, largest))
 
 
-def _solve(information: Floats, right: Floats) -> Floats:
+def solve(information: Floats, right: Floats) -> Floats:
     """Scaled to a unit diagonal first, so that an empty bin counts as much as any other."""
     scale = 1 / np.sqrt(np.maximum(np.diag(information), 1e-290))[:, None]
     scaled = information * scale * scale.T
@@ -165,7 +165,7 @@ def _solve(information: Floats, right: Floats) -> Floats:
     return scale * np.linalg.solve(scaled, scale * right)
 
 
-def _confounding_directions(layout: Layout, state: Floats) -> sparse.csr_array:
+def confounding_directions(layout: Layout, state: Floats) -> sparse.csr_array:
     """(entries, directions): the weights, and each population's histograms nearing another's.
 
     Only such changes can pass for a change of weights. Each direction is a power of the other

@@ -16,9 +16,9 @@ from histmix_bayes.kernels.relabel import relabel
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
-_MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
+MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
 TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
-_SWEEP_EVERY = 5
+SWEEP_EVERY = 5
 TARGET_ACCEPTANCE = 0.82
 _HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
 _MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
@@ -52,7 +52,7 @@ class Chain:
         self._vectors = np.empty((8, prior.size))
         self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0, math.nan, 0, 0])
         self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
-        if moves == "gibbs" or prior.size > _MOST_HAMILTONIAN_ENTRIES:
+        if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
             return
         metric, slowness = curvature(cells, climb(cells, start, prior, 1e-3, 200))
         if moves == "hamiltonian":
@@ -97,7 +97,7 @@ class Chain:
 
     def _end_trial(self) -> None:
         """Sweeps must move much further for their cost: they retrace their steps more."""
-        by_sweeps = _SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / self._sweep_cost
+        by_sweeps = SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / self._sweep_cost
         if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
             self._metric = _NO_METRIC
         self._on_trial = False
@@ -154,7 +154,7 @@ def _advance(
         latest = states[draw]
         _follow(latest, state, 0 * n_watched)  # not a literal, which would compile it twice
         for _ in range(thin):
-            if not hamiltonian or int(memory[_MADE]) % _SWEEP_EVERY == 0:
+            if not hamiltonian or int(memory[_MADE]) % SWEEP_EVERY == 0:
                 sweep(work, prior, state, vectors[0], rng)
                 memory[_LOGLIK] = math.nan
                 memory[_SWEEP_JUMPS] += _follow(latest, state, n_watched)

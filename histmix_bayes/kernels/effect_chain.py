@@ -10,16 +10,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from histmix_bayes.kernels.chain import TARGET_ACCEPTANCE, TRIAL_LENGTH, batch_size
 from histmix_bayes.kernels.effect import MOST_CORRELATION, EffectWork, evaluate, log_likelihood
 from histmix_bayes.kernels.hamiltonian import Metric, metric_of, trajectory
 from histmix_bayes.kernels.lanes import kernel, subkernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.smooth import Smooth, information_of, maximise, scores_of
 
 _JUMPS = 6  # for each Hamiltonian move
-_NUDGE = 1e-4  # for finite differences
+_NUDGE = 0.01  # of ρ, for a finite difference
 
 
 class Scopes(NamedTuple):
@@ -31,69 +31,22 @@ class Scopes(NamedTuple):
     decays: Floats  # ρ / MOST_CORRELATION is Beta(1, decay)
 
 
-class EffectMode(NamedTuple):
-    state: Floats
-    loadings: Floats
-    loglik: float
+def effect_function(work: EffectWork, signs: Floats, ties: Ints) -> Smooth:
+    """Its free numbers are sizes of loadings: `ties` picks one for each of the `signs`."""
+
+    def function(state: Floats, sizes: Floats) -> tuple[float, Floats, Floats]:
+        work.loadings[:], counts = signs * sizes[ties], np.empty(state.shape)
+        value = evaluate(work, state.ravel(), np.zeros(state.size), counts.ravel())
+        return value, counts, np.bincount(ties.ravel(), (work.slopes * signs).ravel(), len(sizes))
+
+    return function
 
 
 def climb_effect(
-    work: EffectWork,
-    layout: Layout,
-    start: Floats,
-    loadings: Floats,
-    pseudo_counts: Floats,
-    ties: Ints | None = None,
-    tolerance: float = 1e-2,
-) -> EffectMode:
-    """The nearest mode. Loadings stay as they are, or those of one number in `ties` scale alike."""
-    size, fixed, counts = start.size, pseudo_counts.ravel(), np.empty(start.size)
-    numbers = np.zeros(loadings.shape, int) if ties is None else ties
-    largest = np.zeros(numbers.max() + 1)
-    np.maximum.at(largest, numbers, np.abs(loadings))
-    work.loadings[:] = loadings
-    origin = evaluate(work, start.ravel(), fixed, counts)
-    expected = layout.totals(counts.reshape(start.shape)) * start
-    scales = np.append(expected + 1, np.full(len(largest), work.counts.sum() / 4)) ** -0.5
-
-    def unpacked(x: Floats) -> tuple[Floats, Floats]:
-        x = x * scales
-        state = layout.normalise(start * np.exp(x[:size].clip(-40, 40).reshape(start.shape)))
-        return state, loadings * (1 + x[size:][numbers])
-
-    def loss(x: Floats) -> tuple[float, Floats]:
-        state, work.loadings[:] = unpacked(x)
-        value = evaluate(work, state.ravel(), fixed, counts) - origin
-        value += fixed @ np.log(state / start).ravel()
-        scores = counts - (layout.totals(counts.reshape(start.shape)) * state).ravel()
-        slopes = np.bincount(numbers.ravel(), (work.slopes * loadings).ravel())
-        return -value, -np.append(scores, slopes) * scales
-
-    reach = math.sqrt(MOST_CORRELATION) / np.maximum(largest, 1e-3)
-    ends = np.column_stack([-reach - 1, reach - 1]) * (ties is not None) / scales[size:, None]
-    options = {"gtol": tolerance, "ftol": tolerance**4, "maxiter": 300}
-    bounds = [(None, None)] * size + ends.tolist()
-    found = minimize(loss, 0 * scales, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    state, work.loadings[:] = unpacked(found.x)
-    return EffectMode(state, work.loadings.copy(), evaluate(work, state.ravel(), fixed, counts))
-
-
-def effect_information(
-    work: EffectWork, layout: Layout, state: Floats, loadings: Floats
+    function: Smooth, layout: Layout, start: Floats, sizes: Floats, prior: Floats, tolerance: float
 ) -> tuple[Floats, Floats]:
-    """The observed information about the logarithms of a state, and its vectors' totals.
-
-    After the state's entries comes the logarithm of the loadings' common scale.
-    """
-
-    def scores(nudge: Floats) -> Floats:
-        moved = layout.normalise(state * np.exp(nudge[:-1]).reshape(state.shape))
-        own = _scores(work, layout, moved, loadings * np.exp(nudge[-1]))[0]
-        return np.append(own, (work.slopes * work.loadings).sum())
-
-    nudges = _NUDGE * np.eye(state.size + 1)
-    information = (scores(0 * nudges[0]) - [scores(nudge) for nudge in nudges]) / _NUDGE
-    return (information + information.T) / 2, _scores(work, layout, state, loadings)[1]
+    """The state and the sizes of the loadings at the nearest mode."""
+    return maximise(function, layout, start, sizes, prior, tolerance, MOST_CORRELATION**0.5)[:2]
 
 
 def effect_cost(work: EffectWork) -> float:
@@ -128,9 +81,15 @@ class EffectChain:
         work, layout, prior, signs = self._work, self._layout, self._prior, self._scopes.signs
         holders = self._scopes.holders
         loadings = signs[self.scope].T * np.sqrt(self._rho) @ holders
-        state = climb_effect(work, layout, self._state.reshape(prior.shape), loadings, prior).state
-        information, totals = effect_information(work, layout, state, loadings)
-        information = information[: prior.size, : prior.size]
+        one, start = np.ones(1), self._state.reshape(prior.shape)
+
+        def given(loadings: Floats) -> Smooth:
+            function = effect_function(work, loadings, np.zeros(loadings.shape, int))
+            return lambda state, _: (*function(state, one)[:2], one[:0])
+
+        state = maximise(given(loadings), layout, start, one[:0], prior)[0]
+        information = information_of(given(loadings), layout, state, one[:0])
+        totals = layout.totals(given(loadings)(state, one)[1])
         self._metric = metric_of(layout, state, information, totals, layout.totals(prior))
         self._state, root = state.ravel(), np.sqrt(state.ravel())
         self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0.0])
@@ -139,11 +98,11 @@ class EffectChain:
         self._shears = np.empty((len(signs), len(self._rho), prior.size))
         for scope, j in np.ndindex(self._shears.shape[:2]):
             ends, rho = [], self._rho[j] * (scope == self.scope[j])
-            for nudge in (0, 100 * _NUDGE):
+            for nudge in (0, _NUDGE):
                 other = loadings.copy()
                 other[:, holders[j] > 0] = signs[scope, :, None] * math.sqrt(rho + nudge)
-                ends.append(_scores(work, layout, state, other)[0])
-            pull = 2 * (ends[1] - ends[0]) / (100 * _NUDGE) / root
+                ends.append(scores_of(given(other), layout, state, one[:0]))
+            pull = 2 * (ends[1] - ends[0]) / (_NUDGE) / root
             shear = (2 * root * (self._metric.inverse @ pull)).reshape(prior.shape)
             self._shears[scope, j] = (shear - state * layout.totals(shear)).ravel()
 
@@ -170,15 +129,6 @@ class EffectChain:
                 self._rng,
             )
         return states.reshape(n, -1, self._prior.shape[1])
-
-
-def _scores(
-    work: EffectWork, layout: Layout, state: Floats, loadings: Floats
-) -> tuple[Floats, Floats]:
-    work.loadings[:], counts = loadings, np.empty(state.shape)
-    evaluate(work, state.ravel(), np.zeros(state.size), counts.ravel())
-    totals = layout.totals(counts)
-    return (counts - totals * state).ravel(), totals
 
 
 @kernel

@@ -25,7 +25,7 @@ _LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
 
 class Metric(NamedTuple):
     sizes: Floats  # a, for each Dirichlet vector
-    root: Floats  # the symmetric square root of the curvature
+    root: Floats  # times its transpose, the curvature
     inverse: Floats  # the inverse of the curvature
 
 
@@ -46,14 +46,25 @@ def curvature(cells: Cells, mode: Mode) -> tuple[Metric, float]:
 
 
 def metric_of(
-    layout: Layout, state: Floats, information: Floats, totals: Floats, prior_totals: Floats
+    layout: Layout,
+    state: Floats,
+    information: Floats,
+    totals: Floats,
+    prior_totals: Floats,
+    free_sd: float = 1.0,
 ) -> Metric:
-    """The metric of any likelihood with this information about the logarithms of `state`."""
-    root, simplex = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel()
-    roots = np.outer(root, root)
-    radial = (simplex[:, None] == simplex) * roots * totals.ravel()
-    bends = 4 * (information / roots + radial + np.diag(prior_totals.ravel()))
-    return _metric(layout, (totals + prior_totals).ravel(), bends)
+    """The metric of any likelihood with this information about the logarithms of `state`.
+
+    Any further parameters are free numbers, whose prior has the standard deviation `free_sd`.
+    """
+    root, simplex, n = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel(), state.size
+    units = np.append(np.ones(n), np.full(len(information) - n, free_sd * _LEAST_CURVATURE**0.5))
+    scales = units * np.append(2 / root, np.ones(len(units) - n))
+    bends = information * np.outer(scales, scales)
+    radial = (simplex[:, None] == simplex) * np.outer(root, root) * totals.ravel()
+    bends[:n, :n] += 4 * (radial + np.diag(prior_totals.ravel()))
+    sizes, roots, inverse = _metric(layout, (totals + prior_totals).ravel(), bends)
+    return Metric(sizes, roots / units[:, None], inverse * np.outer(units, units))
 
 
 def _metric(layout: Layout, sizes: Floats, bends: Floats) -> Metric:
@@ -77,20 +88,23 @@ def trajectory(
 ) -> tuple[float, float]:
     """Moves `state` in place. Returns the acceptance probability and the new log-likelihood.
 
-    `loglik` is that of `state`, or NaN if it is not known.
+    `loglik` is that of `state`, or NaN if it is not known. Entries past those of `work.simplex`
+    are free numbers, whose log prior and gradient come from `expect`.
     """
     s, momentum, velocity, force = vectors[0], vectors[1], vectors[2], vectors[3]
     proposal, counts, pull, softening = vectors[4], vectors[5], vectors[6], vectors[7]
-    simplex, radii, sizes = work.simplex, work.sums, metric.sizes
+    simplex, radii, sizes, n = work.simplex, work.sums, metric.sizes, len(work.simplex)
     step_size *= 0.85 + 0.3 * rng.random()
     n_steps = int(PATH_LENGTH / step_size + rng.random())
     n_steps = 1 if n_steps < 1 else MOST_STEPS if n_steps > MOST_STEPS else n_steps
     for g in range(len(sizes)):
         radii[g] = rng.standard_gamma(sizes[g]) / sizes[g]
     for p in range(len(s)):
-        s[p] = math.sqrt(state[p] * radii[simplex[p]])
+        s[p] = state[p]
         force[p] = rng.standard_normal()
         momentum[p] = velocity[p] = 0.0
+    for p in range(n):
+        s[p] = math.sqrt(state[p] * radii[simplex[p]])
         # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
         softening[p] = 0.15 * step_size * step_size / sizes[simplex[p]]
     _add_product(momentum, metric.root, force)
@@ -100,8 +114,8 @@ def trajectory(
     for step in range(n_steps + 1):
         first, last = step == 0, step == n_steps
         for p in range(len(s)):
-            force[p] = s[p] * s[p]
-        normalise(simplex, radii, force, proposal)
+            force[p], proposal[p] = s[p] * s[p], s[p]
+        normalise(simplex, radii, force[:n], proposal)
         score = last or (first and loglik != loglik)
         new_loglik = expect(work, proposal, prior, counts, score)
         if first:
@@ -110,20 +124,22 @@ def trajectory(
 
         for g in range(len(sizes)):
             pull[g] = -sizes[g]
-        for p in range(len(s)):
+        for p in range(n):
             pull[simplex[p]] += counts[p]
         for g in range(len(sizes)):
             pull[g] = pull[g] / radii[g] + sizes[g]
-        for p in range(len(s)):
+        for p in range(n):
             force[p] = pull[simplex[p]]
         kick = step_size if first or last else 2.0 * step_size  # the gradient is twice the bracket
-        for p in range(len(s)):
+        for p in range(n, len(s)):
+            force[p] = 0.5 * kick * counts[p]
+        for p in range(n):
             barrier = (prior[p] - 0.5) / (s[p] * s[p] + softening[p])
             force[p] = kick * ((counts[p] - prior[p]) / s[p] + s[p] * (barrier - force[p]))
         for p in range(len(s)):
             momentum[p] += force[p]
         _add_product(velocity, metric.inverse, force)
-        if not last and not _drift(s, momentum, velocity, metric.inverse, step_size):
+        if not last and not _drift(s, n, momentum, velocity, metric.inverse, step_size):
             return 0.0, loglik
 
     log_ratio += new_loglik + _log_density(work, prior, sizes, s, momentum, velocity)
@@ -141,9 +157,10 @@ def _log_density(
 ) -> float:
     """All of the joint log density but the likelihood. `work.sums` must hold Σs²."""
     total = 0.0
-    for p in range(len(s)):
+    for p in range(len(work.simplex)):
         square = s[p] * s[p]
         total += prior[p] * math.log(square / work.sums[work.simplex[p]]) - math.log(s[p])
+    for p in range(len(s)):
         total -= 0.5 * momentum[p] * velocity[p]
     for g in range(len(sizes)):
         total += sizes[g] * (math.log(work.sums[g]) - work.sums[g] + 1.0)
@@ -160,14 +177,16 @@ def _add_product(out: Floats, matrix: Floats, vector: Floats) -> None:
 
 
 @subkernel
-def _drift(s: Floats, momentum: Floats, velocity: Floats, inverse: Floats, time: float) -> bool:
-    """Moves in straight lines, reflected at s = 0. False if the path bounces without end."""
+def _drift(
+    s: Floats, n: int, momentum: Floats, velocity: Floats, inverse: Floats, time: float
+) -> bool:
+    """Moves in straight lines, the first n reflected at 0. False if it bounces without end."""
     for _ in range(2 * len(s)):
         crossings = 0  # counted first, because this loop is vectorised and the search is not
-        for p in range(len(s)):
+        for p in range(n):
             crossings += s[p] + time * velocity[p] < 0.0
         wall, span = -1, time
-        for p in range(len(s) if crossings else 0):
+        for p in range(n if crossings else 0):
             if s[p] + span * velocity[p] < 0.0 and velocity[p] < 0.0:
                 wall, span = p, -s[p] / velocity[p]
         for p in range(len(s)):

@@ -38,7 +38,7 @@ class Layout:
     @cached_property
     def first_rows(self) -> Ints:
         """The row of each histogram's first bin."""
-        return self.n_samples + np.cumsum((0, *self.levels[:-1]))
+        return self.n_samples + np.cumsum((0, *self.levels))[:-1]
 
     @cached_property
     def column_rows(self) -> Ints:

@@ -21,6 +21,7 @@ from histmix_bayes.kernels.lanes import (
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 
 _RESCALE = 1e150  # lifts the product over a very wide row before it can underflow
+LOG_RESCALE = math.log(_RESCALE)
 _LEAST = 1e-280
 
 
@@ -175,7 +176,7 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
         store(shares, run, total)
     collect_patterns(work, fixed, out)
 
-    loglik = -lifted * math.log(_RESCALE)
+    loglik = -lifted * LOG_RESCALE
     if score:
         for cell in range(len(counts)):
             loglik += counts[cell] * math.log(densities[cell])

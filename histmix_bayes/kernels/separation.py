@@ -1,7 +1,7 @@
 """How well the populations can be told apart."""
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import entr, rel_entr
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
@@ -27,3 +27,8 @@ def mean_ranks(layout: Layout, state: Floats) -> Floats:
     """(histograms, k): each population's mean rank among all of them alike, from -½ to ½."""
     parts = [(bins, bins.mean(axis=1)) for bins in np.split(state, layout.first_rows)[1:]]
     return np.array([(every.cumsum() - every / 2 - 0.5) @ bins for bins, every in parts])
+
+
+def entropy(members: Floats, counts: Floats) -> float:
+    """The "entropy" of latent class papers: 1 if every row's population is sure, 0 if none is."""
+    return float(1 - counts @ entr(members).sum(axis=1) / counts.sum() / np.log(members.shape[1]))

@@ -15,6 +15,7 @@ from histmix_bayes.kernels.chain import Chain, Moves, sweep_cost
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.extensions import Extension
+from histmix_bayes.model.regression import Regression
 from histmix_bayes.model.started import StartedDirichlet
 from histmix_bayes.model.variables import variable_entries
 
@@ -64,7 +65,7 @@ class Posterior(NamedTuple):
 
     def chain(self, whole: Floats, rng: np.random.Generator, moves: Moves) -> Any:
         if self.extension is not None:
-            return self.extension.chain(self.binned, self.concentrations, whole, rng)
+            return self.extension.chain(self.binned, self.concentrations, self.start, whole, rng)
         return Chain(self.binned.cells, self.concentrations, whole, rng, moves)
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Posterior":
@@ -114,13 +115,15 @@ def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
             model.add_coord("group", coordinates(binned.sample_names))
         # Labels that count in the shares are conjugate, so they are part of the weights' law.
         a = concentrations + cells.known_counts(k)
-        entries = variable_entries(cells.layout, k)["theta"]
+        name, entries = next(iter(posterior.entries.items()))
         dims = ("group", "population")[-entries.ndim :]
-        theta = _dirichlet("theta", a.take(entries), start.take(entries), dims, sampler)
+        theta = _dirichlet(name, a.take(entries), start.take(entries), dims, sampler)
         omega, added = add_histograms(binned, concentrations, start, sampler), None
         if extension is not None:
             added = extension.add_variable(**_transform(sampler))
             added.tag.label_gibbs = sampler == "gibbs"
+        if isinstance(extension, Regression):
+            extension.add_shares(binned, theta, added, dims)
         _observe(posterior, theta, omega, added)
         if oriented:
             uses = np.bincount(cells.layout.histogram_of)[list(cells.layout.histogram_of), None]
@@ -177,17 +180,22 @@ def _observe(posterior: Posterior, theta: Any, omega: Any, added: Any) -> None:
         source = np.where(binned.labels < 0, source, n_samples + binned.labels)
         theta = pt.concatenate([pt.atleast_2d(theta), np.eye(binned.k)])
     counts: Any = 1.0
-    if (n if binned.counts is None else binned.counts.sum()) > MOST_POINTWISE_ROWS:
+    rows: Any = slice(None)
+    if (n if binned.counts is None else binned.counts.sum()) <= MOST_POINTWISE_ROWS:
+        rows = np.arange(n).repeat(1 if binned.counts is None else binned.counts)
+        dim, codes, source = "row", binned.codes[rows], source[rows]
+    elif isinstance(extension, Regression):
+        dim, codes, counts = "row", binned.codes, 1.0 if binned.counts is None else binned.counts
+    else:
         cells, sources = binned.cells, replace(binned.layout, n_samples=n_samples + binned.k)
         if binned.labels is not None:
             cells = Cells.count(sources, binned.codes, binned.counts, source)
         dim, codes, source, counts = "cell", cells.codes, cells.samples, cells.counts
-    else:
-        repeats = 1 if binned.counts is None else binned.counts
-        dim, codes, source = "row", binned.codes.repeat(repeats, axis=0), source.repeat(repeats)
     pm.modelcontext(None).add_coord(dim, length=len(codes))
     weights = theta if theta.ndim == 1 else theta[source]
-    if extension is not None:
+    if isinstance(extension, Regression):
+        weights = extension.row_weights(weights, binned.rows.covariates[rows], added)
+    elif extension is not None:
         weights, omega = extension.as_classes(binned.layout, weights, omega, added)
     HistogramMixture("bins", weights, omega, counts, observed=codes, dims=(dim, "column"))
 

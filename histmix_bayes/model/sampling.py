@@ -13,7 +13,8 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.limits import MAX_TRACE_BYTES, whole
-from histmix_bayes.model.histogram_model import HistogramModel
+from histmix_bayes.model.histogram_model import HistogramModel, Posterior
+from histmix_bayes.model.regression import Regression
 from histmix_bayes.model.step import ThreadedGibbs
 from histmix_bayes.model.variables import to_states, to_variables
 from histmix_bayes.progress import is_long
@@ -70,7 +71,7 @@ def sample_states(
     fixed: Any = (),
 ) -> tuple[xr.DataTree, Floats]:
     """PyMC's result, and its (chain, draw, rows, k) states, relabelled except for `fixed`."""
-    cells, posterior = model.cells, model.posterior
+    posterior = model.posterior
     cost = max(posterior.cost, _LEAST_NANOSECONDS)
     draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
     tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
@@ -85,7 +86,7 @@ def sample_states(
         step = ThreadedGibbs(model=model, thin=thin)
         idata = step.sample(points, draws, tune, threads, int(rng.integers(2**62)), quiet)
         states = states_of(model, idata, starts[0], fixed)
-        ess, r_hat = convergence(states[:, :, : cells.layout.n_samples])
+        ess, r_hat = convergence(_watched(posterior, states))
         if options.draws or has_converged(ess, r_hat) or thin >= most_thin:
             return idata, states
         thin = min(most_thin, math.ceil(thin * max(2, 2 * LEAST_ESS / ess.min())))
@@ -112,6 +113,9 @@ def posterior_of(model: HistogramModel, states: Floats, attrs: Any) -> xr.Datase
     values = to_variables(model.posterior.entries, states)
     if "omega" not in values:
         values["omega"] = layout.omega(states)
+    if isinstance(regression := model.posterior.extension, Regression):
+        shares = regression.shares(model.binned, states.reshape(-1, *states.shape[2:]))
+        values["theta"] = shares.reshape(values["baseline"].shape)
     dims = {name: ("chain", "draw", *model.named_vars_to_dims.get(name, ())) for name in values}
     coords = {"chain": np.arange(states.shape[0]), "draw": np.arange(states.shape[1])}
     coords |= {dim: np.array(model.coords[dim]) for own in dims.values() for dim in own[2:]}
@@ -129,6 +133,15 @@ def convergence(theta: Floats) -> tuple[Floats, Floats]:
 
 def has_converged(ess: Floats, r_hat: Floats) -> bool:
     return bool(ess.min() >= LEAST_ESS and r_hat.max() <= MOST_R_HAT)
+
+
+def _watched(posterior: Posterior, states: Floats) -> Floats:
+    """The weights, and the slopes' differences between populations."""
+    weights, layout = states[:, :, : posterior.binned.layout.n_samples], posterior.binned.layout
+    if not isinstance(posterior.extension, Regression):
+        return weights
+    slopes = states[:, :, layout.n_rows :]
+    return np.concatenate([weights, slopes - slopes.mean(axis=3, keepdims=True)], axis=2)
 
 
 def _scatter(model: HistogramModel, start: Floats, rng: np.random.Generator) -> Floats:

@@ -69,6 +69,7 @@ class LabelGibbs(BlockedStep):
         self._posterior = posterior = model.posterior
         self._moves, self._thin = moves, whole(thin, "thin", 1, _MOST_THINNING)
         self._entries, self._batch = posterior.entries, batch_size(posterior.cost, self._thin)
+        self._weights = next(iter(self._entries))
         self.setup_chain(rng, 0, 0)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
@@ -79,10 +80,10 @@ class LabelGibbs(BlockedStep):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         # A point other than the last one handed out starts a new chain from there.
-        if self._points is None or point["theta"].item(0) != self._last_weight:
+        if self._points is None or point[self._weights].item(0) != self._last_weight:
             self._points = self._next_chain(point)
         point, stats = next(self._points)
-        self._last_weight: float = point["theta"].item(0)
+        self._last_weight: float = point[self._weights].item(0)
         return point, stats
 
     def _next_chain(self, point: Point) -> Iterator[Any]:

@@ -15,7 +15,8 @@ def variable_entries(layout: Layout, k: int, extension: Extension | None = None)
     with equally many bins; otherwise `omega_L` holds the histograms that have L bins.
     """
     entries = np.arange(layout.n_rows * k).reshape(-1, k)
-    variables = {"theta": entries[0] if layout.n_samples == 1 else entries[: layout.n_samples]}
+    name = "theta" if extension is None else extension.weights
+    variables = {name: entries[0] if layout.n_samples == 1 else entries[: layout.n_samples]}
     levels = np.array(layout.levels)
     plain = len(set(layout.levels)) == 1 and len(levels) == len(layout.histogram_of)
     for n_bins in np.unique(levels):
@@ -35,8 +36,8 @@ def to_variables(entries: dict[str, Ints], states: Floats) -> dict[str, Floats]:
 
 def to_states(entries: dict[str, Ints], values: dict[str, Floats]) -> Floats:
     """The (..., rows, k) states of the variables' values."""
-    theta = np.asarray(values["theta"])
-    leading = theta.shape[: theta.ndim - entries["theta"].ndim]
+    theta = np.asarray(values[weights := next(iter(entries))])
+    leading = theta.shape[: theta.ndim - entries[weights].ndim]
     size, k = sum(positions.size for positions in entries.values()), theta.shape[-1]
     flat = np.empty((*leading, k * math.ceil(size / k)))
     for name, positions in entries.items():

@@ -106,7 +106,8 @@ def read_source(
         tuple(_in_place(column, live) for column in table.columns),
         row_counts,
         dropped=table.dropped,
-        missing={name: codes_of[name] for name in table.names if codes_of.get(name)},
+        missing={name: codes_of[name] for name in (*table.names, *aside) if codes_of.get(name)},
+        n_appended=0 if appended is None else int(appended.sum()),
     )
     if labels is None:
         return table
@@ -125,7 +126,7 @@ def read_new_rows(
     `known` has each fitted column's categories, or None for a numeric one, and `missing` its codes.
     Columns are found by name. An array with as many columns as were fitted is matched by position.
     """
-    source = Source(data)
+    source = data if isinstance(data, Source) else Source(data)
     by_position = source.is_array and len(source.names) == len(known)
     places = list(known)
     if by_position and not all(name in source for name in known):

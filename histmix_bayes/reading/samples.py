@@ -161,15 +161,15 @@ def _above(
         old.require(names)
     with _prefixed("In `labelled`:"):
         require_individuals(old, names)
-    stacked = pd.DataFrame({name: _joined([new[name], old[name]]) for name in names}, copy=False)
+    stacked = pd.DataFrame({name: joined([new[name], old[name]]) for name in names}, copy=False)
     if counts is not None:  # a table without the column has one individual a row
         ones = [RawColumn(counts, np.ones(part.n_rows)) for part in (new, old)]
         above = ones[0] if counts in old and counts not in new else new.beside(counts, "counts")
-        counts = _joined([above, old[counts] if counts in old else ones[1]])
+        counts = joined([above, old[counts] if counts in old else ones[1]])
     return (
         Source(stacked),
         counts,
-        _joined([new[labels] if labels in new else _unknown(new), classes]),
+        joined([new[labels] if labels in new else _unknown(new), classes]),
     )
 
 
@@ -225,14 +225,14 @@ def _stacked(sources: Mapping[Hashable, Source], columns: Any, counts: Any, labe
                 [c for c in wanted if not (isinstance(labels, str | int) and c == labels)]
             )
     parts = {c: [s[c] if c in s else _unknown(s) for s in sources.values()] for c in wanted}
-    return Source(pd.DataFrame({c: _joined(own) for c, own in parts.items()}, copy=False))
+    return Source(pd.DataFrame({c: joined(own) for c, own in parts.items()}, copy=False))
 
 
 def _unknown(source: Source) -> RawColumn:
     return RawColumn("labels", np.full(source.n_rows, None))
 
 
-def _joined(parts: list[RawColumn]) -> pd.Series:
+def joined(parts: list[RawColumn]) -> pd.Series:
     """One column of all samples. It is categorical if it is so in any."""
     kinds = {part.values.dtype.kind for part in parts}
     alike = len(kinds) == 1 or kinds <= set("biuf")
@@ -257,4 +257,4 @@ def _beside(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
             if given.get(name) in source:
                 raise ValueError(f"To use a column, pass its name alone as `{role}`.")
             parts.append(source.beside(given[name], role) if name in given else _unknown(source))
-    return _joined(parts)
+    return joined(parts)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.reading.survey import Survey
+
 type Counts = NDArray[np.int64] | None
 
 MOST_SORTED_VALUES = 10**6
@@ -25,6 +27,23 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
+class Beside:
+    """What is known of each row, apart from its data."""
+
+    covariates: NDArray[np.float64] | None = None  # (rows, terms), standardised
+    groups: NDArray[np.int16] | None = None  # (rows, variables): each covariate, coarsely
+    origin: NDArray[np.intp] | None = None  # its place in the input, where rows have been split
+    survey: Survey | None = None
+
+    def take(self, rows: NDArray[Any]) -> "Beside":
+        own = (None if a is None else a[rows] for a in (self.covariates, self.groups, self.origin))
+        survey = self.survey and replace(
+            self.survey, weights=self.survey.weights[rows], units=self.survey.units[rows]
+        )
+        return Beside(*own, survey)  # type: ignore[call-arg, arg-type]
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Usable columns, with how many individuals each row stands for and any known labels."""
 
@@ -36,6 +55,8 @@ class Table:
     missing: Mapping[Hashable, tuple[Any, ...]] = field(default_factory=dict)  # column -> codes
     samples: NDArray[np.int16] | None = None  # index into sample_names; None for one sample
     sample_names: tuple[Hashable, ...] = ()
+    beside: Beside | None = None
+    n_appended: int = 0  # rows of `labelled`, which come last
 
     @property
     def names(self) -> list[Hashable]:
@@ -84,6 +105,7 @@ class Table:
             counts=None if self.counts is None else self.counts[rows],
             labels=None if self.labels is None else self.labels[rows],
             samples=None if self.samples is None else self.samples[rows],
+            beside=self.beside and self.beside.take(rows),
         )
 
     def without(self, reasons: Mapping[Hashable, str]) -> "Table":

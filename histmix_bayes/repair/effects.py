@@ -14,17 +14,17 @@ from histmix_bayes.kernels.chain import TRIAL_LENGTH
 from histmix_bayes.kernels.effect import as_classes, effect_work
 from histmix_bayes.kernels.effect_chain import (
     EffectChain,
-    EffectMode,
     Scopes,
     climb_effect,
     effect_cost,
+    effect_function,
 )
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.starts import pooled
-from histmix_bayes.model.extensions import RandomEffect
+from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.repair.histograms import Optimum
 from histmix_bayes.repair.ranges import Rivals
 
@@ -36,6 +36,12 @@ _DECAY = 2.5  # of the prior of a correlation on all columns; that of a pair is 
 _MOST_PAIRS = 28
 _MOST_ENTRIES, _MOST_CELLS = 400, 4000
 _DRAWS, _NANOSECONDS = (100, 1000), 6e8
+
+
+class Trait(NamedTuple):
+    state: Floats
+    loadings: Floats
+    loglik: float
 
 
 class Aligned(NamedTuple):
@@ -145,7 +151,7 @@ def fits_one_trait(
     return bool(trait.loglik + spared + len(signs) > both)
 
 
-def with_trait(binned: Binned, state: Floats) -> EffectMode:
+def with_trait(binned: Binned, state: Floats) -> Trait:
     """The populations of `state`, with one trait on which each column has a loading of its own."""
     binned, rows, signs = Aligned.of(binned, state)
     cells, labelled = binned.cells, binned.labelled_cells
@@ -155,12 +161,13 @@ def with_trait(binned: Binned, state: Floats) -> EffectMode:
     )
 
 
-def _free_loadings(
-    cells: Cells, labelled: Cells | None, state: Floats, loadings: Floats
-) -> EffectMode:
+def _free_loadings(cells: Cells, labelled: Cells | None, state: Floats, loadings: Floats) -> Trait:
     ties = np.arange(len(loadings))[:, None].repeat(state.shape[1], axis=1)
-    work = effect_work(cells, labelled, state.shape[1])
-    return climb_effect(work, cells.layout, state, loadings[ties], 0 * state + 0.1, ties, 0.05)
+    function = effect_function(
+        effect_work(cells, labelled, state.shape[1]), np.abs(np.sign(loadings))[ties], ties
+    )
+    state, loadings = climb_effect(function, cells.layout, state, loadings, 0 * state + 0.1, 0.05)
+    return Trait(state, loadings[ties], function(state, loadings)[0])
 
 
 def _scopes(signs: Floats, holders: Floats) -> Scopes:

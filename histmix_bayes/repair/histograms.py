@@ -17,7 +17,7 @@ from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.starts import start_from_members
-from histmix_bayes.model.extensions import RandomEffect
+from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.repair.sample import Sample
 
 _TOLERANCE, _STARTS, _DRAWS = 1e-3, 8, 200

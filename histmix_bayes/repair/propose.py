@@ -11,7 +11,7 @@ from histmix_bayes.checks.independence import LARGEST_BY_CHANCE, Check, check_fi
 from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.extensions import RandomEffect
+from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.reading.table import Table
 from histmix_bayes.repair.blocks import grow_blocks, single_blocks
 from histmix_bayes.repair.effects import is_coarse, with_effect
@@ -92,7 +92,11 @@ def propose(
     def remoteness(one: Candidate) -> float:
         return sum(c.votes * _distance(first, one.memberships, c.memberships) for c in candidates)
 
-    ranked = sorted((c for c in candidates if c.model), key=remoteness)
+    def may_lead(one: Candidate) -> bool:
+        """A random effect has no covariates, and no correction for a survey's design."""
+        return bool(one.model) and (table.beside is None or not getattr(one.model, "effect", None))
+
+    ranked = sorted(filter(may_lead, candidates), key=remoteness)
     name, leader = next(filter(None, (_as_leader(first, c, rng) for c in ranked)))
     leader = leader.reordered(
         matching(leader.memberships, first.memberships, first.binned.labelled)

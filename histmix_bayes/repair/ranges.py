@@ -21,6 +21,7 @@ class Rivals(NamedTuple):
     shares: Floats  # (m, samples, k)
     # Changes (fewer, bins, k) draws of the leader's histograms, which follow those shares already.
     bins: Callable[[Floats, Partition], Floats] = lambda draws, partition: draws
+    coefficients: Floats | None = None  # how far those of any covariates move
 
 
 def turns(weights: Floats, m: int) -> Ints:

@@ -57,7 +57,7 @@ class Sample:
         cls, table: Table, own: Partition, state: Floats, rng: np.random.Generator
     ) -> tuple[Table, "Sample"]:
         """Some individuals with their samples, and the same pooled. `state` is the first fit."""
-        d, k = len(table.columns), state.shape[1]
+        d, k, table = len(table.columns), state.shape[1], replace(table, beside=None)
         size = np.clip(_MOST_WORK / (k * d * min(d, _MOST_CONTINUOUS)), *_ROWS)
         rows = individuals(table, int(size), rng)
         numeric = np.array([_is_continuous(rows[name]) for name in own.names])

@@ -57,6 +57,7 @@ class Rates(NamedTuple):
     graded: bool  # or else its one cut-off is the last
     shares: Floats  # (m,) of the population
     below: Floats  # (m, cut-offs, 2): the population's and the others' chance of a negative result
+    linear: Floats  # the same with no prior's pull, and so perhaps beyond 0 or 1
 
 
 def accuracy_table(
@@ -124,11 +125,13 @@ def rates_of(
     ):
         contrast = mean[0] @ (is_own - ~is_own / (len(is_own) - 1))
         order, n_negative = _ordered(column, setup.tests.get(column.name), contrast)
+        own, pull = (
+            (a[:, order] @ mix).cumsum(1)[:, : n_negative or -1] for a in (draws, unbiased - mean)
+        )
         # The prior of two bins is worth keeping: it guards against a rate of exactly 0 or 1.
-        draws = draws + (unbiased - mean) * (1 - 2 / column.n_bins)
-        below = (draws[:, order] @ mix).cumsum(axis=1)[:, : n_negative or -1].clip(0, 1)
+        below = (own + pull * (1 - 2 / column.n_bins)).clip(0, 1)
         shares = theta[:, setup.position(sample), is_own.argmax()]
-        found[column.name] = Rates(column, order, not n_negative, shares, below)
+        found[column.name] = Rates(column, order, not n_negative, shares, below, own + pull)
     return found
 
 
@@ -168,7 +171,7 @@ def _measures(rates: Rates) -> dict[str, Floats]:
 def _area(rates: Rates) -> Floats:
     """Ties in a level count a half. Within a bin of a measurement, the densities have slopes."""
     column, ends = rates.column, np.ones((len(rates.below), 1, 2))
-    below = np.hstack([0 * ends, rates.below, ends])
+    below = np.hstack([0 * ends, rates.linear, ends])
     ill, well = np.diff(below, axis=1).transpose(2, 0, 1)
     area = (ill * (below[:, :-1, 1] + well / 2)).sum(axis=1)
     if isinstance(column, Intervals) and not column.discrete and column.n_bins > 2:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from histmix_bayes.binning.binned import Binned
 from histmix_bayes.efficiency.fisher import influence
 from histmix_bayes.efficiency.shrinkage import wideness
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
+from histmix_bayes.model.histogram_model import Posterior
 from histmix_bayes.results.ellipsoid import Ellipsoid
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.results.summary import figures
@@ -81,14 +81,15 @@ class Gaussian:
         return replace(self, means=self.means[:, order], covs=self.covs[:, order][..., order])
 
 
-def limiting_gaussian(binned: Binned, prior: Floats, states: Floats, setup: Setup) -> Gaussian:
+def limiting_gaussian(posterior: Posterior, states: Floats, setup: Setup) -> Gaussian:
     """At the highest optimum that EM reaches from (m, rows, k) posterior draws.
 
     On a wide table the likelihood's own maximum fits the noise, so the prior is kept in it.
     """
+    binned, prior, start, _, extension, _ = posterior
     cells, pivot, shape = binned.cells.informed, states.mean(axis=0), (len(setup.sizes), binned.k)
-    if setup.extension is not None:
-        best, cov = setup.extension.gaussian(binned, pivot)
+    if extension is not None:
+        best, cov = extension.gaussian(binned, start)
     else:
         more = states[:: 1 + len(states) // 4] if len(cells.counts) < 10**5 else states[:0]
         modes = (climb(cells, start, wideness(cells) * prior) for start in [pivot, *more])

@@ -78,6 +78,13 @@ def describe(setup: Setup) -> list[str]:
         lines.append(f"The population of {setup.n_labelled:,} of them was given.")
     elif setup.n_labelled:
         lines.append(f"Another {setup.n_labelled:,} are labelled, and count in no share.")
+    if setup.covariates is not None:
+        lines.append(
+            f"The shares are averaged over the rows' covariates: {setup.covariates.formula}."
+        )
+    if setup.design is not None:
+        strata = f" in {setup.design[1]:,} strata" * (setup.design[1] > 1)
+        lines.append(f"Intervals allow for a survey of {setup.design[0]:,.0f} units{strata}.")
     if setup.n_incomplete:
         lines.append(
             f"Missing values, in {setup.n_incomplete:,} of them, are taken as missing at random."

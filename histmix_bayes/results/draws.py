@@ -28,6 +28,7 @@ class Draws:
     shares: Floats  # (m, samples, k)
     states: Floats | None = None  # (fewer, rows, k), on the model's bins
     margins: Floats | None = None  # the same on the user's own bins, if a repair replaced those
+    coefficients: Floats | None = None  # (m, samples and terms, k): log weights, then slopes
 
     def reordered(self, order: Ints) -> "Draws":
         arrays = {name: a.take(order, -1) for name, a in vars(self).items() if a is not None}
@@ -38,16 +39,19 @@ def spaced[T: np.ndarray](states: T, most: int) -> T:
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
 
 
-def following(setup: Setup, states: Floats, shares: Floats) -> Floats:
+def following(setup: Setup, states: Floats, shares: Floats, inflation: float = 1.0) -> Floats:
     """Exact `states`, moved to other draws of the shares along the posterior's own regression.
 
-    The histograms are regressed as square roots, which keeps them positive.
+    The histograms are regressed as square roots, which keeps them positive. Their variance is
+    first multiplied by `inflation`.
     """
     n_samples, shares, states = len(setup.sizes), shares[: len(states)], states[: len(shares)]
     before, after = (setup.overall(a)[:, :-1] for a in (states[:, :n_samples], shares))
     roots = np.sqrt(states[:, n_samples:])
     slopes = np.tensordot(np.linalg.pinv(before - before.mean(axis=0)), roots, 1)
-    return np.hstack([shares, (roots + np.tensordot(after - before, slopes, 1)) ** 2])
+    rest = roots - roots.mean(axis=0) - np.tensordot(before - before.mean(axis=0), slopes, 1)
+    roots += (np.sqrt(inflation) - 1) * rest + np.tensordot(after - before, slopes, 1)
+    return np.hstack([shares, roots**2])
 
 
 def normalised(partition: Partition, states: Floats) -> Floats:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
+from histmix_bayes.efficiency.rowwise import tilted
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.simulate import draw_labels
@@ -18,6 +20,7 @@ from histmix_bayes.reading.frames import read_new_rows, row_index
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
 from histmix_bayes.results.draws import Draws, Kind, spaced
+from histmix_bayes.results.effects import terms_of
 from histmix_bayes.results.record import Record
 
 _CHUNK_ENTRIES = 2**20
@@ -33,9 +36,15 @@ def probabilities(fit: Record, data: Any, kind: Kind | None, sample: Any) -> pd.
     states = _states(fit, own, int(np.clip(2e6 / fit.setup.n_individuals, 20, 400)), tilt=True)
     partition, states = _with_partial_blocks(fit.setup.partition, states, table)
     members = np.empty((table.n_rows, states.shape[2]))
+    tilts = _Tilts(fit, own, data, table, states)
     for rows, cells, cell_of in _chunks(partition, table):
-        total = sum(fit.setup.members(cells, state) for state in states)
-        members[rows] = np.divide(total, len(states))[cell_of]
+        each = (fit.setup.members(cells, state) for state in states)
+        if tilts.terms is None:
+            members[rows] = np.divide(sum(each), len(states))[cell_of]
+        else:
+            members[rows] = sum(tilts(m[cell_of], rows, d) for d, m in enumerate(each)) / len(
+                states
+            )
     frame = pd.DataFrame(members, row_index(data), fit.setup.population_index, copy=False)
     frame.attrs["kind"] = kind or fit.kind
     return frame
@@ -57,14 +66,41 @@ def label_draws(
     is_range = own is fit.kinds.get("sensitivity") and own.states is not None
     states = _states(fit, own, draws, tilt=not is_range)
     partition, states = _with_partial_blocks(fit.setup.partition, states, table)
+    tilts = _Tilts(fit, own, data, table, states)
     labels = np.empty((draws, table.n_rows), names.dtype)
     for rows, cells, cell_of in _chunks(partition, table):
         for draw in range(draws):
             members = fit.setup.members(cells, states[draw % len(states)])
-            labels[draw, rows] = names[draw_labels(members[cell_of], rng)]
+            labels[draw, rows] = names[
+                draw_labels(tilts(members[cell_of], rows, draw % len(states)), rng)
+            ]
     frame = pd.DataFrame(labels.T, row_index(data), pd.RangeIndex(draws, name="draw"), copy=False)
     frame.attrs["kind"] = kind or fit.kind
     return frame
+
+
+class _Tilts:
+    """Moves memberships from the shares to each row's own weights, if it has its covariates."""
+
+    def __init__(self, fit: Record, own: Draws, data: Any, table: Table, states: Floats) -> None:
+        setup, self.terms, names = fit.setup, None, Source(data).names
+        if setup.covariates is None or not any(
+            name in names for name in setup.covariates.categories
+        ):
+            return
+        assert own.coefficients is not None
+        self.terms, self._samples = terms_of(setup.covariates, data, setup.missing), table.samples
+        kept = own.coefficients if own.states is None else own.coefficients[: len(own.states)]
+        logs, self._slopes = np.split(spaced(kept, len(states)), [len(setup.sizes)], axis=1)
+        baselines = setup.with_overall(softmax(logs, axis=2))
+        self._odds = baselines / np.maximum(states[:, : baselines.shape[1]], TINY)
+
+    def __call__(self, members: Floats, rows: Any, draw: int) -> Floats:
+        if self.terms is None:
+            return members
+        terms, odds = self.terms[rows], self._odds[draw, self._samples[rows]]  # type: ignore[index]
+        moved = tilted(members * odds, np.nan_to_num(terms), self._slopes[draw])
+        return np.where(np.isnan(terms[:, :1]), members, moved)
 
 
 def _read(fit: Record, data: Any, sample: Any) -> Table:

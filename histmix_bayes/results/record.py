@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.covariates import Direct
 from histmix_bayes.checks.independence import Check
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.kernels.layout import Floats, Ints
@@ -45,6 +46,7 @@ class Record:
     names_in_doubt: bool = False  # whether the range spans other ways to name the populations
     one_trait: bool = False  # whether a continuous trait fits as well as the populations
     unbiased: Floats | None = None  # `own_state` without the default prior's pull; not positive
+    direct: tuple[Direct, ...] = ()  # covariates that move histograms
 
     @property
     def values(self) -> dict[str, Any]:
@@ -94,7 +96,7 @@ class Record:
         if self.posterior is None:
             assert self.kept_gaussian is not None
             return self.kept_gaussian
-        return limiting_gaussian(*self.posterior[:2], self.states(whole=True), self.setup)
+        return limiting_gaussian(self.posterior, self.states(), self.setup)
 
     @cached_property
     def overlap(self) -> np.ndarray:

@@ -12,8 +12,9 @@ from histmix_bayes.binning.partition import Levels, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
-from histmix_bayes.model.extensions import Extension
+from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import Positive
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.score import score_of
@@ -37,10 +38,13 @@ class Setup:
     n_classes: int = 0  # populations that have labelled rows
     labels_in_shares: bool = False
     verified_by: tuple[Hashable, ...] = ()  # the columns that were found to decide who is labelled
-    extension: Extension | None = None
+    extension: RandomEffect | None = None
     stated: Floats | None = None  # as in `Cells`, on `partition`
     needs_priors: bool = False  # to identify the shares
     tests: Mapping[Hashable, Positive] = field(default_factory=dict)  # from `prevalence` alone
+    covariates: Covariates | None = None
+    design: tuple[float, int] | None = None  # a survey's numbers of units and of strata
+    n_rows: int = 0  # of `data`; 0 if that is not known
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":

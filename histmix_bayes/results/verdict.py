@@ -45,6 +45,12 @@ def notes(fit: Record) -> Iterator[str]:
             f"{abridged(backwards)} read positive more often in the negative population than in "
             "the positive one. Check the coding, and `positive=`."
         )
+    if fit.direct:
+        spanned = fit.repair is not None and any("covariates move" in n for n in fit.repair.names)
+        yield (
+            f"The covariate {fit.direct[0].covariate!r} also moves column {fit.direct[0].column!r} "
+            "within the populations, which biases its effect. See `check()`. "
+        ) + ("The range spans a fit without such columns." if spanned else "Leave that column out.")
     if fit.one_trait:
         yield (
             f"One continuous trait fits these columns as well as {len(fit.setup.populations)} "

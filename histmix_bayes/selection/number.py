@@ -16,7 +16,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
-from histmix_bayes.kernels.separation import separation
+from histmix_bayes.kernels.separation import entropy, separation
 from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
@@ -45,7 +45,7 @@ class KSelection:
         cross-validated log-likelihood `heldout` (higher is better) and the standard error
         `heldout_se` of its distance from the highest; `rank_p`, the p-value of k or fewer
         populations in the pairwise tables; `separation`, from 0 to 1, of the least distinct
-        population; `identified`; and `chosen`.
+        population; `aic`; `entropy`, as in `Fit.criteria`; `identified`; and `chosen`.
     rank_bound : int
         The fewest populations that the pairwise tables allow, at the 0.1% level.
     partition : Partition
@@ -65,7 +65,7 @@ class KSelection:
 
     def __repr__(self) -> str:
         digits = {"loglik": 1, "bic": 1, "heldout": 1, "heldout_se": 1, "rank_p": 3}
-        table = self.table.round(digits | {"separation": 2}).to_string()
+        table = self.table.round(digits | {"separation": 2, "aic": 1, "entropy": 2}).to_string()
         head = (
             f"Recommended: k = {self.best}, from {self.n:,} rows on {self.partition.description}. "
             f"The rank bound is {self.rank_bound}."
@@ -181,6 +181,10 @@ def _fit(cells: Cells, k: int, rng: np.random.Generator) -> dict[str, Any]:
         "loglik": mode.objective,
         "bic": n_parameters * np.log(cells.n) - 2 * mode.objective,
         "separation": separation(cells, mode.state).min() if k > 1 else np.nan,
+        "aic": 2 * n_parameters - 2 * mode.objective,
+        "entropy": entropy(responsibilities(cells, mode.state)[0], cells.counts)
+        if k > 1
+        else np.nan,
     }
 
 

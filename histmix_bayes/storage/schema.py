@@ -12,16 +12,24 @@ import pandas as pd
 import xarray as xr
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.checks.covariates import Direct
 from histmix_bayes.checks.independence import Check
 from histmix_bayes.checks.shifts import NEW_ROWS, Shifts
-from histmix_bayes.model.extensions import RandomEffect
+from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.model.histogram_model import Posterior
+from histmix_bayes.model.regression import Regression
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import Gaussian
 from histmix_bayes.results.draws import Draws
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.storage.beside import (
+    beside_document,
+    beside_of,
+    covariates_document,
+    covariates_of,
+)
 from histmix_bayes.storage.partitions import Document, bins_document, partition_of
 
 
@@ -54,6 +62,7 @@ def document_of(fit: Record) -> Document:
                 "shares": draws.shares,
                 "states": draws.states,
                 "own_states": draws.margins,
+                "coefficients": draws.coefficients,
             }
             for kind, draws in fit.kinds.items()
         },
@@ -68,6 +77,9 @@ def document_of(fit: Record) -> Document:
             "start": model.start,
             "sampler": model.sampler,
             "oriented": model.oriented,
+            "beside": model.binned.beside and beside_document(model.binned.beside),
+            "design_effect": model.binned.design_effect,
+            "slopes": model.extension.start if isinstance(model.extension, Regression) else None,
         },
         "gaussian": (gaussian := fit.kept_gaussian)
         and {"means": gaussian.means, "covariances": gaussian.covs, "distance": gaussian.distance},
@@ -105,6 +117,10 @@ def document_of(fit: Record) -> Document:
         "priors": {"stated": setup.stated, "needed": setup.needs_priors},
         "tests": list(setup.tests.items()),
         "unbiased": fit.unbiased,
+        "covariates": setup.covariates and covariates_document(setup.covariates),
+        "direct": fit.direct,
+        "design": setup.design,
+        "rows": setup.n_rows,
     }
 
 
@@ -134,23 +150,36 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         part("priors", lambda d: d["stated"]),
         bool(part("priors", lambda d: d["needed"])),
         dict(document.get("tests", ())),
+        part("covariates", covariates_of),
+        document.get("design"),
+        document.get("rows", 0),
     )
     kinds = {
-        kind: Draws(draws["estimate"], draws["shares"], draws["states"], draws["own_states"])
+        kind: Draws(
+            draws["estimate"],
+            draws["shares"],
+            draws["states"],
+            draws["own_states"],
+            draws.get("coefficients"),
+        )
         for kind, draws in document["draws"].items()
     }
 
     def posterior(d: Document) -> Posterior:
         labels, names = (d["labels"], d["labels_in_shares"]), (d["samples"], setup.samples)
+        beside = d.get("beside") and beside_of(d["beside"]), d.get("design_effect", 1.0)
         binned = Binned(
-            partition, d["codes"], populations, d["counts"], *labels, *names, setup.stated
+            partition, d["codes"], populations, d["counts"], *labels, *names, setup.stated, *beside
+        )
+        extension = (
+            Regression(setup.covariates.terms, d["slopes"]) if setup.covariates else setup.extension
         )
         return Posterior(
             binned,
             d["concentrations"],
             d["start"],
             d["sampler"],
-            setup.extension,
+            extension,
             d.get("oriented", False),
         )
 
@@ -197,4 +226,5 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         known["names_in_doubt"],
         document.get("one_trait", False),
         document.get("unbiased"),
+        tuple(Direct(*own) for own in document.get("direct", ())),
     )

@@ -12,7 +12,7 @@ from histmix_bayes.binning.cutting import cut
 from histmix_bayes.checks.chance import SIMULATIONS
 from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline import search
+from histmix_bayes.pipeline.choose import search
 from histmix_bayes.reading.frames import read_table
 
 

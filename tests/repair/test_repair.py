@@ -104,7 +104,8 @@ def test_a_false_alarm_keeps_the_estimate(monkeypatch, normals, kind):
         "tests": lambda seed: diagnostic_tests(3000, seed),
     }[kind]
     monkeypatch.setattr(
-        "histmix_bayes.pipeline.check_fit", lambda *given: replace(check_fit(*given), excess=1.05)
+        "histmix_bayes.pipeline.choose.check_fit",
+        lambda *given: replace(check_fit(*given), excess=1.05),
     )
     growth = []
     for frame in map(make, range(1 if kind == "spreads" else 3)):

@@ -1,0 +1,1 @@
+"""Covariates, outcomes and survey designs, beside poLCA, StepMix and svy."""

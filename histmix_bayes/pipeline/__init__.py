@@ -1,0 +1,1 @@
+"""The one path from a table to a result: search, check, repair, sample, correct and order."""

@@ -1,0 +1,139 @@
+"""From the sampler's states to a record of exact and corrected draws."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.efficiency.correction import (
+    allowing,
+    corrected_draws,
+    project_to_simplex,
+    unbiased_state,
+)
+from histmix_bayes.efficiency.shrinkage import learns
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.histogram_model import HistogramModel, Posterior
+from histmix_bayes.model.sampling import posterior_of
+from histmix_bayes.pipeline.rowwise import corrected_values, shares_and_coefficients
+from histmix_bayes.progress import progress
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.crossfit import with_prior_as_rows
+from histmix_bayes.reference.score import score_of
+from histmix_bayes.results.draws import (
+    N_STATES,
+    Draws,
+    draw_margins,
+    following,
+    normalised,
+    spaced,
+)
+from histmix_bayes.results.record import Record
+from histmix_bayes.results.setup import Setup
+
+# Groups of a trace that do not depend on the order of the populations.
+_KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
+
+
+def corrected(
+    model: HistogramModel,
+    trace: xr.DataTree,
+    states: Floats,
+    rng: np.random.Generator,
+    show: bool,
+) -> Record:
+    """The exact and the corrected draws of relabelled (chain, draw, rows, k) states."""
+    setup, exact = model.setup, posterior_of(model, states, trace["posterior"].attrs)
+    exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
+    whole, dims = states.reshape(-1, *states.shape[2:]), exact["theta"].dims
+    theta = exact["theta"].values.reshape(len(whole), len(setup.sizes), -1)
+    states = np.hstack([theta, whole[:, len(setup.sizes) : setup.layout.n_rows]])
+    cells, binned = informing(model.binned, model.posterior), model.binned
+    drawn = Draws(theta.mean(axis=0), theta)
+    if setup.covariates is not None:
+        logs = np.hstack([np.log(whole[:, : len(setup.sizes)]), whole[:, setup.layout.n_rows :]])
+        drawn = replace(drawn, coefficients=logs)
+    own, correcting = replace(drawn, states=states), _needs_correcting(setup)
+    if setup.design or (setup.covariates and correcting):
+        own = _by_rows(binned, cells, whole, own, correcting, rng)
+    elif correcting:
+        with progress("Correcting the draws", show) as advance:
+            shares = corrected_draws(cells, states, rng, advance)
+        own = Draws(shares.mean(axis=0), shares)
+    if own.states is None:
+        moved = following(setup, spaced(states, N_STATES), own.shares, binned.design_effect)
+        own = replace(own, states=normalised(setup.partition, moved))
+    shares, unbiased = own.shares, None
+    if setup.extension is None and not setup.needs_priors and max(setup.layout.levels) > 2:
+        unbiased = unbiased_state(cells, states, rng.spawn(1)[0])
+    groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
+    groups["corrected"] = xr.Dataset(
+        {"theta_corrected": (dims, shares.reshape(1, -1, *exact["theta"].shape[2:]))},
+        {"chain": [0], "draw": np.arange(len(shares))} | {dim: exact[dim] for dim in dims[2:]},
+    )
+    return Record(
+        setup,
+        xr.DataTree.from_dict({"posterior": exact, **groups}),
+        {"posterior": drawn, "corrected": own},
+        model.posterior,
+        unbiased=unbiased,
+    )
+
+
+def informing(binned: Binned, fitted: Posterior) -> Cells:
+    """The cells with priors that the correction must not undo as known rows."""
+    cells = binned.cells
+    if score_of(fitted.binned.partition):
+        known = with_prior_as_rows(fitted.binned, fitted.concentrations).known_counts(binned.k)
+        cells = replace(cells, known=np.vstack([known, cells.known_counts(binned.k)[len(known) :]]))
+    return cells.informed
+
+
+def _by_rows(
+    binned: Binned,
+    cells: Cells,
+    whole: Floats,
+    exact: Draws,
+    correcting: bool,
+    rng: np.random.Generator,
+) -> Draws:
+    assert exact.states is not None
+    (m, n_samples, k), logs = exact.shares.shape, exact.coefficients
+    kept = np.hstack([exact.shares, np.log(exact.shares) if logs is None else logs]).reshape(m, -1)
+    functions = shares_and_coefficients(binned)
+    drawn = corrected_values(binned, cells, whole, functions, rng, None if correcting else kept)
+    shares, coefficients = np.split(drawn.reshape(len(drawn), -1, k), [n_samples], axis=1)
+    centre = exact.states.mean(axis=0)
+    shares = allowing(shares, cells, centre, rng) if correcting else project_to_simplex(shares)
+    return Draws(shares.mean(axis=0), shares, coefficients=None if logs is None else coefficients)
+
+
+def _needs_correcting(setup: Setup) -> bool:
+    """Not where the posterior is far from normal, nor where every prior is the user's own."""
+    if (stated := setup.stated) is not None and np.ptp(stated, axis=1).any():
+        return not (setup.extension or setup.needs_priors or stated[len(setup.sizes) :].all())
+    return setup.extension is None
+
+
+def with_margins(
+    fit: Record, table: Table, first: Binned, prior: Prior, rng: np.random.Generator
+) -> Record:
+    """Adds histograms on the user's own bins, if the model has others, or has learned its prior.
+
+    A learned prior has seen the rows, so its own intervals for the bins would be too narrow.
+    """
+    own, plain, kinds = first.partition, prior.concentrations(first.cells, first.k), {**fit.kinds}
+    recut = fit.setup.partition.coordinates != own.coordinates
+    if not recut and not learns(prior, first.cells):
+        return fit
+    plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
+    drawn, unbiased = draw_margins(table, fit.setup, fit.states(whole=True), own, plain, rng)
+    moved = normalised(
+        own, following(fit.setup, drawn, kinds["corrected"].shares, first.design_effect)
+    )
+    kinds["corrected"] = replace(kinds["corrected"], margins=moved)
+    kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
+    return replace(fit, kinds=kinds, margins=own, unbiased=unbiased)

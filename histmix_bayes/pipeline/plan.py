@@ -1,0 +1,93 @@
+"""The model that the user asks for, and how it cuts a table."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.cutting import cut
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.quantiles import Quantiles
+from histmix_bayes.binning.stated import with_stated
+from histmix_bayes.efficiency.identification import (
+    NotIdentified,
+    require_shares,
+)
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.reading.formula import Covariates
+from histmix_bayes.reading.results import POPULATIONS, Positive
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.crossfit import can_score
+from histmix_bayes.reference.score import score_of
+from histmix_bayes.selection.bins import choose_bins
+from histmix_bayes.selection.guard import rule_of_thumb
+from histmix_bayes.selection.result import BinSelection
+
+
+class Plan(NamedTuple):
+    """The model that the user asks for. The fields are `fit`'s arguments."""
+
+    k: int
+    bins: Any
+    prior: Prior
+    tied: Any = None
+    blocks: Any = None
+    scheme: str | None = None
+    labels_in_shares: bool | None = False
+    repair: bool = False
+    classifier: Any = None
+    tests: Mapping[Hashable, Positive] = MappingProxyType({})  # from `prevalence`
+    covariates: Covariates | None = None
+
+    @property
+    def automatic(self) -> bool:
+        return isinstance(self.bins, str) and self.bins == "auto"
+
+    def cut(
+        self, table: Table, rng: np.random.Generator, show: bool = False
+    ) -> tuple[Binned, BinSelection | None]:
+        """The binned rows, and how their bins were chosen if `bins` is "auto"."""
+        partition, selection = self._partition(table, rng, show)
+        binned = self.binned(table, partition)
+        require_shares(binned.cells, self.k)
+        return binned, selection
+
+    def binned(self, table: Table, partition: Partition) -> Binned:
+        binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
+        return with_stated(
+            replace(binned, populations=POPULATIONS) if self.tests else binned, self.prior
+        )
+
+    def may_score(self, table: Table) -> bool:
+        """A score has no place for a prior on a column."""
+        return can_score(table) and not self.prior.columns
+
+    def _partition(
+        self, table: Table, rng: np.random.Generator, show: bool
+    ) -> tuple[Partition, BinSelection | None]:
+        k, bins, prior, tied, blocks, scheme, *_ = self
+        if isinstance(bins, Partition) and score_of(bins):
+            raise ValueError("A score is exact only for the rows that made it. Leave `bins` out.")
+        if (
+            len(table.columns) < 3
+            and np.count_nonzero(table.class_sizes) == k
+            and not prior.columns
+        ):
+            # Labels need no independence, so columns too few to be checked are one coordinate.
+            bins, blocks = 2 * k if self.automatic else bins, [table.names]
+        elif self.automatic:
+            # Blocks of pooled rows may leave open what samples, labels or priors identify.
+            with suppress(NotIdentified):
+                selection = choose_bins(
+                    table, k, prior, rng, scheme=scheme, tied=tied, blocks=blocks, progressbar=show
+                )
+                return selection.best, selection
+            usual = Quantiles(max(rule_of_thumb(table.n_individuals), k + 1), fine_tails=True)
+            return cut(table, usual, tied, blocks), None
+        if scheme is not None:
+            raise ValueError("`scheme` says how to choose the bins, so it needs bins='auto'.")
+        return cut(table, bins, tied, blocks), None

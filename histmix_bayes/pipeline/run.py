@@ -1,0 +1,183 @@
+"""The stages in their order."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
+from histmix_bayes.checks.covariates import direct_effects
+from histmix_bayes.checks.independence import check_fit
+from histmix_bayes.checks.shifts import NEW_ROWS, Shifts, shift_strength
+from histmix_bayes.efficiency.identification import (
+    fixes_shares,
+)
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.model.effect import RandomEffect
+from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model_of
+from histmix_bayes.model.sampling import SamplerOptions, sample_states, states_of
+from histmix_bayes.pipeline.choose import choose, with_regression
+from histmix_bayes.pipeline.correct import corrected, with_margins
+from histmix_bayes.pipeline.covariates import with_ranges_of_effects, without_moved_columns
+from histmix_bayes.pipeline.plan import Plan
+from histmix_bayes.pipeline.weighting import with_rounded_weights
+from histmix_bayes.pipeline.widening import Found, other_names, rivals_of, widened
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.crossfit import can_score
+from histmix_bayes.reference.moves import TOGETHER, Compared
+from histmix_bayes.reference.names import namings
+from histmix_bayes.reference.verification import verified_by
+from histmix_bayes.repair.effects import fits_one_trait, is_coarse
+from histmix_bayes.results.draws import (
+    N_STATES,
+    spaced,
+)
+from histmix_bayes.results.record import Record
+from histmix_bayes.results.setup import Setup
+
+
+def run(
+    table: Table, plan: Plan, options: SamplerOptions, random_seed: Any, by: Hashable = None
+) -> Record:
+    """Fits any number of samples. The check comes before sampling, so one model is sampled."""
+    # With a stream for each stage, the same bins give the same fit however they were chosen.
+    choosing, checking, rng, verifying = streams(random_seed, 4)
+    prior, show = plan.prior, options.progressbar
+    rule: tuple[Hashable, ...] = ()
+    if plan.labels_in_shares not in (None, True, False):
+        raise ValueError(f"labels_in_shares must be True or False, not {plan.labels_in_shares!r}.")
+    if table.label_names and table.class_sizes.sum() == table.row_counts[~table.blank].sum():
+        raise ValueError(NOTHING_UNLABELLED)
+    if (
+        plan.labels_in_shares is None
+        and not table.sample_names
+        and can_score(table)
+        and not table.beside
+    ):
+        rule = verified_by(table, verifying)
+    plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
+    n_individuals, table = (
+        table.n_individuals,
+        with_rounded_weights(table, bool(plan.labels_in_shares), verifying),
+    )
+    choice = choose(table, plan, options, choosing, checking, rng)
+    if plan.covariates is not None:
+        choice = with_regression(choice, plan.covariates.terms, prior, rng)
+    binned = choice.leader.binned
+    options.require_room(binned.layout, plan.k)
+
+    setup = setup_of(table, choice.own, choice.leader, by)
+    setup = replace(
+        setup,
+        verified_by=rule,
+        tests=plan.tests,
+        covariates=plan.covariates,
+        n_individuals=n_individuals,
+    )
+    model = model_of(choice.leader, setup)
+    trace, states = sample_states(model, choice.starts, options, rng, choice.leader.fixed)
+    fit = corrected(model, trace, states, rng, show)
+    fit = replace(fit, selection=choice.selection, dependence=choice.dependence)
+    fit = with_margins(fit, table, choice.own, prior, rng)
+    if not setup.scored:  # this check takes the columns to be independent
+        fit = _with_shifts(fit, choice.own, rng)
+    compared = None
+    if setup.n_labelled and not setup.labels_in_shares and table.class_sizes.any():
+        compared = Compared(choice.table, binned, fit.states().mean(axis=0), checking)
+        fit = _with_moves(fit, compared)
+    fit = replace(fit, one_trait=_is_one_trait(fit, choice.own, checking))
+    if plan.covariates is not None and not setup.scored and len(choice.own.partition.names) > 1:
+        assert table.beside is not None and table.beside.groups is not None
+        names, groups = plan.covariates.categories, table.beside.groups
+        fit = replace(fit, direct=direct_effects(choice.own, names, groups, fit.own_state, rng))
+    rivals = []
+    if len(binned.cells.fixed) and not setup.scored and not choice.leader.oriented:
+        orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
+        fit = replace(fit, names_in_doubt=len(orders) > 1)
+        rivals += [other_names(fit, orders, chances, rng)] if fit.names_in_doubt else []
+    if plan.repair:
+        found = Found(choice.own, prior, choice.proposal, compared)
+        rivals = [
+            *rivals_of(fit, found, rng, show),
+            *rivals,
+            *filter(None, [without_moved_columns(fit)]),
+        ]
+        fit = with_ranges_of_effects(widened(fit, rivals, choice.proposal), choice.own, rivals)
+    return by_falling_share(fit)
+
+
+def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generator) -> Record:
+    """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
+    binned = model.binned
+    fit = corrected(
+        model, trace, states_of(model, trace, model.start, model.posterior.fixed), rng, True
+    )
+    if len(binned.partition.coordinates) > 1:
+        dependence = check_fit(binned.pooled, binned.cells.pool(fit.states().mean(axis=0)), rng)
+        fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)
+    return by_falling_share(fit)
+
+
+def streams(random_seed: Any, n: int) -> list[np.random.Generator]:
+    """Independent generators from any seed, also from a legacy one that cannot spawn."""
+    return np.random.default_rng(np.random.default_rng(random_seed).integers(2**63)).spawn(n)
+
+
+def setup_of(table: Table, own: Binned, leader: Posterior, by: Hashable = None) -> Setup:
+    binned, survey = leader.binned, table.beside and table.beside.survey
+    return replace(
+        Setup.of(table, own, by),
+        partition=binned.partition,
+        sizes=np.bincount(binned.rows.samples, binned.rows.weights) if survey else binned.sizes,
+        extension=leader.extension if isinstance(leader.extension, RandomEffect) else None,
+        stated=binned.stated,
+        needs_priors=binned.stated is not None and not fixes_shares(binned.cells, binned.k),
+        design=survey and (survey.copies.sum(), round(survey.copies.sum() - survey.freedom)),
+        n_rows=table.n_rows - table.n_appended,
+    )
+
+
+def order_of(shares: Floats, stated: Floats | None) -> Ints:
+    """By falling share, unless priors have given each population its place."""
+    if stated is not None and np.ptp(stated, axis=1).any():
+        return np.arange(len(shares))
+    return np.argsort(-shares, kind="stable")
+
+
+def by_falling_share(fit: Record) -> Record:
+    if fit.setup.tests:
+        return fit
+    return fit.reordered(order_of(fit.setup.overall(fit.of_kind(None).estimate), fit.setup.stated))
+
+
+def _is_one_trait(fit: Record, first: Binned, rng: np.random.Generator) -> bool:
+    """Asked where columns are coarse or dependent, unless labels show that populations exist."""
+    if fit.dependence is None or len(first.cells.fixed) or fit.setup.samples:
+        return False
+    doubted = not fit.dependence.ok or is_coarse(first.partition, first.k)
+    return doubted and fits_one_trait(first, fit.own_state, not fit.dependence.ok, rng)
+
+
+def _with_shifts(fit: Record, first: Binned, rng: np.random.Generator) -> Record:
+    """Compares the fit's populations between the samples, on the user's own columns."""
+    if not first.sample_names:
+        return fit
+    columns, strength = (
+        tuple(first.partition.names),
+        shift_strength(first.cells, fit.own_state, rng, first.design_effect),
+    )
+    return replace(fit, shifts=Shifts(first.sample_names, first.populations, columns, strength))
+
+
+def _with_moves(fit: Record, compared: Compared) -> Record:
+    """Compares each sample with the labelled rows too."""
+    setup = fit.setup
+    columns = (*setup.categories, TOGETHER)
+    strength = compared.strength(columns[:-1], fit.kinds["posterior"].shares.var(axis=0))
+    if fit.shifts is not None:  # a block's strength goes to all columns together
+        places = [columns.index(c) if c in columns else -1 for c in fit.shifts.columns]
+        np.maximum.at(strength.T, places, fit.shifts.strength.T)
+    shifts = Shifts(setup.samples or (NEW_ROWS,), setup.populations, columns, strength, True)
+    return replace(fit, shifts=shifts)

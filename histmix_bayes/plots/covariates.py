@@ -1,0 +1,67 @@
+"""Shares along a covariate, and an outcome in each population."""
+
+from collections.abc import Hashable
+from itertools import cycle
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from histmix_bayes.plots.comparison import plot_samples
+from histmix_bayes.plots.style import name_of, palette, side_legend
+
+
+def plot_shares_at(table: pd.DataFrame, ax: Any = None) -> Any:
+    """Curves along a number, with a style for each value of the other columns; or else points."""
+    *names, _ = table.index.names
+    frame, title = pd.DataFrame(table).reset_index(), f"{table.columns.name} intervals"
+    populations = list(dict.fromkeys(frame["population"]))
+    if held := table.attrs.get("held"):
+        title += "\nat " + ", ".join(
+            f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in held.items()
+        )
+    curved = [n for n in names if frame[n].dtype.kind in "if" and frame[n].nunique() > 2]
+    if not curved:
+        points = frame[names].iloc[:: len(populations)].astype(str).agg(", ".join, axis=1).tolist()
+        values = frame[["mean", "lower", "upper"]].to_numpy().reshape(len(points), -1, 3)
+        ax = plot_samples(points, populations, values, "share", title, ax)
+        ax.set_xlabel(", ".join(names), parse_math=False)
+        return ax
+    ax = ax or plt.subplots(figsize=(7, 4), layout="constrained")[1]
+    along, others = curved[0], [n for n in names if n != curved[0] and frame[n].nunique() > 1]
+    for (values, part), style in zip(
+        frame.groupby(others, sort=False) if others else [((), frame)],
+        cycle(["-", "--", ":", "-."]),
+    ):
+        for population, colour in zip(populations, palette(len(populations)), strict=True):
+            own = part[part["population"] == population].sort_values(along)
+            label = ", ".join(
+                [name_of(population), *(f"{n} {v}" for n, v in zip(others, values, strict=True))]
+            )
+            ax.fill_between(own[along], own["lower"], own["upper"], color=colour, alpha=0.2, lw=0)
+            ax.plot(own[along], own["mean"], style, color=colour, label=label)
+    ax.set(ylabel="share", ylim=(0, 1))
+    ax.set_xlabel(along, parse_math=False)
+    ax.set_title(title, parse_math=False)
+    side_legend(ax)
+    return ax
+
+
+def plot_outcome(table: pd.DataFrame, column: Hashable, ax: Any = None) -> Any:
+    populations = list(table.index.unique("population"))
+    values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(populations), -1, 3)
+    title = f"{table.columns.name} intervals"
+    if table.index.nlevels == 2:
+        names, label = list(table.index.unique("category")), f"probability of {column}"
+        return plot_samples(names, populations, values.swapaxes(0, 1), label, title, ax)
+    ax = ax or plt.subplots(figsize=(2.5 + len(populations), 3.5), layout="constrained")[1]
+    for j, ((mean, lower, upper), colour) in enumerate(
+        zip(values[:, 0], palette(len(values)), strict=True)
+    ):
+        ax.vlines(j, lower, upper, color=colour)
+        ax.plot(j, mean, "o", color=colour)
+    ax.set_xticks(range(len(values)), map(name_of, populations), parse_math=False)
+    ax.set_xlim(-0.6, len(values) - 0.4)
+    ax.set_ylabel(f"mean of {column}", parse_math=False)
+    ax.set_title(title, parse_math=False)
+    return ax

@@ -1,0 +1,197 @@
+"""Reads the columns that go beside the data: covariates, a survey's design and outcomes."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from histmix_bayes.limits import MAX_COEFFICIENTS
+from histmix_bayes.reading.codes import refuse_unnamed_codes
+from histmix_bayes.reading.columns import RawColumn, factorize, read_column, read_numbers
+from histmix_bayes.reading.formula import Covariates, as_formula
+from histmix_bayes.reading.samples import are_samples, joined
+from histmix_bayes.reading.sources import Source
+from histmix_bayes.reading.survey import Ints, Survey
+from histmix_bayes.reading.table import Beside, Column, Table
+
+_MOST_GROUPS = 6  # of a covariate, in the check of whether it moves the histograms
+
+
+class Given(NamedTuple):
+    """The user's tables, one below the other, and `fit`'s arguments about what is beside them."""
+
+    sources: Mapping[Hashable, Source]
+    missing: Any
+    covariates: Any = None
+    survey_weights: Any = None
+    clusters: Any = None
+    strata: Any = None
+
+    @classmethod
+    def of(cls, data: Any, missing: Any, *arguments: Any) -> "Given":
+        if arguments and all(argument is None for argument in arguments):
+            return cls({}, missing)
+        tables = (
+            dict(enumerate(data))
+            if isinstance(data, list | tuple)
+            and are_samples(dict(enumerate(data)))
+            and not isinstance(data[0], Mapping)
+            else data
+        )
+        tables = tables if are_samples(tables) else {None: data}
+        return cls({name: Source(table) for name, table in tables.items()}, missing, *arguments)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(source.n_rows for source in self.sources.values())
+
+    @property
+    def formula(self) -> tuple[str, list[str]]:
+        if self.covariates is None:
+            return "", []
+        return as_formula(self.covariates, next(iter(self.sources.values())).names)
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The columns that are not data."""
+        return [*self.formula[1], *(name for name in self[3:] if isinstance(name, str | int))]
+
+    def raw(self, given: Any, role: str) -> RawColumn:
+        if len(self.sources) == 1:
+            raw = next(iter(self.sources.values())).beside(given, role)
+        else:
+            parts = [
+                s.beside(given.get(n) if isinstance(given, Mapping) else given, role)
+                for n, s in self.sources.items()
+            ]
+            raw = Source(pd.DataFrame({parts[0].name: joined(parts)}))[parts[0].name]
+        codes = (
+            self.missing.get(raw.name, ()) if isinstance(self.missing, Mapping) else self.missing
+        )
+        return replace(
+            raw, missing=tuple(np.atleast_1d(np.array(() if codes is None else codes, object)))
+        )
+
+    def column(self, given: Any, role: str) -> Column:
+        raw = self.raw(given, role)
+        if (column := read_column(raw)) is None:
+            raise ValueError(f"Column {raw.name!r} holds dates. Turn them into numbers first.")
+        return column
+
+
+def with_beside(
+    table: Table, given: Given, k: int, in_shares: bool
+) -> tuple[Table, Covariates | None]:
+    """The table with its covariates and its design. Rows of `labelled` have neither."""
+    if not given.sources:
+        return table, None
+    n, counts = given.n_rows, table.row_counts.astype(float)
+    in_sample = np.arange(table.n_rows) < n
+    if table.labels is not None and not in_shares:
+        in_sample &= table.labels < 0
+    if in_shares and n < table.n_rows:
+        raise ValueError("With covariates or a survey's design, put rows that count in `data`.")
+    needed, beside, covariates = (in_sample & ~table.blank & (counts > 0))[:n], Beside(), None
+    if any(argument is not None for argument in given[3:]):
+        beside = replace(beside, survey=_survey(given, counts * in_sample, needed))
+    if given.covariates is not None:
+        formula, names = given.formula
+        columns = [given.column(name, "covariates") for name in names]
+        for column in columns:
+            _require(np.isnan(column.values) & needed, f"The covariate {column.name!r}")
+        rows = [_among(column, needed) for column in columns]
+        refuse_unnamed_codes(rows, None, given.missing)
+        samples = np.zeros(n, int) if table.samples is None else table.samples[:n]
+        covariates = Covariates.learned(formula, rows, counts[:n][needed], samples[needed])
+        terms, groups = (
+            np.zeros((table.n_rows, len(covariates.terms))),
+            np.zeros((table.n_rows, len(rows)), np.int16),
+        )
+        terms[:n][needed], groups[:n][needed] = (
+            covariates.of(rows),
+            np.column_stack([*map(_groups, rows)]),
+        )
+        beside = replace(beside, covariates=terms, groups=groups)
+    size = k * (max(len(table.sample_names), 1) + (len(covariates.terms) if covariates else 0))
+    if size > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"With covariates or a survey's design, samples and terms together times k may be at "
+            f"most {MAX_COEFFICIENTS}, but that is {size:,}. Group the categories or the samples."
+        )
+    return replace(table, beside=beside), covariates
+
+
+def _survey(given: Given, counts: np.ndarray, needed: np.ndarray) -> Survey:
+    n, weights = given.n_rows, counts.copy()
+    if given.survey_weights is not None:
+        raw = given.raw(given.survey_weights, "survey_weights")
+        own = read_numbers(raw)
+        _require(np.isnan(own) & needed, f"The survey weight {raw.name!r}")
+        if (wrong := ((own < 0) | np.isinf(own)) & needed).any() or not own[needed].any():
+            raise ValueError(
+                f"The survey weights {raw.name!r} must be finite, zero or more, and not all zero, "
+                f"but the one at position {wrong.argmax()} is {own[wrong.argmax()]:g}."
+            )
+        weights[:n] *= np.where(needed, own / own[needed].max(), 0)
+
+    def numbered(argument: Any, role: str) -> Ints:
+        raw = given.raw(argument, role)
+        codes = factorize(
+            replace(raw, missing=raw.missing if isinstance(given.missing, Mapping) else ())
+        )[0]
+        _require((codes < 0) & needed, f"The {role} column {raw.name!r}")
+        return np.pad(codes, (0, len(counts) - n), constant_values=-1) + 1
+
+    strata = (
+        np.zeros(len(counts), int) if given.strata is None else numbered(given.strata, "strata")
+    )
+    survey = Survey(
+        weights,
+        np.arange(len(counts)),
+        strata,
+        counts * (strata > 0) if given.strata is not None else counts,
+    )
+    if given.clusters is not None:  # which may be numbered afresh in each stratum
+        clusters = numbered(given.clusters, "clusters")
+        _, first, units = np.unique(strata * (clusters.max() + 1) + clusters, True, True)
+        survey = Survey(
+            weights, units, strata[first], (np.bincount(units, counts * (clusters > 0)) > 0) * 1.0
+        )
+    if survey.freedom < 2:
+        raise ValueError(
+            f"The design has {survey.copies.sum():.0f} units, which leave {survey.freedom:.0f} "
+            "degrees of freedom within the strata. At least 2 are needed. For a few samples whose "
+            "own shares matter, use `by=`."
+        )
+    return survey
+
+
+def _require(lacking: np.ndarray, subject: str) -> None:
+    if lacking.any():
+        raise ValueError(
+            f"{subject} is missing in {lacking.sum():,} rows, first at position "
+            f"{lacking.argmax()}. No row is dropped for you: remove these rows, or fill the gaps."
+        )
+
+
+def _among(column: Column, rows: np.ndarray) -> Column:
+    """With only these rows, and the categories that they have."""
+    if column.categories is None:
+        return replace(column, values=column.values[rows])
+    used, codes = np.unique(column.values[rows], return_inverse=True)
+    return replace(
+        column, values=codes * 1.0, categories=tuple(column.categories[int(m)] for m in used)
+    )
+
+
+def _groups(column: Column) -> Ints:
+    """Its commonest values and the rest; or its thirds."""
+    _, codes, sizes = np.unique(column.values, return_inverse=True, return_counts=True)
+    if column.categories is None and len(sizes) > 3:
+        codes = np.searchsorted(np.quantile(column.values, [1 / 3, 2 / 3]), column.values)
+        return np.unique(
+            codes if codes.any() else column.values < column.values.max(), return_inverse=True
+        )[1]
+    return np.minimum(np.argsort(-sizes, kind="stable").argsort()[codes], _MOST_GROUPS - 1)

@@ -1,0 +1,85 @@
+"""An outcome in each population."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.summary import summarise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    """Each population's mean of a number, or its probabilities of a column's categories.
+
+    Attributes
+    ----------
+    column : hashable
+    categories : tuple or None
+        None for a number.
+    kind : {"corrected", "sensitivity"}
+        The kind of interval by default.
+    notes : tuple of str
+        Reasons to doubt it, in plain words.
+    """
+
+    column: Hashable
+    categories: tuple[Any, ...] | None
+    populations: tuple[Hashable, ...]
+    kinds: Mapping[Kind, Floats]  # (m, k, categories or 1)
+    notes: tuple[str, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return "sensitivity" if "sensitivity" in self.kinds else "corrected"
+
+    def summary(self, prob: float = 0.95, kind: Kind | None = None) -> pd.DataFrame:
+        """A table of estimates, indexed by population, or by (population, category)."""
+        index = pd.Index(self.populations, name="population", tupleize_cols=False)
+        if self.categories is not None:
+            index = pd.MultiIndex.from_product(
+                [index, self.categories], names=["population", "category"]
+            )
+        return self._table(np.eye(len(self.populations)), index, prob, kind)
+
+    def difference(
+        self, population: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
+    ) -> pd.DataFrame:
+        """The outcome in `population` less that in `baseline`: one row, or one a category."""
+        if unknown := [name for name in (population, baseline) if name not in self.populations]:
+            raise ValueError(
+                f"There is no population {abridged(unknown)}: they are {self.populations}."
+            )
+        contrast = [[(name == population) - (name == baseline) for name in self.populations]]
+        index = (
+            pd.Index([self.column], name="outcome")
+            if self.categories is None
+            else pd.Index(self.categories, name="category")
+        )
+        return self._table(np.array(contrast), index, prob, kind)
+
+    def plot(self, prob: float = 0.95, kind: Kind | None = None, ax: Any = None) -> Any:
+        """Draws the summary, and returns the matplotlib axes."""
+        from histmix_bayes.plots.covariates import plot_outcome
+
+        return plot_outcome(self.summary(prob, kind), self.column, ax)
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(float_format="{:.4g}".format)
+        return "\n".join([f"{self.column} in each population", table, *self.notes])
+
+    def _table(
+        self, contrasts: Floats, index: pd.Index, prob: float, kind: Kind | None
+    ) -> pd.DataFrame:
+        if kind not in (None, "posterior", "corrected", "sensitivity"):
+            raise ValueError(
+                f"kind must be 'posterior', 'corrected' or 'sensitivity', not {kind!r}."
+            )
+        centre = self.kinds["posterior" if kind == "posterior" else "corrected"].mean(axis=0)
+        drawn = self.kinds.get(kind or self.kind, self.kinds["corrected"])
+        return summarise(contrasts @ centre, contrasts @ drawn, prob, kind or self.kind, index)
