@@ -9,11 +9,16 @@ import histmix_bayes as hb
 from histmix_bayes.api.build import BinnedData
 from histmix_bayes.api.estimate import Estimate
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.checks.covariates import CovariateCheck
 from histmix_bayes.checks.independence import Check
 from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck, Shifts
 from histmix_bayes.repair.result import Repair
+from histmix_bayes.results.accuracy import Roc
 from histmix_bayes.results.bvm import BernsteinVonMises
+from histmix_bayes.results.effects import SharesAt
 from histmix_bayes.results.ellipsoid import Ellipsoid
+from histmix_bayes.results.outcome import Outcome
+from histmix_bayes.results.tables import Criteria
 from histmix_bayes.selection.number import KSelection
 from histmix_bayes.selection.reference import ReferenceCheck
 from histmix_bayes.selection.result import BinSelection
@@ -22,6 +27,8 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Fitting": [hb.fit, hb.Fit, hb.load, Ellipsoid, BernsteinVonMises, Check, Repair],
     "Choosing": [hb.select_k, KSelection, hb.select_bins, BinSelection, Partition],
+    "Diagnostic tests": [hb.prevalence, Roc],
+    "Covariates and outcomes": [SharesAt, CovariateCheck, Outcome, Criteria],
     "Comparing": [hb.compare, hb.Comparison, ComparisonCheck, LabelledCheck, Shifts],
     "PyMC": [hb.build_model, hb.LabelGibbs, hb.HistogramMixture, hb.bin_data, BinnedData],
     "The paper's tools": [

@@ -16,13 +16,48 @@ def build_parser() -> argparse.ArgumentParser:
         prog="histmix", description="The shares of k populations among unlabelled rows."
     )
     parser.add_argument("--version", action="version", version=version("histmix_bayes"))
-    fit = parser.add_subparsers(required=True, dest="command").add_parser(
+    commands = parser.add_subparsers(required=True, dest="command")
+    fit = commands.add_parser(
         "fit", help="fit a table and print the shares", description="Fit a table; print the shares."
     )
-    fit.add_argument("file", type=Path, help="a text, Excel, Parquet, Stata or SPSS file")
     fit.add_argument("-k", type=int, help="the number of populations (default: the labelled ones)")
+    tests = commands.add_parser(
+        "prevalence",
+        help="print a prevalence and the tests' accuracy",
+        description="Fit tests with no gold standard; print the prevalence and their accuracy.",
+    )
+    known = tests.add_argument_group("tests").add_argument
+    for measure in ("sensitivity", "specificity"):
+        example = "Beta priors or fixed values, as stool=4.4,13.3 culture=1"
+        known(
+            f"--{measure}",
+            nargs="+",
+            type=named_prior,
+            action="extend",
+            default=[],
+            metavar="TEST=PRIOR",
+            help=example,
+        )
+    known(
+        "--weight-prior", type=beta, default=1.0, metavar="A,B", help="the prevalence's Beta prior"
+    )
+    known(
+        "--positive",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TEST=VALUE",
+        help="what is positive, as xray=2 or ct=low",
+    )
+    for command in (fit, tests):
+        _add_common_options(command)
+    return parser
 
-    model = fit.add_argument_group("model").add_argument
+
+def _add_common_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", type=Path, help="a text, Excel, Parquet, Stata or SPSS file")
+
+    model = command.add_argument_group("model").add_argument
     model("--columns", nargs="+", metavar="NAME", help="use only these columns")
     model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
@@ -34,19 +69,24 @@ def build_parser() -> argparse.ArgumentParser:
         help="whether the shares are among all rows, labelled or not",
     )
     model("--by", metavar="NAME", help="the column of samples, each with shares of its own")
+    model("--covariates", metavar="FORMULA", help="what the shares depend on, as 'age + C(party)'")
+    model("--survey-weights", metavar="NAME", help="the column of a survey's weights")
+    model("--clusters", metavar="NAME", help="the column of clusters, such as herds")
+    model("--strata", metavar="NAME", help="the column of a survey's strata")
+    model("--outcome", metavar="NAME", help="a column to summarise in each population")
     model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
     model("--tied", action="store_true", help="all columns share a distribution in a population")
-    model("--no-repair", action="store_true", help="keep the first fit if columns are dependent")
+    model("--no-repair", action="store_true", help="take the model at its word: widen nothing")
     model("--seed", type=int, default=0, help="the random seed (default: 0)")
 
-    output = fit.add_argument_group("output").add_argument
+    output = command.add_argument_group("output").add_argument
     output("--prob", type=probability, default=0.95, help="the intervals' level (default: 0.95)")
     output("--json", action="store_true", help="print the summary as JSON")
     output("--save", type=Path, metavar="FILE.nc", help="save the fit, with its binned rows")
     output("--memberships", type=Path, metavar="FILE.csv", help="save each row's probabilities")
     output("--plots", type=Path, metavar="FOLDER", help="save the plots there, as PNG")
 
-    reading = fit.add_argument_group("reading the file").add_argument
+    reading = command.add_argument_group("reading the file").add_argument
     reading("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
     reading("--encoding", default="utf-8-sig", help="a text file's encoding (default: UTF-8)")
     reading("--separator", type=separator, help="a character, or 'tab' (default: detected)")
@@ -61,7 +101,6 @@ def build_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="whether the table starts with names; without them, columns are 1, 2, ...",
     )
-    return parser
 
 
 # argparse names these functions in its messages: "invalid probability value".
@@ -79,3 +118,15 @@ def separator(text: str) -> str:
     if len(character := {"tab": "\t", "\\t": "\t"}.get(text, text)) != 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not one character")
     return character
+
+
+def beta(text: str) -> tuple[float, float]:
+    a, b = map(float, text.split(","))
+    return a, b
+
+
+def named_prior(text: str) -> tuple[str, float | tuple[float, float]]:
+    name, equals, prior = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not TEST=A,B or TEST=VALUE")
+    return name, beta(prior) if "," in prior else float(prior)

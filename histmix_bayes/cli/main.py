@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from histmix_bayes.cli.arguments import build_parser
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import check_destinations, write_outputs
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.results.outcome import Outcome
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,10 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
             warnings.simplefilter("always", hb.TableWarning)
-            fit = _run(options)
+            fit, outcome = _run(options)
         for warning in caught:
             _tell("warning", warning.message)
-        print(_as_json(fit, options.prob) if options.json else _printable(fit.report(options.prob)))
+        print((_as_json if options.json else _as_text)(fit, outcome, options.prob))
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError) as error:
@@ -40,8 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(options: argparse.Namespace) -> hb.Fit:
-    if options.k is None and options.labels is None:
+def _run(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
+    tests = options.command == "prevalence"
+    if not tests and options.k is None and options.labels is None:
         raise ValueError("Give -k, the number of populations, or --labels.")
     for path in filter(None, (options.file, options.labelled)):
         if not path.is_file():
@@ -53,29 +55,59 @@ def _run(options: argparse.Namespace) -> hb.Fit:
         separator=options.separator,
         header=options.header,
         missing=options.missing,
-        fewest_columns=3 if options.labels is None else 1,
+        fewest_columns=1 if tests or options.labels or options.by else 3,
     )
     table = read(options.file, sheet=options.sheet)
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None
     rows = table.dropna(how="all").drop(columns=excluded)
-    fit = (hb.fit if options.by is None else partial(hb.compare, by=options.by))(
-        rows,
-        options.k,
-        options.bins,
+    if options.outcome is not None:
+        excluded += _find(rows, [options.outcome])
+    call = partial(
+        hb.fit if options.by is None else partial(hb.compare, by=options.by),
+        k=getattr(options, "k", None),
+    )
+    missing = _codes(rows, options.missing)
+    fit = (_for_tests(rows, options) if tests else call)(
+        rows.drop(columns=excluded, errors="ignore"),
+        bins=options.bins,
+        covariates=options.covariates,
+        survey_weights=options.survey_weights,
+        clusters=options.clusters,
+        strata=options.strata,
         columns=chosen and [name for name in chosen if name not in excluded],
         counts=options.counts,
         labels=options.labels,
         labelled=options.labelled and read(options.labelled).dropna(how="all"),
         labels_in_shares=options.labels_in_shares,
-        missing=_codes(rows, options.missing),
+        missing={n: own for n, own in missing.items() if n not in excluded}
+        if isinstance(missing, dict)
+        else missing,
         tied=options.tied,
         repair=not options.no_repair,
         random_seed=options.seed,
         progressbar=sys.stderr.isatty(),
     )
     write_outputs(fit, table, options)
-    return fit
+    return fit, options.outcome and fit.outcome(rows, excluded[-1], missing=missing)
+
+
+def _for_tests(table: pd.DataFrame, options: argparse.Namespace) -> Callable[..., hb.Fit]:
+    """`--positive 2` is for every column that has that value, and `xray=2` for one."""
+    positive: dict[Hashable, list[str]] = {}
+    for column, _, value in (text.rpartition("=") for text in options.positive if "=" in text):
+        positive.setdefault(_find(table, [column])[0], []).append(value)
+    named = {name: values if len(values) > 1 else values[0] for name, values in positive.items()}
+    if len(options.positive) > max(sum(map(len, positive.values())), 1 - bool(positive)):
+        raise ValueError("--positive takes one value for all tests, or else TEST=VALUE for each.")
+    return partial(
+        hb.prevalence,
+        by=options.by,
+        sensitivity={_find(table, [name])[0]: prior for name, prior in options.sensitivity},
+        specificity={_find(table, [name])[0]: prior for name, prior in options.specificity},
+        weight_prior=options.weight_prior,
+        positive=named or next(iter(options.positive), None),
+    )
 
 
 def _find(table: pd.DataFrame, typed: Sequence[str]) -> list[Hashable]:
@@ -100,15 +132,19 @@ def _codes(table: pd.DataFrame, typed: Sequence[str] | None) -> Any:
     return own if pairs else typed
 
 
-def _as_json(fit: hb.Fit, prob: float) -> str:
+def _as_json(fit: hb.Fit, outcome: Outcome | None, prob: float) -> str:
+    def records(table: pd.DataFrame) -> Any:
+        frame = table.reset_index()
+        return json.loads(frame.to_json(orient="records", double_precision=15, date_format="iso"))
+
     setup, check = fit.setup, fit.dependence
-    summary = fit.summary(prob).reset_index()
     report = {
         "kind": fit.kind,
         "prob": prob,
-        "summary": json.loads(
-            summary.to_json(orient="records", double_precision=15, date_format="iso")
-        ),
+        "summary": records(fit.summary(prob)),
+        **({"accuracy": records(fit.accuracy(prob))} if setup.tests else {}),
+        **({"effects": records(fit.effects(prob))} if setup.covariates else {}),
+        **({"outcome": records(outcome.summary(prob))} if outcome else {}),
         "notes": fit.notes,
         "n": setup.n_individuals,
         "n_in_shares": int(setup.sizes.sum()),
@@ -120,7 +156,8 @@ def _as_json(fit: hb.Fit, prob: float) -> str:
     return json.dumps(report, indent=2)
 
 
-def _printable(text: str) -> str:
+def _as_text(fit: hb.Fit, outcome: Outcome | None, prob: float) -> str:
+    text = fit.report(prob) + (f"\n\n{outcome.report(prob)}" if outcome else "")
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
@@ -128,8 +165,11 @@ def _printable(text: str) -> str:
 def _tell(kind: str, message: Any) -> None:
     """One line, in which the library's arguments are spelt as options."""
     line = re.sub(
-        r"`(by|columns|labelled|labels|missing)=?`", r"--\1", " ".join(str(message).split())
+        r"`(by|columns|labelled|labels|missing|positive|covariates)=?`",
+        r"--\1",
+        " ".join(str(message).split()),
     )
+    line = re.sub(r"`positive=\{'?(.*?)'?: '?(.*?)'?\}`", r"--positive \1=\2", line)
     line = line.replace("`labels_in_shares=True`", "--labels-in-shares")
     line = re.sub(
         r"missing=\[(.*?)\]", lambda m: f"--missing {m[1].replace(', ', ' ')}".strip(), line

@@ -110,8 +110,8 @@ def linearised(
     free = rows.counts * (rows.labels < 0)
     shares = share_gradient(before, rows.samples, rows.covariates[:, :0], free + 1e-12)[0]
     expected = design(pooled, np.vstack([shares, state[n_samples:]]), _DESIGN_ROWS, rng)
-    repeats = max(1, _DESIGN_ROWS // len(expected.weights)) if len(slopes) else 1
-    cell_of = np.arange(len(expected.weights)).repeat(repeats)
+    repeats = 1 + (expected.weights * _DESIGN_ROWS / pooled.n).astype(int) * bool(len(slopes))
+    cell_of = np.arange(len(repeats)).repeat(repeats)
     samples, order = expected.cells.samples[cell_of], np.argsort(rows.samples, kind="stable")
     sizes = np.bincount(rows.samples, free)
     places = (sizes.cumsum() - sizes)[samples] + rng.random(len(samples)) * sizes[samples]
@@ -124,7 +124,7 @@ def linearised(
     each = scores(
         expected.cells, cell_of, rows.covariates[donors], members - before[donors], members
     )
-    information = (each.T * weights / repeats) @ each
+    information = (each.T * weights / repeats[cell_of]) @ each
 
     known = np.flatnonzero(rows.counts * (rows.labels >= 0))
     if len(known):

@@ -55,7 +55,7 @@ def rivals_of(fit: Record, found: Found, rng: np.random.Generator, show: bool) -
     plain, state = prior.concentrations(first.cells, first.k), centre[: binned.layout.n_rows]
     unseen = [gaps_as_values(first, plain, fit.own_state, own, proposal is None, rng)]
     if proposal is not None or fit.dependence is None or fit.dependence.ok:  # else the user's model
-        unseen.append(random_effects(first, prior, fit.own_state, own, rng))
+        unseen.append(random_effects(first, prior, fit.own_state, own, _groups(fit, first), rng))
     if fit.dependence is not None and not fit.dependence.testable:
         unseen.append(closest_pair(first, prior, fit.own_state, own, rng))
     if fit.setup.samples:
@@ -116,6 +116,19 @@ def widened(fit: Record, every: list[Rivals], proposal: Proposal | None) -> Reco
         fit.idata.attrs["candidate"] = leading
     kinds = {**fit.kinds, "sensitivity": Draws(own.estimate, shares, states, margins)}
     return replace(fit, kinds=kinds, repair=repair)  # type: ignore[arg-type]
+
+
+def _groups(fit: Record, first: Binned) -> Ints | None:
+    """Fifths of one sample's rows, along the direction in which covariates move its shares most."""
+    coefficients = fit.kinds["posterior"].coefficients
+    if coefficients is None or fit.setup.samples or first.stated is not None:
+        return None
+    slopes, rows = coefficients.mean(axis=0)[1:], first.rows
+    logits = rows.covariates @ (slopes - slopes.mean(axis=1, keepdims=True))
+    main = logits @ np.linalg.eigh(logits.T @ logits)[1][:, -1]
+    live = main[rows.counts * (rows.labels < 0) > 0]
+    starts = np.unique(np.quantile(live, [0, 0.2, 0.4, 0.6, 0.8], method="higher"))
+    return np.searchsorted(starts[1:], main, side="right").astype(np.int16)
 
 
 def _spanning(

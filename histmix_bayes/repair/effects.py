@@ -28,7 +28,7 @@ from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.repair.histograms import Optimum
 from histmix_bayes.repair.ranges import Rivals
 
-NAME = "a random effect"
+NAME, AVERAGED = "a random effect", "random effects, averaged"
 
 # The prior chances that a population's effect is on all columns, and that it is on one pair.
 _ON_ALL, _ON_A_PAIR = 0.25, 0.1
@@ -81,40 +81,65 @@ def is_coarse(partition: Partition, k: int) -> bool:
 
 
 def random_effects(
-    binned: Binned, prior: Prior, state: Floats, own: Floats, rng: np.random.Generator
+    binned: Binned,
+    prior: Prior,
+    state: Floats,
+    own: Floats,
+    groups: Ints | None,
+    rng: np.random.Generator,
 ) -> Rivals | None:
-    """The posterior in which each population may have an effect. Where none has, `own` stands."""
+    """The posterior in which each population may have an effect. Where none has, `own` stands.
+
+    `groups` of one sample's rows have shares of their own, as covariates give them.
+    """
     if not is_coarse(binned.partition, binned.k) or state.size > 2 * _MOST_ENTRIES:
         return None
-    concentrations = prior.flat.concentrations(binned.cells, binned.k) + binned.known_shares
-    coordinates, (binned, rows, signs) = binned.partition.coordinates, Aligned.of(binned, state)
-    layout, k, n_samples = binned.layout, binned.k, binned.layout.n_samples
+    coordinates, parts = binned.partition.coordinates, np.eye(binned.layout.n_samples)
+    if groups is not None:
+        binned = replace(binned, samples=groups, sample_names=tuple(range(groups.max() + 1)))
+        state, parts = (
+            np.vstack([state[[0] * groups.max()], state]),
+            binned.sizes[None] / binned.sizes.sum(),
+        )
+    concentrations = prior.flat.concentrations(binned.cells, binned.k)
+    states, present = effect_states(binned, concentrations, state, len(own), rng)
+    if not present.any():
+        return None
+    weights, drawn = np.split(states, [parts.shape[1]], axis=1)
+
+    def bins(draws: Floats, partition: Partition) -> Floats:
+        if partition.coordinates != coordinates:
+            return draws
+        return np.where(present[: len(draws), None, None], drawn[: len(draws)], draws)
+
+    shares = np.where(present[:, None, None], parts @ weights, own)
+    return Rivals({AVERAGED: shares[present].mean(axis=0)}, [present.mean()], shares, bins)
+
+
+def effect_states(
+    binned: Binned, prior: Floats, state: Floats, m: int, rng: np.random.Generator, spared: int = 0
+) -> tuple[Floats, np.ndarray]:
+    """m states, and whether each has an effect. The last `spared` histograms have no loading."""
+    prior, (binned, rows, signs), k = (
+        prior + binned.known_shares,
+        Aligned.of(binned, state),
+        binned.k,
+    )
+    signs[len(signs) - spared :] = 0
     work = effect_work(binned.cells.thinned(_MOST_CELLS, rng), binned.labelled_cells, k)
     n, chains = int(np.clip(_NANOSECONDS / 4 / effect_cost(work), *_DRAWS)), []
     # Effects are each population's own, or in the last chain common. A long ridge is slow to
     # cross, so the chains start along it.
     for c, holders in enumerate([np.eye(k)] * 3 + [np.ones((1, k))]):
         start = np.vstack([state[rows], 0.3 * (np.arange(1, k + 1) == c)])
-        chain = EffectChain(work, layout, concentrations[rows], _scopes(signs, holders), start, rng)
+        chain = EffectChain(work, binned.layout, prior[rows], _scopes(signs, holders), start, rng)
         chain.draw(TRIAL_LENGTH // 2, tune=True)
         chain.draw(TRIAL_LENGTH // 2 + n // 10, tune=True)
         chains.append(chain.draw(n))
     states = rng.permutation(np.concatenate(chains))
-    relabel(layout, states, state[rows], binned.cells.fixed)
-    states = states[np.arange(len(own)) % len(states)]
-    present, states = states[:, -1].any(axis=1), states[:, rows.argsort()]
-    if not present.any():
-        return None
-
-    def bins(draws: Floats, partition: Partition) -> Floats:
-        if partition.coordinates != coordinates:
-            return draws
-        return np.where(present[: len(draws), None, None], states[: len(draws), n_samples:], draws)
-
-    shares = np.where(present[:, None, None], states[:, :n_samples], own)
-    return Rivals(
-        {"random effects, averaged": shares[present].mean(axis=0)}, [present.mean()], shares, bins
-    )
+    relabel(binned.layout, states, state[rows], binned.cells.fixed)
+    states = states[np.arange(m) % len(states)]
+    return states[:, rows.argsort()], states[:, -1].any(axis=1)
 
 
 def with_effect(first: Optimum) -> Optimum:

@@ -70,7 +70,11 @@ class Outcome:
         return plot_outcome(self.summary(prob, kind), self.column, ax)
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.4g}".format)
+        return self.report()
+
+    def report(self, prob: float = 0.95) -> str:
+        """What `print` shows."""
+        table = self.summary(prob).to_string(float_format="{:.4g}".format)
         return "\n".join([f"{self.column} in each population", table, *self.notes])
 
     def _table(

@@ -1,0 +1,106 @@
+"""The model of a fit, with an outcome as one more histogram column."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.cutting import cut
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.quantiles import Quantiles
+from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.relabel import match
+from histmix_bayes.kernels.search import chain_starts
+from histmix_bayes.model.histogram_model import Posterior
+from histmix_bayes.reading.beside import Given
+from histmix_bayes.reading.codes import refuse_unnamed_codes
+from histmix_bayes.reading.frames import read_new_rows
+from histmix_bayes.reading.table import Column, Table
+from histmix_bayes.results.record import Record
+from histmix_bayes.selection.guard import rule_of_thumb
+
+_MOST_CATEGORIES = 50
+
+
+def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned]:
+    """The outcome of each fitted row, and those rows on the user's own bins."""
+    assert fit.posterior is not None
+    setup, binned, y = fit.setup, fit.posterior.binned, given.column(column, "outcome")
+    if y.name in setup.categories:
+        raise ValueError(
+            f"{y.name!r} is one of the fitted columns. See `histograms()`, or fit without it."
+        )
+    origin = np.arange(len(binned.codes))
+    if binned.beside is not None and binned.beside.origin is not None:
+        origin = binned.beside.origin
+    inside, partition = origin < given.n_rows, fit.margins or setup.partition
+    needed = (binned.rows.counts > 0) | (binned.rows.weights > 0)
+    tables = [
+        read_new_rows(source, setup.categories, setup.missing) for source in given.sources.values()
+    ]
+    codes = np.vstack([partition.encode(table) for table in tables])[np.where(inside, origin, 0)]
+    same = given.n_rows == (setup.n_rows or len(origin)) and inside[needed].all()
+    if same and not setup.scored:
+        own = np.vstack([setup.partition.encode(table) for table in tables])
+        same = np.array_equal(own[origin[needed]], binned.codes[needed])
+    if not same:
+        raise ValueError(
+            "`data` must be the table that was fitted, with its rows in the same order."
+        )
+    y = replace(y, values=np.where(needed, y.values[np.where(inside, origin, 0)], np.nan))
+    seen = y.values[~np.isnan(y.values)]
+    if (
+        len(np.unique(seen)) < 2
+        or np.isinf(seen).any()
+        or len(y.categories or ()) > _MOST_CATEGORIES
+    ):
+        raise ValueError(
+            f"The outcome {y.name!r} must vary, and be finite or have at most "
+            f"{_MOST_CATEGORIES} categories."
+        )
+    refuse_unnamed_codes([y], None, given.missing)
+    return y, replace(binned, partition=partition, codes=codes, stated=None)
+
+
+def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
+    """It has no covariates, which an outcome may depend on within a population."""
+    assert fit.posterior is not None
+    binned, prior, _, _, _, oriented = fit.posterior
+    table, effect, old = Table((y,), binned.counts), fit.setup.extension, binned.partition
+    (last,) = cut(table, Quantiles(rule_of_thumb(int(binned.cells.n)), fine_tails=True)).coordinates
+    wider = replace(
+        binned,
+        partition=Partition(
+            (*old.coordinates, last), (*old.histogram_of, len(old.layout.levels)), ""
+        ),
+        codes=np.column_stack([binned.codes, last.encode(table)]),
+        stated=None if binned.stated is None else np.pad(binned.stated, ((0, last.n_bins), (0, 0))),
+        beside=binned.beside and replace(binned.beside, covariates=None),
+    )
+    cells, own = wider.cells, Prior().concentrations(wider.cells, wider.k)[len(prior) :]
+    prior, start = (
+        np.vstack([prior, own]),
+        wider.layout.normalise(np.vstack([fit.states().mean(0), own])),
+    )
+    if effect is not None:
+        return Posterior(
+            wider,
+            prior,
+            start,
+            "gibbs",
+            replace(effect, signs=np.append(effect.signs, 0)),
+            oriented,
+        )
+    mode = climb(cells, start, prior, 1e-3, 200)
+    if fit.overlap.any() and not len(fit.posterior.fixed) and fit.margins is None:
+        # The columns alone leave the populations in doubt, and the outcome may settle them.
+        best = chain_starts(cells, prior, rng)[0]
+        shapes = np.array([best, start])
+        shapes[:, : binned.layout.n_samples] = 1  # the fit's shares are what is least sure
+        other = climb(
+            cells, best[:, match(binned.layout, shapes[:1], shapes[1])[0]], prior, 1e-3, 20
+        )
+        mode = max(mode, other, key=lambda own: own.objective)
+    return Posterior(wider, prior, mode.state, "gibbs", None, oriented)
