@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.optimize import root
 from scipy.special import expit
 
 import histmix_bayes as hb
@@ -39,12 +40,10 @@ def population(design, columns, n, rng, gap=2.0):
 
 def truth(design):
     """The share, the slope of the marginal logit, and the outcome's mean among the ill."""
-    from sklearn.linear_model import LogisticRegression
-
     rng, n = np.random.default_rng(0), 10**6
     z, herd = rng.normal(size=n), rng.normal(size=n) * ("clusters" in design)
     ill = rng.random(n) < expit(-1 + 0.8 * z + herd)
-    slope = LogisticRegression(C=1e6).fit(z[:, None], ill).coef_.item()
+    slope = root(lambda b: [1 + 0 * z, z] @ (ill - expit(b[0] + b[1] * z)) / n, [0, 0]).x[1]
     return {"share": ill.mean(), "effect": slope, "outcome": 1 + herd[ill].mean() / 2}
 
 

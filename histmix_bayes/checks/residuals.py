@@ -107,16 +107,21 @@ class Residuals:
         view_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
         # Each population's table of each pair, its margins, and its total.
         tables = pair_tables(np.append(self.groups, -1).astype(np.int32)[bins], weights, size)
-        across = np.add.reduceat(tables, firsts, axis=1)
-        down, both = np.add.reduceat(tables, firsts), np.add.reduceat(across, firsts)
-        expected = np.einsum("abj,bj->ab", (both[view_of] * grouped[:, None])[:, view_of], grouped)
-        residual = (
-            tables.sum(axis=2) + expected - np.einsum("abj,bj->ab", across[:, view_of], grouped)
+        sums = (view_of == np.arange(len(firsts))[:, None]).astype(np.float64)
+        across, down = tables @ sums.T, sums @ tables
+        both = down @ sums.T
+        expected = np.einsum(
+            "jab,bj->ab", (both[:, view_of] * grouped.T[..., None]).take(view_of, 2), grouped
         )
-        residual -= np.einsum("abj,aj->ab", down[view_of], grouped)
+        residual = (
+            tables.sum(axis=0)
+            + expected
+            - np.einsum("jab,bj->ab", across.take(view_of, 2), grouped)
+        )
+        residual -= np.einsum("jab,aj->ab", down[:, view_of], grouped)
 
         def by_pair(values: Floats) -> Floats:
-            return np.add.reduceat(np.add.reduceat(values, firsts), firsts, 1)
+            return sums @ values @ sums.T
 
         pearson = by_pair(residual**2 / (expected + floor))
         free = 1 - 1 / self.sizes

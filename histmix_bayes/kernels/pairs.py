@@ -20,8 +20,8 @@ def trend_sums(bins: Ints, scores: Floats, counts: Floats, members: Floats) -> F
 
 
 def pair_tables(groups: Ints, weights: Floats, size: int) -> Floats:
-    """(size, size, k), above the diagonal: the weight in each pair of rising groups; -1 is none."""
-    tables = np.zeros((size, size, weights.shape[1]))
+    """(k, size, size), above the diagonal: the weight in each pair of rising groups; -1 is none."""
+    tables = np.zeros((weights.shape[1], size, size))
     _add_tables(groups, weights, np.empty(groups.shape[1], np.uint32), tables.ravel(), size)
     return tables
 
@@ -59,6 +59,6 @@ def _add_tables(groups: Ints, weights: Floats, seen: Ints, tables: Floats, size:
             weight = weights[cell, j]
             if weight > 1e-9:
                 for a in range(n_seen - 1):
-                    row = seen[a] * size * k + j
+                    row = (j * size + seen[a]) * size
                     for b in range(a + 1, n_seen):
-                        tables[np.uint64(row + seen[b] * k)] += weight
+                        tables[np.uint64(row + seen[b])] += weight

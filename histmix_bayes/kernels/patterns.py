@@ -10,6 +10,7 @@ from histmix_bayes.kernels.layout import Ints, Layout
 
 _MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache
 _MOST_FACTORS = 50  # in one pattern, whose product must not underflow
+_FEW_COLUMNS = 4
 _CELLS_PER_PATTERN = 6  # with fewer, forming the products costs more than sharing them saves
 
 
@@ -58,6 +59,9 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
     if sparse := n_seen.mean() < len(groups) - 1 and n_seen.max() <= _MOST_FACTORS:
         groups = [slice(0, 1), slice(1, None)]  # a cell's few values are a pattern of its own
 
+    if not sparse and len(groups) > max(0.75 * len(columns), _FEW_COLUMNS):
+        return _by_column(layout, samples, codes)
+
     later = np.empty((len(codes), len(groups) - 1), np.uint32)
     members, lengths, n_patterns = [], [], 0
     for g, group in enumerate(groups):
@@ -82,6 +86,15 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
         runs.astype(np.uint32),
         later,
     )
+
+
+def _by_column(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
+    """Each state row is a pattern, and one more, with no row, stands for a gap."""
+    runs = np.flatnonzero(np.diff(samples, prepend=-1, append=-1))
+    members = np.append(samples[runs[:-1]], np.arange(layout.n_rows))
+    later = np.where(codes < 0, layout.n_rows, codes + layout.column_rows) + len(runs) - 1
+    parts = members, np.append(np.arange(len(members) + 1), len(members)), runs, later
+    return Patterns(*(np.ascontiguousarray(part, np.uint32) for part in parts))
 
 
 def _group(sizes: list[int], most: int) -> list[slice]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.extensions import Extension
 from histmix_bayes.model.regression import Regression
+from histmix_bayes.model.sided import SidedChain
 from histmix_bayes.model.started import StartedDirichlet
 from histmix_bayes.model.variables import variable_entries
 
@@ -35,18 +37,11 @@ class Posterior(NamedTuple):
     start: Floats
     sampler: Sampler = "gibbs"
     extension: Extension | None = None
-    oriented: bool = False  # whether states are kept to those on the start's side of a swap
-
-    @property
-    def orientation(self) -> Floats:
-        """(rows, k): its product with a state is above 0 on the start's side. k is 2."""
-        signs = np.sign(self.start - self.start[:, ::-1])
-        signs[: self.binned.layout.n_samples] = 0
-        return signs
+    side: Floats | None = None  # (rows, k): states are kept to a positive product with it
 
     @property
     def fixed(self) -> Ints:
-        return np.arange(self.binned.k) if self.oriented else self.binned.cells.fixed
+        return self.binned.cells.fixed if self.side is None else np.arange(self.binned.k)
 
     @property
     def entries(self) -> dict[str, Ints]:
@@ -64,6 +59,10 @@ class Posterior(NamedTuple):
         return state if self.extension is None else np.vstack([state, self.extension.start])
 
     def chain(self, whole: Floats, rng: np.random.Generator, moves: Moves) -> Any:
+        if self.side is not None:
+            free, start = self._replace(side=None), self.whole(self.start)
+            restart = partial(free.chain, start, rng, moves)
+            return SidedChain(free.chain(whole, rng, moves), restart, self.side)
         if self.extension is not None:
             return self.extension.chain(self.binned, self.concentrations, self.start, whole, rng)
         return Chain(self.binned.cells, self.concentrations, whole, rng, moves)
@@ -72,7 +71,8 @@ class Posterior(NamedTuple):
         prior, start = self.concentrations.take(order, -1), self.start.take(order, -1)
         extension = self.extension and self.extension.reordered(order)
         binned = self.binned.reordered(order, names)
-        return Posterior(binned, prior, start, self.sampler, extension, self.oriented)
+        side = None if self.side is None else self.side.take(order, -1)
+        return Posterior(binned, prior, start, self.sampler, extension, side)
 
 
 class HistogramModel(pm.Model):
@@ -102,7 +102,7 @@ class HistogramModel(pm.Model):
 
 def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
     """The model of any number of samples, with or without labels."""
-    binned, concentrations, start, sampler, extension, oriented = posterior
+    binned, concentrations, start, sampler, extension, side = posterior
     if sampler not in ("gibbs", "nuts"):
         raise ValueError(f"sampler must be 'gibbs' or 'nuts', not {sampler!r}.")
     cells, k = binned.cells, binned.k
@@ -125,10 +125,10 @@ def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
         if isinstance(extension, Regression):
             extension.add_shares(binned, theta, added, dims)
         _observe(posterior, theta, omega, added)
-        if oriented:
+        if side is not None:
             uses = np.bincount(cells.layout.histogram_of)[list(cells.layout.histogram_of), None]
-            side = (omega * (cells.layout.omega(posterior.orientation) / uses)).sum()
-            pm.Potential("orientation", pt.switch(side > 0, 0.0, -np.inf))
+            lead = (omega * (cells.layout.omega(side) / uses)).sum()
+            pm.Potential("orientation", pt.switch(lead > 0, 0.0, -np.inf))
         model.own = model.basic_RVs + model.potentials
     return model
 

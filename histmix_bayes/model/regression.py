@@ -98,6 +98,9 @@ class Regression:
         sizes /= np.bincount(lots.samples, sizes)[lots.samples]
         weights = self.row_weights(pt.atleast_2d(baseline)[lots.samples], lots.covariates, beta)
         shares = pt.zeros_like(pt.atleast_2d(baseline))[lots.samples].inc(sizes[:, None] * weights)
+        if lots.known.any():  # the baseline's part of the labels' chances is in its own law
+            tilts = weights / pt.atleast_2d(baseline)[lots.samples]
+            pm.Potential("labels", (lots.known * pt.log(tilts)).sum())
         pm.Deterministic("theta", shares if len(dims) == 2 else shares[0], dims=dims)
 
     @staticmethod
@@ -108,7 +111,9 @@ class Regression:
 
 def _lots(binned: Binned) -> Lots:
     rows = binned.rows
-    columns = [np.unique(column, return_inverse=True)[1] for column in rows.covariates.T]
+    columns: list[Ints] = [
+        np.unique(column, return_inverse=True)[1] for column in rows.covariates.T
+    ]
     live, samples = np.flatnonzero(rows.counts), rows.cells.samples[rows.cell_of]
     columns = [samples[live], *(column[live] for column in columns)]
     group, example = rank_rows(columns, [column.max() + 1 for column in columns])

@@ -22,7 +22,6 @@ from histmix_bayes.model.variables import to_states, to_variables
 type Point = dict[str, Floats]
 
 _MOST_THINNING = 10_000  # the transitions of one draw cannot be interrupted
-_MOST_ASTRAY = 1000  # draws with the populations swapped, after which a chain starts again
 
 
 class LabelGibbs(BlockedStep):
@@ -91,18 +90,11 @@ class LabelGibbs(BlockedStep):
         return self._run(point, self.rng, tune)
 
     def _run(self, point: Point, rng: np.random.Generator, tune: int) -> Iterator[Any]:
-        posterior, astray = self._posterior, 0
-        chain = posterior.chain(to_states(self._entries, point), rng, self._moves)
+        chain = self._posterior.chain(to_states(self._entries, point), rng, self._moves)
         while True:
             tuning = min(tune, self._batch, TRIAL_LENGTH)
             tune -= tuning
             states = chain.draw(tuning or self._batch, self._thin, tune=tuning > 0)
-            if posterior.oriented:  # the chain's visits to a set have the law that is cut to it
-                side = np.tensordot(states[:, : len(posterior.start)], posterior.orientation)
-                if side[-1] <= 0 and (astray := astray + len(side)) > _MOST_ASTRAY:
-                    chain = posterior.chain(posterior.whole(posterior.start), rng, self._moves)
-                astray *= side[-1] <= 0 and astray <= _MOST_ASTRAY
-                states = states if tuning else states[side > 0]
             values = to_variables(self._entries, states)
             stats = [{"hamiltonian": chain.hamiltonian}]
             for draw in zip(*(values[name] for name in point), strict=True):

@@ -24,7 +24,7 @@ from histmix_bayes.kernels.starts import random_start
 from histmix_bayes.model.histogram_model import Posterior
 from histmix_bayes.model.regression import Regression
 from histmix_bayes.model.sampling import SamplerOptions
-from histmix_bayes.pipeline.orientation import oriented
+from histmix_bayes.pipeline.orientation import oriented, side_of
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.table import Beside, Table
@@ -67,7 +67,7 @@ def choose(
             )
         rows, binned, concentrations = scored(rows, k, prior, in_shares, plan.classifier, rng)
         if binned.beside is not None and (survey := binned.beside.survey) is not None:
-            survey = replace(survey, weights=rows.row_counts * 1.0)
+            survey = replace(survey, weights=rows.row_counts.astype(float))
             binned = replace(binned, beside=replace(binned.beside, survey=survey))
         binned = with_stated(binned, replace(prior, bins=None))
         if binned.stated is not None:
@@ -83,7 +83,7 @@ def choose(
     first, starts = search(binned, prior, rng)
     if plan.tests:
         first = oriented(first, plan.tests)
-        starts = [first.start] if first.oriented else starts
+        starts = starts if first.side is None else [first.start]
     if table.beside is not None:
         binned = replace(binned, design_effect=design_effect(binned, first.start))
         first = first._replace(binned=binned)
@@ -109,7 +109,8 @@ def choose(
         start = np.vstack([proposal.state[[0] * recut.layout.n_samples], proposal.state[1:]])
         starts = [effect.mode(recut, leader.concentrations, start, effect.start[0])[0]]
         leader = leader._replace(start=starts[0], extension=effect)
-    leader = leader._replace(oriented=first.oriented)
+    if first.side is not None:
+        leader = leader._replace(side=side_of(recut.partition, leader.start, plan.tests))
     return Choice(table, leader, starts, binned, selection, check, proposal)
 
 

@@ -34,6 +34,7 @@ from histmix_bayes.results.draws import (
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 
+_VAGUE = 0.5  # a slope with a larger standard deviation, as under separation, is far from normal
 # Groups of a trace that do not depend on the order of the populations.
 _KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
 
@@ -106,6 +107,13 @@ def _by_rows(
     functions = shares_and_coefficients(binned)
     drawn = corrected_values(binned, cells, whole, functions, rng, None if correcting else kept)
     shares, coefficients = np.split(drawn.reshape(len(drawn), -1, k), [n_samples], axis=1)
+    slopes = whole[:, binned.layout.n_rows :]
+    if (
+        correcting
+        and (slopes - slopes.mean(axis=2, keepdims=True)).std(axis=0).max(initial=0) > _VAGUE
+    ):
+        drawn = corrected_values(binned, cells, whole, functions, rng, kept)
+        coefficients = np.resize(drawn.reshape(m, -1, k)[:, n_samples:], coefficients.shape)
     centre = exact.states.mean(axis=0)
     shares = allowing(shares, cells, centre, rng) if correcting else project_to_simplex(shares)
     return Draws(shares.mean(axis=0), shares, coefficients=None if logs is None else coefficients)

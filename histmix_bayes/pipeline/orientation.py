@@ -1,10 +1,11 @@
 """Which of two populations is the positive one."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.partition import Block, Intervals, Levels, Partition
+from histmix_bayes.binning.partition import Block, Partition
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.histogram_model import Posterior
@@ -21,19 +22,45 @@ def oriented(found: Posterior, tests: Mapping[Hashable, Positive]) -> Posterior:
         return found
     starts = (found.start, found.start[:, ::-1].copy())
     modes = [climb(binned.cells, start, found.concentrations, 1e-3, 200) for start in starts]
-    right = [mode for mode in modes if _lead(binned.partition, mode.state, tests) > 0]
-    if not right:
+    leads = [_lead(binned.partition, mode.state, tests) for mode in modes]
+    if max(leads) < -1e-3:
         raise ValueError(
-            "With these priors and rows, the tests are no more often positive in the positive "
+            "With these priors and rows, the tests are less often positive in the positive "
             "population than in the negative one. Check `positive=` and the priors' order."
         )
-    return found._replace(start=max(right, key=lambda mode: mode.objective).state, oriented=True)
+    best = max(range(2), key=lambda m: (leads[m] >= min(max(leads), 0), modes[m].objective))
+    side = side_of(binned.partition, modes[best].state, tests)
+    nudged = modes[best].state * (1 + 0.05 * side * (leads[best] < 1e-3))  # where they are alike
+    return found._replace(start=binned.layout.normalise(nudged), side=side)
 
 
-def youden(
+def side_of(partition: Partition, state: Floats, tests: Mapping[Hashable, Positive]) -> Floats:
+    """Its product with a state is the sum of the Youden indices of tests whose coding is known.
+
+    If those do not tell the populations of `state` apart, it is how far a state is like that one.
+    """
+    side, n_samples = np.zeros(state.shape), len(state) - sum(partition.layout.levels)
+    for column, first in zip(partition.coordinates, partition.layout.column_rows, strict=True):
+        if tests.get(column.name) is not None:
+            rows = first + n_samples - 1 + np.arange(column.n_bins)
+            side[rows] = np.outer(_scores(column, tests[column.name], state[rows]), [1, -1])
+    if not side.any() or (side * state).sum() < -1e-3:
+        side[n_samples:] = np.where(state[n_samples:, :1] >= state[n_samples:, 1:], 1, -1) * [1, -1]
+    return side
+
+
+def _scores(column: Any, positive: Positive, histograms: Floats) -> Floats:
+    """How positive each bin is. A test of no known end counts as positive where it is high."""
+    if isinstance(positive, tuple):
+        return np.array([level in positive for level in column.levels], float)
+    overall = histograms.mean(axis=1)
+    return 2 * (overall.cumsum() - overall / 2 - 0.5) * (-1 if positive == "low" else 1)
+
+
+def _youden(
     partition: Partition, state: Floats, tests: Mapping[Hashable, Positive]
 ) -> dict[Hashable, float]:
-    """How much more each test reads positive in the first population. One of no known end: high."""
+    """How much more each test reads positive in the first population."""
     bins, found = state[-sum(partition.layout.levels) :], {}
     for column, first in zip(partition.coordinates, partition.layout.column_rows - 1, strict=True):
         own = bins[None, first : first + column.n_bins]
@@ -43,16 +70,13 @@ def youden(
             else [(column, own)]
         )
         for member, (histograms,) in members:
-            positive, overall = tests[member.name], histograms.mean(axis=1)
-            scores = 2 * (overall.cumsum() - overall / 2) * (-1 if positive == "low" else 1)
-            if isinstance(positive, tuple) and isinstance(member, Levels | Intervals):
-                scores = np.array([level in positive for level in member.levels])
+            scores = _scores(member, tests[member.name], histograms)
             found[member.name] = float(scores @ histograms @ [1, -1])
     return found
 
 
 def _lead(partition: Partition, state: Floats, tests: Mapping[Hashable, Positive]) -> float:
-    each = youden(partition, state, tests)
+    each = _youden(partition, state, tests)
     if told := [lead for name, lead in each.items() if tests[name] is not None]:
         return sum(told)
     if max(each.values()) > _CLEAR > -_CLEAR > min(each.values()):

@@ -41,7 +41,7 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
         read_new_rows(source, setup.categories, setup.missing) for source in given.sources.values()
     ]
     codes = np.vstack([partition.encode(table) for table in tables])[np.where(inside, origin, 0)]
-    same = given.n_rows == (setup.n_rows or len(origin)) and inside[needed].all()
+    same = given.n_rows == (setup.n_rows or len(origin)) and bool(inside[needed].all())
     if same and not setup.scored:
         own = np.vstack([setup.partition.encode(table) for table in tables])
         same = np.array_equal(own[origin[needed]], binned.codes[needed])
@@ -67,9 +67,14 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
 def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
     """It has no covariates, which an outcome may depend on within a population."""
     assert fit.posterior is not None
-    binned, prior, _, _, _, oriented = fit.posterior
-    table, effect, old = Table((y,), binned.counts), fit.setup.extension, binned.partition
+    binned, prior, _, _, _, side = fit.posterior
+    table, effect, old = (
+        Table((y,), None if binned.counts is None else binned.counts.astype(np.int64)),
+        fit.setup.extension,
+        binned.partition,
+    )
     (last,) = cut(table, Quantiles(rule_of_thumb(int(binned.cells.n)), fine_tails=True)).coordinates
+    side = None if side is None else np.pad(side, ((0, last.n_bins), (0, 0)))
     wider = replace(
         binned,
         partition=Partition(
@@ -91,7 +96,7 @@ def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
             start,
             "gibbs",
             replace(effect, signs=np.append(effect.signs, 0)),
-            oriented,
+            side,
         )
     mode = climb(cells, start, prior, 1e-3, 200)
     if fit.overlap.any() and not len(fit.posterior.fixed) and fit.margins is None:
@@ -103,4 +108,4 @@ def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
             cells, best[:, match(binned.layout, shapes[:1], shapes[1])[0]], prior, 1e-3, 20
         )
         mode = max(mode, other, key=lambda own: own.objective)
-    return Posterior(wider, prior, mode.state, "gibbs", None, oriented)
+    return Posterior(wider, prior, mode.state, "gibbs", None, side)

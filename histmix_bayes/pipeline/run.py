@@ -72,7 +72,7 @@ def run(
     setup = replace(
         setup,
         verified_by=rule,
-        tests=plan.tests,
+        tests=dict(plan.tests),
         covariates=plan.covariates,
         n_individuals=n_individuals,
     )
@@ -93,7 +93,7 @@ def run(
         names, groups = plan.covariates.categories, table.beside.groups
         fit = replace(fit, direct=direct_effects(choice.own, names, groups, fit.own_state, rng))
     rivals = []
-    if len(binned.cells.fixed) and not setup.scored and not choice.leader.oriented:
+    if len(binned.cells.fixed) and not setup.scored and choice.leader.side is None:
         orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
         fit = replace(fit, names_in_doubt=len(orders) > 1)
         rivals += [other_names(fit, orders, chances, rng)] if fit.names_in_doubt else []
@@ -126,7 +126,7 @@ def streams(random_seed: Any, n: int) -> list[np.random.Generator]:
 
 
 def setup_of(table: Table, own: Binned, leader: Posterior, by: Hashable = None) -> Setup:
-    binned, survey = leader.binned, table.beside and table.beside.survey
+    binned, survey = leader.binned, table.beside.survey if table.beside else None
     return replace(
         Setup.of(table, own, by),
         partition=binned.partition,

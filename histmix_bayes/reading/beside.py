@@ -157,7 +157,10 @@ def _survey(given: Given, counts: np.ndarray, needed: np.ndarray) -> Survey:
         clusters = numbered(given.clusters, "clusters")
         _, first, units = np.unique(strata * (clusters.max() + 1) + clusters, True, True)
         survey = Survey(
-            weights, units, strata[first], (np.bincount(units, counts * (clusters > 0)) > 0) * 1.0
+            weights,
+            units,
+            strata[first],
+            (np.bincount(units, counts * (clusters > 0)) > 0).astype(float),
         )
     if survey.freedom < 2:
         raise ValueError(
@@ -182,7 +185,9 @@ def _among(column: Column, rows: np.ndarray) -> Column:
         return replace(column, values=column.values[rows])
     used, codes = np.unique(column.values[rows], return_inverse=True)
     return replace(
-        column, values=codes * 1.0, categories=tuple(column.categories[int(m)] for m in used)
+        column,
+        values=codes.astype(float),
+        categories=tuple(column.categories[int(m)] for m in used),
     )
 
 

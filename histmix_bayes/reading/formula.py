@@ -26,7 +26,7 @@ class Covariates:
     """All that turns a row into its terms, as plain values."""
 
     formula: str
-    categories: Mapping[str, tuple[Any, ...] | None]  # of each variable; None if it is a number
+    categories: Mapping[Any, tuple[Any, ...] | None]  # of each variable; None if it is a number
     typical: Mapping[str, tuple[Any, Any, Any]]  # each one's median or mode, least and most
     states: Mapping[str, Any]  # of the transforms, such as a spline's knots
     levels: Mapping[str, Any]  # of the factors

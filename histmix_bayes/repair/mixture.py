@@ -59,7 +59,8 @@ def run_em(
         joint = rows.logs + np.log(memberships[sample.known < 0].mean(axis=0) + 1e-12)
         memberships, logliks = sample.posterior(joint + sample.discrete_densities(memberships))
         filled, trust = rows.filled, rows.trust
-        unseen = np.stack([gap.total(r) for gap, r in zip(rows.gaps, memberships.T, strict=True)])
+        for j, gap in enumerate(rows.gaps):
+            unseen[j] = gap.total(memberships[:, j])
         if abs(logliks.mean() - previous) < _TOLERANCE:
             break
         previous = logliks.mean()
@@ -118,14 +119,18 @@ class Densities:
     """Each row's log-density under each population's t, over the columns that the row has."""
 
     def __init__(self, values: Floats, means: Floats, scatters: Floats) -> None:
-        precisions = np.linalg.inv(scatters)
-        self.gaps = [Gaps(values - mean, p) for mean, p in zip(means, precisions, strict=True)]
-        centred = np.stack([gap.filled for gap in self.gaps])
-        self.filled = centred + means[:, None]
+        precisions, missing = np.linalg.inv(scatters), np.isnan(values)
+        volumes, seen = np.linalg.slogdet(scatters)[1], values.shape[1]
+        if missing.any():
+            self.gaps = [Gaps(values - mean, p) for mean, p in zip(means, precisions, strict=True)]
+            centred = np.stack([gap.filled for gap in self.gaps])
+            self.filled = centred + means[:, None]
+            volumes = volumes - np.stack([gap.log_determinants for gap in self.gaps], axis=1)
+            seen = seen - missing.sum(axis=1, keepdims=True)
+        else:
+            self.gaps, centred = [], values - means[:, None]
+            self.filled = np.broadcast_to(values, centred.shape)
         squares = np.einsum("knd,knd->nk", centred @ precisions, centred)
-        unseen = np.stack([gap.log_determinants for gap in self.gaps], axis=1)
-        volumes = np.linalg.slogdet(scatters)[1] - unseen
-        seen = values.shape[1] - self.gaps[0].n_missing[:, None]
         # The constant is left out: it is the same for every population and every fit.
         self.logs = -(volumes + (_FREEDOM + seen) * np.log1p(squares / _FREEDOM)) / 2
         self.trust = (_FREEDOM + seen) / (_FREEDOM + squares)  # a row's weight: low for outliers

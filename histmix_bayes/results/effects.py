@@ -85,7 +85,7 @@ def shares_at(fit: Record, grid: Any, sample: Hashable, prob: float, kind: Kind 
         )
     parts = setup.with_overall(np.eye(len(setup.sizes)))[setup.position(sample)]
 
-    def shares(draws: Floats) -> Floats:
+    def shares(draws: Floats) -> Any:
         intercepts, slopes = np.split(spaced(draws, N_STATES), [len(parts)], axis=1)
         logits = terms @ slopes
         return sum(

@@ -38,7 +38,7 @@ def beliefs(fit: Record) -> list[Belief]:
                 )
     tests = rates_of(fit, setup.populations[0], "posterior") if setup.tests else {}
     for column, first in zip(setup.partition.coordinates, layout.column_rows, strict=True):
-        for j in np.flatnonzero(stated[first]):
+        for j in np.flatnonzero(stated[first]).tolist():
             prior = stated[first : first + column.n_bins, j]
             if column.name in tests and not (rates := tests[column.name]).graded:
                 negative = rates.order[: rates.below.shape[1]]

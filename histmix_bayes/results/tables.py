@@ -63,7 +63,7 @@ def criteria(fit: Record) -> Criteria:
         state, rho = extension.mode(binned, faint, start, extension.start[0])
         members = extension.members(rows.cells, np.vstack([state, rho]))[rows.cell_of]
         state, n_parameters = as_classes(layout, state, extension.loadings(rho)), n_parameters + 1
-        loglik = binned.cells.counts @ responsibilities(binned.cells, state)[1]
+        loglik = float(binned.cells.counts @ responsibilities(binned.cells, state)[1])
     else:
         best = max((climb(binned.cells, own) for own in (start, state)), key=lambda m: m.objective)
         state, loglik, members = best.state, best.objective, rows.chances(best.state)[1]

@@ -76,7 +76,7 @@ def document_of(fit: Record) -> Document:
             "concentrations": model.concentrations,
             "start": model.start,
             "sampler": model.sampler,
-            "oriented": model.oriented,
+            "side": model.side,
             "beside": model.binned.beside and beside_document(model.binned.beside),
             "design_effect": model.binned.design_effect,
             "slopes": model.extension.start if isinstance(model.extension, Regression) else None,
@@ -180,7 +180,7 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
             d["start"],
             d["sampler"],
             extension,
-            d.get("oriented", False),
+            d.get("side"),
         )
 
     def selection(d: Document) -> BinSelection:

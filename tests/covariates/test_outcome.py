@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import histmix_bayes as hb
+from benchmarks.covariates import bakk
+from benchmarks.dependence.real import matched
+
+pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
+
+QUICK = {"repair": False, "draws": 300, "chains": 2, "random_seed": 0, "progressbar": False}
+
+
+def within(table, truth):
+    return bool((np.abs(table["mean"] - truth) < 4.5 * table["sd"]).all())
+
+
+@pytest.fixture(scope="module")
+def fitted(normals):
+    frame, labels = normals(4000, gap=1.3)
+    return frame, labels, hb.fit(frame, 2, **QUICK)
+
+
+def test_uncertain_labels_bias_the_weighted_mean_but_not_the_outcome():
+    items, y, labels = bakk.draw("outcome", 0.8, 3000, np.random.default_rng(0))
+    fit = hb.fit(items, 3, **QUICK)
+    members = fit.predict_proba(items).to_numpy()
+    order = matched(members, labels)
+    table = fit.outcome(items, y).summary().iloc[order]
+    assert within(table, bakk.MEANS)
+    assert not within(table.assign(mean=(y @ members / members.sum(axis=0))[order]), bakk.MEANS)
+
+
+def test_skewed_numbers_with_gaps_keep_their_means_and_their_difference(fitted):
+    frame, labels, fit = fitted
+    rng = np.random.default_rng(1)
+    y = np.where(rng.random(4000) < 0.2, np.nan, rng.lognormal(labels, 0.8))
+    found, truth = fit.outcome(frame.assign(y=y), "y"), np.exp(np.arange(2) + 0.32)
+    assert within(found.summary(), truth) and within(found.difference(1, 0), truth[1] - truth[0])
+    assert found.plot().get_ylabel() == "mean of y"
+
+
+def test_categories_get_probabilities(fitted):
+    frame, labels, fit = fitted
+    chances, rng = np.array([[0.1, 0.3, 0.6], [0.5, 0.3, 0.2]]), np.random.default_rng(1)
+    y = np.array(["dead", "ill", "well"])[rng.multinomial(1, chances[labels]).argmax(axis=1)]
+    found = fit.outcome(frame, y)
+    assert found.summary().index[1] == (0, "ill") and within(found.summary(), chances.ravel())
+    assert within(found.difference(1, 0), chances[1] - chances[0])
+    assert len(found.plot().get_xticklabels()) == 3
+
+
+def test_with_labels_as_good_as_known_it_is_each_groups_mean_and_standard_error(normals):
+    frame, labels = normals(1500, gap=9)
+    y = pd.Series(np.random.default_rng(1).gamma(1 + labels))
+    table = hb.fit(frame, 2, **QUICK).outcome(frame, y).summary()
+    assert (np.abs(table["mean"] - y.groupby(labels).mean()) < 0.3 * table["sd"]).all()
+    assert_allclose(table["sd"], y.groupby(labels).sem(), rtol=0.12)
+
+
+def test_an_outcome_that_goes_with_a_column_is_named_and_allowed_for(fitted):
+    frame, labels, fit = fitted
+    y = labels + (frame["x0"] - 1.3 * labels) * 0.6 + np.random.default_rng(1).normal(size=4000)
+    with pytest.warns(hb.FitWarning, match="goes with 'x0'"):
+        found = fit.outcome(frame, y)
+    assert (
+        found.difference(1, 0, 0.9999)["lower"].item()
+        < 1
+        < found.difference(1, 0, kind="corrected")["lower"].item()
+    )
+
+
+def test_other_rows_and_fitted_columns_are_refused(fitted):
+    frame, labels, fit = fitted
+    for other in (frame[::-1].reset_index(drop=True), frame[:100]):
+        with pytest.raises(ValueError, match="the table that was fitted"):
+            fit.outcome(other, labels[: len(other)])
+    with pytest.raises(ValueError, match="one of the fitted columns"):
+        fit.outcome(frame, "x0")

@@ -1,0 +1,123 @@
+"""Stated priors, against closed forms, exact enumeration and published studies."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import betaln, comb, softmax
+
+import histmix_bayes as hb
+from benchmarks.coverage import departures
+
+pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
+
+EXACT = {"repair": False, "random_seed": 0, "progressbar": False}
+# Joseph, Gyorkos and Coupal (1995): stool examination and serology for Strongyloides.
+STOOLS = pd.DataFrame({"stool": [1, 1, 0, 0], "serology": [1, 0, 1, 0], "count": [38, 2, 87, 35]})
+SENSITIVITY = {"stool": (4.44, 13.31), "serology": (21.96, 5.49)}
+SPECIFICITY = {"stool": (71.25, 3.75), "serology": (4.1, 1.76)}
+
+
+def errors(fit, table, truth):
+    """In Monte Carlo standard errors, taking a third of the shares' effective draws for any."""
+    return np.abs(table["mean"] - truth) / (table["sd"] / np.sqrt(fit.convergence[0].min() / 3))
+
+
+@pytest.fixture(scope="module")
+def strongyloides():
+    priors = {"sensitivity": SENSITIVITY, "specificity": SPECIFICITY}
+    return hb.prevalence(STOOLS, counts="count", draws=3000, **priors, **EXACT)
+
+
+def test_two_tests_with_priors_match_enumeration_of_who_is_ill(strongyloides):
+    counts, results = STOOLS["count"].to_numpy(), STOOLS[["stool", "serology"]].to_numpy()
+    ill = np.array(list(itertools.product(*(range(n + 1) for n in counts))))
+    well = counts - ill
+    pairs = [(1 + ill.sum(axis=1), 1 + well.sum(axis=1))]
+    for name, positive in zip(SENSITIVITY, results.T, strict=True):
+        (a, b), (c, d) = SENSITIVITY[name], SPECIFICITY[name]
+        pairs.append((a + ill @ positive, b + ill @ (1 - positive)))
+        pairs.append((c + well @ (1 - positive), d + well @ positive))
+    mass = softmax(np.log(comb(counts, ill)).sum(axis=1) + sum(betaln(*pair) for pair in pairs))
+    truth = [mass @ (a / (a + b)) for a, b in pairs]
+    accuracy = strongyloides.accuracy().drop(["ppv", "npv"], level="measure")
+    table = pd.concat([strongyloides.summary().loc[["positive"]], accuracy])
+    assert errors(strongyloides, table, truth).max() < 4.5
+
+
+def test_the_verdict_says_how_far_the_shares_rest_on_the_priors(strongyloides):
+    report = strongyloides.report()
+    assert "Only your priors identify" in report and "could not be checked" in report
+    assert "% of the weight" in report and "exact posterior" in report
+    titles = [ax.get_title() for ax in strongyloides.plot_priors()]
+    assert titles[:3] == ["prevalence", "sensitivity of stool", "specificity of stool"]
+
+
+def test_one_test_of_known_accuracy_gives_a_truncated_beta():
+    frame = pd.DataFrame({"t": ["pos"] * 12 + ["neg"] * 88})
+    fit = hb.prevalence(frame, sensitivity={"t": 0.8}, specificity={"t": 0.9}, **EXACT)
+    apparent = stats.beta(13, 89).expect(lambda p: p, lb=0.1, ub=0.8, conditional=True)
+    assert errors(fit, fit.summary().iloc[0], (apparent - 0.1) / 0.7) < 4.5
+    fixed = fit.accuracy().iloc[:2][["lower", "upper"]]
+    np.testing.assert_allclose(fixed, [[0.8, 0.8], [0.9, 0.9]], atol=1e-5)
+
+
+def test_a_herd_in_which_every_test_was_negative_has_an_upper_limit():
+    frame = pd.DataFrame({"t": np.zeros(50, int)})
+    fit = hb.prevalence(frame, sensitivity={"t": 1.0}, specificity={"t": 1.0}, **EXACT)
+    assert errors(fit, fit.summary().iloc[0], 1 / 52) < 4.5
+
+
+def test_a_frozen_beta_is_its_pair_of_parameters(strongyloides):
+    frozen = {name: stats.beta(a, b=b) for name, (a, b) in SENSITIVITY.items()}
+    fit = hb.prevalence(
+        STOOLS, counts="count", sensitivity=frozen, specificity=SPECIFICITY, **EXACT
+    )
+    np.testing.assert_array_equal(fit.model.concentrations, strongyloides.model.concentrations)
+
+
+def test_the_correction_keeps_a_prior_on_the_shares_and_the_prior_keeps_its_order():
+    rng = np.random.default_rng(0)
+    ill = np.arange(200) < 40
+    fit = hb.fit(rng.normal(size=(200, 5)) + 6 * ill[:, None], 2, weight_prior=(60, 140), **EXACT)
+    share = fit.summary().iloc[0]
+    assert share["mean"] == pytest.approx(100 / 400, abs=0.25 * share["sd"] + 1 / 400)
+    assert share["sd"] == pytest.approx(stats.beta(100, 300).std(), rel=0.15)
+    assert "about 5" in fit.report() or "about 4" in fit.report()
+
+
+def test_a_fixed_specificity_holds_beside_continuous_tests():
+    rng = np.random.default_rng(0)
+    ill = rng.random(800) < 0.7
+    frame = pd.DataFrame(rng.normal(size=(800, 2)) + 2 * ill[:, None], columns=["x", "y"])
+    frame["culture"] = ill & (rng.random(800) < 0.5)
+    fit = hb.prevalence(frame, specificity={"culture": 1.0}, **EXACT)
+    assert fit.accuracy().loc[("culture", "specificity"), "lower"] > 1 - 1e-6
+    assert abs(fit.shares()[0] - 0.7) < 4.5 * fit.summary()["sd"].iloc[0]
+
+
+def test_a_general_bin_prior_is_the_models_own():
+    rows = np.array([[9.0, 1], [1, 3]])
+    model = hb.build_model(
+        departures.tests(200, np.random.default_rng(0), 3), 2, bin_prior={1: rows}
+    )
+    np.testing.assert_array_equal(model.concentrations[3:5], rows.T)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({}, "not identified|three usable"),
+        ({"sensitivity": {"stool": (4, 13)}}, "even with these priors"),
+        ({"sensitivity": {"stool": 95}}, "sensitivity of 'stool' must be"),
+        ({"sensitivity": {"stool": stats.norm(0.9, 0.1)}}, "sensitivity of 'stool' must be"),
+        ({"sensitivity": {"blood": 0.9}}, "names 'blood'"),
+        ({"sensitivity": (9, 1)}, "must map tests"),
+        ({"specificity": SPECIFICITY, "weight_prior": (1, 2, 3)}, "weight_prior must be 2"),
+    ],
+)
+def test_bad_or_too_few_priors_are_refused(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        hb.prevalence(STOOLS, counts="count", **arguments)
