@@ -58,8 +58,8 @@ def rivals_of(fit: Record, found: Found, rng: np.random.Generator, show: bool) -
         unseen.append(random_effects(first, prior, fit.own_state, own, _groups(fit, first), rng))
     if fit.dependence is not None and not fit.dependence.testable:
         unseen.append(closest_pair(first, prior, fit.own_state, own, rng))
-    if fit.setup.samples:
-        small, chances = small_shifts(binned.cells, state, own, rng)
+    if fit.setup.samples or compared is not None:
+        small, chances = small_shifts(binned.cells, state, own, compared is not None, rng)
         likely = np.flatnonzero((chances > _LIKELY) & _matters(small.shares, own))
         unseen, shifted = [*unseen, small], np.union1d(shifted, likely)
     if len(shifted):

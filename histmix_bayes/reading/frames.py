@@ -30,7 +30,7 @@ _SAMPLE_ROWS = 20_000
 _COUNTS_MEANING = (
     "`counts` says how many individuals each row stands for, so each count must be a whole "
     "number, zero or more. Survey weights are not counts: they would misstate the sample size, "
-    "and with it every interval."
+    "and with it every interval. Pass them as `survey_weights=`."
 )
 
 

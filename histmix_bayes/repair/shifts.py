@@ -27,12 +27,13 @@ _ALONE = 0.8  # of the draws; the rest keep a difference between samples in its 
 
 
 def small_shifts(
-    cells: Cells, state: Floats, own: Floats, rng: np.random.Generator
+    cells: Cells, state: Floats, own: Floats, reference: bool, rng: np.random.Generator
 ) -> tuple[Rivals, Floats]:
     """The draws `own`, moved by shifts that the rows leave open, and each sample's chance of one.
 
     The log-likelihood is taken as quadratic about the mode, so that a shift's posterior is a
-    mixture of normals. Shifts are relative, so in each draw one sample stays where it is.
+    mixture of normals. Shifts are relative, so in each draw one sample stays where it is, unless
+    labelled rows do.
     """
     layout, n_samples = cells.layout, cells.layout.n_samples
     cells = cells.informed  # the default prior is left out: a shift could undo its smoothing
@@ -58,7 +59,7 @@ def small_shifts(
     for s, (score, information, _) in enumerate(parts):
         taken = inverse @ information  # by the shared histograms
         drawn, chance = _posterior(score @ shifts, (shifts - taken).T @ information, len(own), rng)
-        drawn[anchors == s] = 0
+        drawn[(anchors == s) & (not reference)] = 0
         moves[:, s] = drawn @ (follows[s] @ shifts).T
         absorbed += drawn @ taken.T
         chances.append(chance)

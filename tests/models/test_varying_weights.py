@@ -15,9 +15,9 @@ def errors_in_sds(summary):
     return (summary["mean"] - summary["truth"]) / summary["sd"]
 
 
-def test_the_logit_model_recovers_its_coefficients():
+def test_the_dose_response_model_recovers_its_curve():
     summary = run("covariates")
-    assert summary["sd"].max() < 0.12
+    assert (summary["sd"] < 0.4 * summary["truth"]).all()
     assert errors_in_sds(summary).abs().max() < 3
 
 
