@@ -1,6 +1,7 @@
 """`prevalence`: `fit` or `compare` for diagnostic tests, with the populations named."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.results import Positive, positive_bins, read_tests
 from histmix_bayes.reading.samples import are_samples, read_samples, read_with_reference
 from histmix_bayes.reading.table import Table
+
+_FEWEST_TO_DOUBT = 10
 
 
 def prevalence(
@@ -97,7 +100,12 @@ def prevalence(
     roles = Roles(columns, counts, labels, missing, by, informed, beside.names)
     read = read_samples if by is not None or are_samples(data) else read_with_reference
     table, tests = read_tests(read(data, roles, labelled, in_shares), positive, labels)
-    prior = Prior.given(weight_prior, _bin_priors(table, tests, given) if informed else None)
+    prior = Prior.given(weight_prior, _bin_priors(table, tests, given))
+    if informed:
+        flat = {name: (1, 1) for name, own in tests.items() if isinstance(own, tuple)}
+        prior = replace(prior, otherwise=_bin_priors(table, tests, dict.fromkeys(given, flat)))
+    if in_shares and labels_in_shares is None:
+        _require_both_verdicts(table)
     table, terms = with_beside(table, beside, 2, in_shares)
     plan = Plan(
         2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests, covariates=terms
@@ -111,16 +119,34 @@ def _bin_priors(
 ) -> dict[Hashable, Any]:
     """A Beta prior of a sum of bins is a Dirichlet one that shares out its parameters."""
     yes_no = {name: own for name, own in tests.items() if isinstance(own, tuple)}
-    priors: dict[Hashable, Any] = {name: [] for name in yes_no}
-    for measure, stated in given.items():
+    priors: dict[Hashable, Any] = {}
+    for j, (measure, stated) in enumerate(given.items()):
         if others := [name for name in stated if name not in yes_no]:
             raise ValueError(
                 f"`{measure}` names {abridged(others)}, but the yes/no tests are "
                 f"{abridged(list(yes_no)) or 'none'}. A graded test has no one {measure}."
             )
-        for name, own in yes_no.items():
+        for name, belief in stated.items():
             subject = f"The prior of the {measure} of {name!r}"
-            a, b = concentrations(stated.get(name, (1, 1)), 2, subject, "Beta parameter")
-            right = positive_bins(table[name], own) == (measure == "sensitivity")
-            priors[name].append(np.where(right, a / right.sum(), b / (~right).sum()))
+            a, b = concentrations(belief, 2, subject, "Beta parameter")
+            if isinstance(belief, tuple | list) and 0.5 <= a < b <= 1:
+                raise ValueError(
+                    f"{subject}, {belief}, looks like an interval, but a pair is read as Beta "
+                    "parameters: (18, 2) is as sure as 18 right results in 20."
+                )
+            right = positive_bins(table[name], yes_no[name]) == (j == 0)
+            row = np.where(right, a / right.sum(), b / (~right).sum())
+            priors.setdefault(name, [None, None])[j] = row
     return priors
+
+
+def _require_both_verdicts(table: Table) -> None:
+    """Rows that are labelled because they are known cases would pass for a verified sample."""
+    sizes = table.class_sizes
+    if np.count_nonzero(sizes) == 1 and sizes.sum() >= _FEWEST_TO_DOUBT:
+        raise ValueError(
+            f"All {sizes.sum():.0f} labelled rows are {table.label_names[sizes.argmax()]}. If they "
+            "were verified at random or for their test results, pass `labels_in_shares=True`. If "
+            "they are labelled because their status was known, pass False, which gives the "
+            "prevalence among the other rows."
+        )

@@ -23,20 +23,32 @@ def with_stated(binned: Binned, prior: Prior) -> Binned:
     stated[layout.n_samples :] = prior.bins if prior.bins and prior.bins > 1 else 0
     for s, given in _by_sample(prior.shares, binned.sample_names, layout.n_samples).items():
         stated[s] = concentrations(given, k, "weight_prior", "population")
-    for name, given in prior.columns.items():
-        if name not in names:
-            raise ValueError(
-                f"There is a prior for {name!r}, but the model's columns are {abridged(names)}. A "
-                "column that is left out, or in a block, cannot have one."
-            )
+    if unknown := [name for name in prior.columns if name not in names]:
+        raise ValueError(
+            f"There is a prior for {abridged(unknown)}, but the model's columns are "
+            f"{abridged(names)}. A column that is left out, or in a block, cannot have one."
+        )
+    for columns in ({n: own for n, own in prior.otherwise.items() if n in names}, prior.columns):
+        own = _of_columns(binned, columns)
+        stated = np.where(own > 0, own, stated)
+    return replace(binned, stated=stated) if stated.any() else binned
+
+
+def _of_columns(binned: Binned, columns: Mapping[Hashable, Any]) -> Floats:
+    layout, k, names = binned.layout, binned.k, binned.partition.names
+    stated = np.zeros((layout.n_rows, k))
+    for name, given in columns.items():
         first, n_bins = layout.column_rows[names.index(name)], binned.partition.n_bins[name]
         subject = f"The bin_prior of column {name!r}"
         if not hasattr(given, "__len__") or len(given) != k:
             raise ValueError(f"{subject} must have a row for each of the {k} populations.")
         for j, row in enumerate(np.asarray(given) if hasattr(given, "shape") else given):
             if row is not None:
-                stated[first : first + n_bins, j] = concentrations(row, n_bins, subject, "bin")
-    return replace(binned, stated=stated) if stated.any() else binned
+                new = concentrations(row, n_bins, subject, "bin")
+                if stated[first, j] and (stated[first : first + n_bins, j] != new).any():
+                    raise ValueError(f"Column {name!r} is tied to one that has another prior.")
+                stated[first : first + n_bins, j] = new
+    return stated
 
 
 def concentrations(given: Any, size: int, subject: str, part: str) -> Floats:

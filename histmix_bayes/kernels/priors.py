@@ -26,6 +26,7 @@ class Prior:
     bins: float | None = None
     shares: Any = None  # `weight_prior`, where that is more than a number
     columns: Mapping[Hashable, Any] = field(default_factory=dict)  # likewise, `bin_prior`
+    otherwise: Mapping[Hashable, Any] = field(default_factory=dict)  # where `columns` says nothing
 
     @classmethod
     def given(cls, weight_prior: Any, bin_prior: Any) -> "Prior":

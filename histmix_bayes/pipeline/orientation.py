@@ -18,6 +18,12 @@ _CLEAR = 0.1  # a difference in mean rank that shows which way a test points
 def oriented(found: Posterior, tests: Mapping[Hashable, Positive]) -> Posterior:
     """Started where the first population is that in which the tests read positive."""
     binned = found.binned
+    ends: dict[int, Positive] = {}
+    for name, h in zip(binned.partition.names, binned.partition.histogram_of, strict=True):
+        if ends.setdefault(h, tests.get(name)) != tests.get(name):
+            raise ValueError(
+                f"{name!r} is tied to a test with another `positive`. Code them alike."
+            )
     if len(binned.labelled):
         return found
     starts = (found.start, found.start[:, ::-1].copy())

@@ -42,6 +42,7 @@ class Plan(NamedTuple):
     classifier: Any = None
     tests: Mapping[Hashable, Positive] = MappingProxyType({})  # from `prevalence`
     covariates: Covariates | None = None
+    unverified: bool = False  # whether there are rows of a kind that no labelled row is
 
     @property
     def automatic(self) -> bool:
@@ -63,8 +64,8 @@ class Plan(NamedTuple):
         )
 
     def may_score(self, table: Table) -> bool:
-        """A score has no place for a prior on a column."""
-        return can_score(table) and not self.prior.columns
+        """A score has no place for a prior on a column, and knows only kinds of row it saw."""
+        return can_score(table) and not self.prior.columns and not self.unverified
 
     def _partition(
         self, table: Table, rng: np.random.Generator, show: bool
@@ -75,7 +76,7 @@ class Plan(NamedTuple):
         if (
             len(table.columns) < 3
             and np.count_nonzero(table.class_sizes) == k
-            and not prior.columns
+            and not (prior.columns or self.unverified)
         ):
             # Labels need no independence, so columns too few to be checked are one coordinate.
             bins, blocks = 2 * k if self.automatic else bins, [table.names]

@@ -10,6 +10,7 @@ import xarray as xr
 from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
 from histmix_bayes.checks.covariates import direct_effects
 from histmix_bayes.checks.independence import check_fit
+from histmix_bayes.checks.priors import priors_conflict
 from histmix_bayes.checks.shifts import NEW_ROWS, Shifts, shift_strength
 from histmix_bayes.efficiency.identification import (
     fixes_shares,
@@ -28,7 +29,7 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import can_score
 from histmix_bayes.reference.moves import TOGETHER, Compared
 from histmix_bayes.reference.names import namings
-from histmix_bayes.reference.verification import verified_by
+from histmix_bayes.reference.verification import leaves_some_unverified, verified_by
 from histmix_bayes.repair.effects import fits_one_trait, is_coarse
 from histmix_bayes.results.draws import (
     N_STATES,
@@ -58,6 +59,8 @@ def run(
     ):
         rule = verified_by(table, verifying)
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
+    if plan.labels_in_shares and table.class_sizes.any() and len(table.columns) > 1:
+        plan = plan._replace(unverified=leaves_some_unverified(table, verifying))
     n_individuals, table = (
         table.n_individuals,
         with_rounded_weights(table, bool(plan.labels_in_shares), verifying),
@@ -88,6 +91,8 @@ def run(
         compared = Compared(choice.table, binned, fit.states().mean(axis=0), checking)
         fit = _with_moves(fit, compared)
     fit = replace(fit, one_trait=_is_one_trait(fit, choice.own, checking))
+    if not setup.scored and (fit.dependence is None or fit.dependence.ok):
+        fit = replace(fit, priors_conflict=priors_conflict(choice.own.cells, fit.own_state))
     if plan.covariates is not None and not setup.scored and len(choice.own.partition.names) > 1:
         assert table.beside is not None and table.beside.groups is not None
         names, groups = plan.covariates.categories, table.beside.groups

@@ -9,6 +9,7 @@ import numpy as np
 
 from histmix_bayes.binning.binned import Binned, distinct_cells
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.stated import FIXED
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.progress import progress
@@ -136,7 +137,9 @@ def _spanning(
 ) -> Floats:
     places = np.arange(len(leader))
     pooled = np.array(draws)[places % len(draws), places]
-    return reduce(enclose, [*draws, leader] if len(draws) > 1 else [leader], pooled)
+    spanning = reduce(enclose, [*draws, leader] if len(draws) > 1 else [leader], pooled)
+    fixed = (leader.std(axis=0) < 10 / np.sqrt(FIXED)) & (leader > 0).all(axis=0)
+    return np.where(fixed, leader, spanning)
 
 
 def _matters(rival: Floats, own: Floats) -> np.ndarray:

@@ -31,25 +31,36 @@ def read_tests(table: Table, positive: Any, labels: Any) -> tuple[Table, dict[Ha
     if unknown := [c for c in given if c not in (*table.names, *table.dropped, name)]:
         raise ValueError(f"`positive` names {abridged(unknown)}, but the tests are {table.names}.")
 
-    def said(name: Hashable, levels: tuple[Any, ...]) -> Any:
-        """One value for all columns is for those that can have it."""
-        if isinstance(positive, Mapping) or positive in ("high", "low"):
-            return given.get(name) if given else positive if len(levels) > 2 and positive else None
-        return positive if len(levels) <= 2 and _key(positive) in map(_key, levels) else None
-
     columns = tuple(_with_both_results(column) for column in table.columns)
-    tests = {c.name: _read(c, _levels(c), said(c.name, _levels(c))) for c in columns}
+    if positive is not None and not isinstance(positive, Mapping):
+        given = _for_each(positive, columns, {name: table.label_names})
+    tests = {c.name: _read(c, _levels(c), given.get(c.name)) for c in columns}
     table = replace(table, columns=columns)
     if table.labels is None or not table.label_names:
         return table, tests
     levels = table.label_names
-    ill = _positive_levels(name, levels, said(name, levels))
+    ill = _positive_levels(name, levels, given.get(name))
     codes = np.array([*(level not in ill for level in levels), -1])[table.labels]
     return replace(table, labels=codes, label_names=POPULATIONS), tests
 
 
 def positive_bins(column: Column, positive: tuple[Any, ...]) -> np.ndarray:
     return np.array([level in positive for level in _levels(column)])
+
+
+def _for_each(
+    positive: Any, columns: tuple[Column, ...], labels: dict[Hashable, tuple[Any, ...]]
+) -> dict[Hashable, Any]:
+    """One `positive` for the table is for the columns that can have it."""
+    counted = [c for c in columns if c.categories is not None or len(_levels(c)) == 2]
+    levels = {c.name: _levels(c) for c in counted} | labels
+    names = [name for name, own in levels.items() if _keys(positive) & _keys(own)]
+    if not names and isinstance(positive, str) and positive in ("high", "low"):
+        in_order = [c for c in columns if c.categories is None or c.ordered]
+        names = [c.name for c in in_order if len(_levels(c)) > 2] or [c.name for c in in_order]
+    if not names:
+        raise ValueError(f"`positive` is {positive!r}, but no test has such a result.")
+    return dict.fromkeys(names, positive)
 
 
 def _read(column: Column, levels: tuple[Any, ...], given: Any) -> Positive:
@@ -70,8 +81,7 @@ def _read(column: Column, levels: tuple[Any, ...], given: Any) -> Positive:
 
 def _positive_levels(name: Hashable, levels: tuple[Any, ...], given: Any) -> tuple[Any, ...]:
     if given is not None:
-        keys = set(map(_key, given if isinstance(given, list | tuple | set) else [given]))
-        found = tuple(level for level in levels if _key(level) in keys)
+        found = tuple(level for level in levels if _keys(level) <= _keys(given))
         if len(levels) > 1 and not 0 < len(found) < len(levels):
             raise ValueError(
                 f"`positive` must name some of the values of {name!r}, {abridged(levels)}, but not "
@@ -82,7 +92,7 @@ def _positive_levels(name: Hashable, levels: tuple[Any, ...], given: Any) -> tup
     if any(_key(level) not in _YES | _NO for level in levels) or len(found) == len(levels) > 1:
         raise ValueError(
             f"It is not plain what is positive in {name!r}, which holds {abridged(levels)}. Say so "
-            f"with `positive={{{name!r}: {levels[-1]!r}}}`, or with a list of values. Name unclear "
+            f"with `positive={{{name!r}: ...}}`, giving a value or a list. Name unclear "
             "results in `missing=`, or make a graded result an ordered categorical."
         )
     return found
@@ -108,6 +118,11 @@ def _with_both_results(column: Column) -> Column:
         )
     other = pair[pair[0] == _key(levels[0])]
     return Column(column.name, 0 * column.values, (levels[0], other))
+
+
+def _keys(values: Any) -> set[str]:
+    keys = map(_key, values if isinstance(values, list | tuple | set) else [values])
+    return {{"true": "1", "false": "0"}.get(key, key) for key in keys}
 
 
 def _key(level: Any) -> str:

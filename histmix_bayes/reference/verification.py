@@ -89,6 +89,13 @@ def verified_by(table: Table, rng: np.random.Generator) -> tuple[Hashable, ...]:
     return columns if _gain(counts) - price / 2 > _smooth_gain(rows, weights) else ()
 
 
+def leaves_some_unverified(table: Table, rng: np.random.Generator) -> bool:
+    """Whether rows of some kind were never verified, as where only positive results are."""
+    rows, weights = _weighted(table, rng)
+    strata = Strata.among(rows, weights)
+    return strata is not None and not _tally(strata, rows, weights)[:-1].any(axis=0).all()
+
+
 def _tally(strata: Strata, rows: Table, weights: Floats) -> Floats:
     """(classes and the unlabelled, strata)."""
     assert rows.labels is not None

@@ -14,7 +14,7 @@ from histmix_bayes.checks.independence import Check, check_fit
 from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import short_chain
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.likelihood import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.starts import start_from_members
@@ -67,36 +67,43 @@ def closest_pair(
     they agree far better than any other pair, and the candidate weighs as much as they do.
     """
     singles, cells, k = binned.partition.coordinates, binned.cells, binned.k
-    if len(singles) < 3 or len(cells.fixed) or cells.has_missing:
+    if len(singles) < 3:
         return None
-    pairs = list(combinations(range(len(singles)), 2))
-    shared = [_information(cells.codes[:, a], cells.codes[:, b], cells.counts) for a, b in pairs]
-    a, b = pairs[np.argmax(shared)]
-    weight, others = (
-        (1 - np.divide(*np.sort(shared)[-2:])) ** 4,
-        np.delete(range(len(singles)), [a, b]),
-    )
-    levels = cells.layout.column_levels
-    layout = replace(Layout.untied([levels[a] * levels[b], *levels[others]]), n_samples=len(own[0]))
-    codes = np.column_stack(
-        [cells.codes[:, a] * levels[b] + cells.codes[:, b], cells.codes[:, others]]
-    )
-    joined = Cells(layout, codes.astype(np.int16), cells.counts, cells.samples)
-    start = start_from_members(joined, responsibilities(cells, state)[0])
-    joined = Cells.count(layout, joined.codes, joined.counts, joined.samples)
-    concentrations = Prior(prior.weights, 1 / k).concentrations(joined, k)
-    drawn = rng.choice(short_chain(joined, concentrations, start, rng, 400, 5), len(own))[
-        :, : len(own[0])
+    pairs, n_samples = list(combinations(range(len(singles)), 2)), cells.layout.n_samples
+    tables = [_two_way(cells, a, b) for a, b in pairs]
+    shared = [rel_entr(t, np.outer(t.sum(axis=1), t.sum(axis=0))).sum() + 1e-12 for t in tables]
+    (a, b), table = pairs[np.argmax(shared)], tables[np.argmax(shared)]
+    weight = (1 - np.divide(*np.sort(shared)[-2:])) ** 4
+    levels, others = cells.layout.column_levels, np.delete(range(len(singles)), [a, b])
+    layout = replace(Layout.untied([table.size, *levels[others]]), n_samples=n_samples)
+    both = (cells.codes[:, [a, b]] >= 0).all(axis=1)
+    block = np.where(both, cells.codes[:, a] * levels[b] + cells.codes[:, b], -1)
+    codes = np.column_stack([block, cells.codes[:, others]]).astype(np.int16)
+    members = responsibilities(cells, state)[0]
+    start = start_from_members(Cells(layout, codes, cells.counts, cells.samples), members)
+
+    # What labels and priors say of one of the pair goes to the block as all rows would have it.
+    told = cells.known_counts(k) + (0 if cells.stated is None else np.maximum(cells.stated - 1, 0))
+    each = [
+        told[first : first + n] for first, n in zip(cells.layout.column_rows, levels, strict=True)
     ]
+    paired = each[a][:, None] * (table / table.sum(axis=1, keepdims=True))[..., None]
+    paired += each[b][None] * (table / table.sum(axis=0))[..., None]
+    known = np.vstack([told[:n_samples], paired.reshape(-1, k), *(each[c] for c in others)])
+    joined = Cells.count(layout, codes, cells.counts, cells.samples, known if known.any() else None)
+    concentrations = Prior(bins=1 / k).concentrations(joined, k)
+    states = short_chain(joined, concentrations, start, rng, 400, 5)
+    drawn = rng.choice(states[:, :n_samples], len(own))
     shares = np.where(rng.random((len(own), 1, 1)) < weight, drawn, own)
     name = f"a block of {singles[a].name} & {singles[b].name}"
     return Rivals({name: drawn.mean(axis=0)}, [weight], shares)
 
 
-def _information(first: Ints, second: Ints, counts: Floats) -> float:
-    table = np.zeros((first.max() + 1, second.max() + 1))
-    np.add.at(table, (first, second), counts / counts.sum())
-    return float(rel_entr(table, np.outer(table.sum(axis=1), table.sum(axis=0))).sum()) + 1e-12
+def _two_way(cells: Cells, a: int, b: int) -> Floats:
+    """The frequencies of two columns, in the rows that have both."""
+    table = np.full(cells.layout.column_levels[[a, b]] + 1, 1e-9)
+    np.add.at(table, tuple(cells.codes[:, [a, b]].T), cells.counts)
+    return table[:-1, :-1] / table[:-1, :-1].sum()
 
 
 def _joined(fit: Optimum, partition: Partition, pair: set[Hashable]) -> Partition | None:

@@ -32,26 +32,28 @@ def gaps_as_values(
     """The fit with gaps as values. If `binned` no longer `leads`, `own` moves as its mode does."""
     layout, n_samples = binned.layout, binned.layout.n_samples
     # A prior for a column's values says nothing of its gaps, so the two cannot be one histogram.
-    if not binned.cells.has_missing or (
-        binned.stated is not None and binned.stated[n_samples:].any()
-    ):
+    free = np.ones(len(layout.column_rows), bool)
+    if binned.stated is not None:
+        free = ~((binned.stated[layout.column_rows] != 0) & (prior[layout.column_rows] != 1)).any(1)
+    if not (binned.cells.codes[:, free] < 0).any():
         return None
     plain = climb(binned.cells, state, prior, 1e-2, 100).state
     ends = np.append(layout.first_rows[1:], layout.n_rows)
     coordinates = [Levels(c.name, (*range(c.n_bins), None)) for c in binned.partition.coordinates]
     partition = replace(binned.partition, coordinates=tuple(coordinates))
     stated = None if binned.stated is None else np.insert(binned.stated, ends, 0, axis=0)
-    codes = binned.codes % (layout.column_levels + 1).astype(np.int16)
+    codes = np.where(free, binned.codes % (layout.column_levels + 1).astype(np.int16), binned.codes)
     cells = replace(binned, partition=partition, codes=codes, stated=stated).cells
     rates = cells.frequencies[ends + np.arange(len(ends)), None]
     other = np.insert(plain, ends, rates / (1 - rates), axis=0)
     pseudo_counts = np.insert(prior, ends, 1.0, axis=0)
 
     # Rows with no value count only as far as this model expects them: others are empty lines.
-    blank = (cells.codes == layout.column_levels).all(axis=1)
+    blank = ((cells.codes == layout.column_levels) | (cells.codes < 0)).all(axis=1)
+    gaps = (cells.layout.column_rows + layout.column_levels)[free]
     for _ in range(4 if blank.any() else 1):
         other = cells.layout.normalise(other)
-        chances = other[:n_samples] @ other[cells.layout.column_rows + layout.column_levels].prod(0)
+        chances = other[:n_samples] @ other[gaps].prod(0)
         expected = (binned.cells.sizes * chances / (1 - chances))[cells.samples]
         counts = np.where(blank, np.minimum(cells.counts, np.ceil(expected)), cells.counts)
         other = climb(cells.with_counts(counts), other, pseudo_counts, 1e-2, 100).state

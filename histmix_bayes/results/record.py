@@ -47,6 +47,7 @@ class Record:
     one_trait: bool = False  # whether a continuous trait fits as well as the populations
     unbiased: Floats | None = None  # `own_state` without the default prior's pull; not positive
     direct: tuple[Direct, ...] = ()  # covariates that move histograms
+    priors_conflict: bool = False  # with the rows
 
     @property
     def values(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from histmix_bayes.binning.stated import FIXED
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.efficiency.identification import free_cells
 from histmix_bayes.kernels.separation import column_information
@@ -44,6 +45,11 @@ def notes(fit: Record) -> Iterator[str]:
         yield (
             f"{abridged(backwards)} read positive more often in the negative population than in "
             "the positive one. Check the coding, and `positive=`."
+        )
+    if fit.priors_conflict:
+        yield (
+            "Your priors conflict with these data, so they or the model are wrong. Look at "
+            "`plot_priors()`, and at any fixed values."
         )
     if fit.direct:
         spanned = fit.repair is not None and any("covariates move" in n for n in fit.repair.names)
@@ -144,10 +150,13 @@ def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
     elif fit.setup.needs_priors or not (fit.dependence is None or fit.dependence.testable):
         lines = ["The shares rest on assumptions that could not be checked."]
     else:
+        given = "" if fit.setup.stated is None else " and your priors"
         lines = [
             "No problem was found.",
-            "The chains have converged, and the data determine the shares.",
+            f"The chains have converged, and the data{given} determine the shares.",
         ]
+    if fit.setup.tests and not fit.setup.n_labelled and not any(fit.setup.tests.values()):
+        lines.append('High readings are taken as positive. If low ones are, pass positive="low".')
     lines += [*_priors(fit), *_checked(fit, bool(doubts)), *_drivers(fit)]
     if not ranged:
         exact = np.array_equal(fit.kinds["corrected"].shares, fit.kinds["posterior"].shares)
@@ -173,7 +182,9 @@ def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
 def _priors(fit: Record) -> Iterator[str]:
     if fit.setup.needs_priors:
         yield "Only your priors identify the shares: no number of rows would correct a wrong one."
-    if fit.setup.stated is not None and (part := part_from_priors(fit)) > 0.005:
+    if fit.setup.stated is not None and fit.setup.stated.max() > FIXED / 4:
+        yield "The values that you fixed are taken as exact."
+    elif fit.setup.stated is not None and (part := part_from_priors(fit)) > 0.005:
         yield f"Your priors carry about {part:.0%} of the weight in the shares; see plot_priors()."
 
 

@@ -116,6 +116,7 @@ def document_of(fit: Record) -> Document:
         "one_trait": fit.one_trait,
         "priors": {"stated": setup.stated, "needed": setup.needs_priors},
         "tests": list(setup.tests.items()),
+        "priors_conflict": fit.priors_conflict,
         "unbiased": fit.unbiased,
         "covariates": setup.covariates and covariates_document(setup.covariates),
         "direct": fit.direct,
@@ -227,4 +228,5 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         document.get("one_trait", False),
         document.get("unbiased"),
         tuple(Direct(*own) for own in document.get("direct", ())),
+        document.get("priors_conflict", False),
     )

@@ -35,6 +35,10 @@ def within(table, truth, errors=4.5):
         (2, 1, 1),
         ("sound", "carious", dict.fromkeys("abcd", "carious")),
         (1, 0, 0),
+        (1, 0, [False]),
+        (True, False, 0),
+        (1, 0, "low"),
+        ("low", "high", "high"),
     ],
 )
 def test_any_coding_names_the_positive_population(no, yes, positive):
@@ -143,3 +147,31 @@ def test_the_command_takes_priors_and_codings(tmp_path, capsys):
     report = json.loads(capsys.readouterr().out)
     assert report["summary"][0]["population"] == "positive"
     assert report["accuracy"][1]["lower"] == pytest.approx(1)
+
+
+def test_a_positive_that_no_test_has_is_refused():
+    with pytest.raises(ValueError, match="'yes', but no test has such a result"):
+        hb.prevalence(TESTS, positive="yes")
+
+
+def test_a_population_with_no_cases_is_not_given_a_prevalence():
+    rows = np.random.default_rng(0).random((200, 3)) < 0.1
+    assert hb.prevalence(rows, **QUICK).summary().loc["positive", "lower"] < 0.02
+
+
+def two_tests(rng, n=3000):
+    ill = rng.random(n) < 0.2
+    results = rng.random((n, 2)) < np.where(ill[:, None], [0.9, 0.8], [0.05, 0.1])
+    return pd.DataFrame(results, columns=["a", "b"]), pd.Series(ill * 1.0)
+
+
+def test_where_only_positive_results_are_verified_independence_speaks_for_the_rest(rng):
+    tests, ill = two_tests(rng)
+    fit = hb.prevalence(tests, labels=ill.where(tests.a | tests.b), **QUICK)
+    assert within(fit.summary(), [0.2, 0.8]) and fit.summary()["sd"].max() < 0.02
+
+
+def test_labels_of_known_cases_are_not_taken_for_a_verified_sample(rng):
+    tests, ill = two_tests(rng)
+    with pytest.raises(ValueError, match=r"labelled rows are positive.*labels_in_shares"):
+        hb.prevalence(tests, labels=ill.where((ill == 1) & (tests.index < 1000)))

@@ -121,3 +121,52 @@ def test_a_general_bin_prior_is_the_models_own():
 def test_bad_or_too_few_priors_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         hb.prevalence(STOOLS, counts="count", **arguments)
+
+
+def yes_no(rng, n=2000, right=(0.9, 0.9, 0.85, 0.8)):
+    ill = rng.random((n, 1)) < 0.2
+    return pd.DataFrame(ill == (rng.random((n, len(right))) < right), columns=list("abcd")) * 1.0
+
+
+BRIEF = {"draws": 300, "random_seed": 0, "progressbar": False}
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_the_prior_of_a_tied_test_holds_for_both(rng, name):
+    fit = hb.prevalence(yes_no(rng), tied=[["a", "b"]], specificity={name: 0.91}, **BRIEF)
+    table = fit.accuracy().xs("specificity", level="measure").loc[["a", "b"], ["lower", "upper"]]
+    assert_allclose(table, 0.91, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tied": [["a", "b"]], "sensitivity": {"a": (9, 1), "b": (8, 2)}}, "has another prior"),
+        ({"tied": [["a", "b"]], "positive": {"b": 0}}, "Code them alike"),
+        ({"sensitivity": {"a": (0.85, 0.95)}}, "looks like an interval"),
+    ],
+)
+def test_priors_that_cannot_be_meant_are_refused(rng, options, message):
+    with pytest.raises(ValueError, match=message):
+        hb.prevalence(yes_no(rng), **options, **BRIEF)
+
+
+def test_a_prior_may_stand_beside_a_block_of_other_tests(rng):
+    fit = hb.prevalence(yes_no(rng), blocks=[["a", "b"]], sensitivity={"c": 0.85}, **BRIEF)
+    assert_allclose(fit.accuracy().loc[("c", "sensitivity"), ["lower", "upper"]], 0.85, atol=1e-4)
+
+
+@pytest.mark.parametrize(("specificity", "conflicts"), [(0.9, False), (0.6, True)])
+def test_a_prior_that_the_rows_refute_is_reported(rng, specificity, conflicts):
+    fit = hb.prevalence(
+        yes_no(rng)[["a"]], specificity={"a": specificity}, sensitivity={"a": (90, 10)}, **BRIEF
+    )
+    assert ("priors conflict" in fit.report()) == conflicts
+
+
+@pytest.mark.parametrize("options", [{}, {"sensitivity": {"c": (2, 1)}}])
+def test_neither_a_gap_nor_a_weak_prior_hides_a_near_copy(rng, options):
+    tests = yes_no(rng)[["a", "c", "d"]]
+    tests["d"] = tests.d.where(rng.random(len(tests)) < 0.05, tests.a).where(tests.index > 0)
+    fit = hb.prevalence(tests, **options, **BRIEF)
+    assert "a block of a & d" in fit.repair.candidates.index.get_level_values(0)
