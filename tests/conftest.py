@@ -20,6 +20,11 @@ if BASE_SEED := int(os.environ.get("BASE_SEED", 0)):
     np.random.default_rng = rebased_rng
 
 
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
 @pytest.fixture(scope="session")
 def normals():
     """Makes two normal populations of shares 0.7 and 0.3, with `joined` correlated columns."""

@@ -1,5 +1,6 @@
 """The user's rows as bin numbers."""
 
+import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,3 +158,8 @@ def _distinct(layout: Layout, codes: Codes, samples: Ints | None) -> tuple[Cells
     samples = np.zeros(len(codes), np.int16) if samples is None else samples
     cell_of, example = rank_rows([samples, *codes.T], [layout.n_samples, *layout.column_levels])
     return Cells(layout, codes[example], np.ones(len(example)), samples[example]), cell_of
+
+
+def checksum(codes: Ints) -> int:
+    """Tells whether rows are the same, in the same order."""
+    return zlib.crc32(np.ascontiguousarray(codes, "<i2").data)

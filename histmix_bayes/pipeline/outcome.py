@@ -1,5 +1,6 @@
 """An outcome's mean in each population, with its correction and its range."""
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -9,7 +10,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.checks.covariates import Direct, direct_effects, without_columns
 from histmix_bayes.efficiency.correction import project_to_simplex
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.model.histogram_model import Posterior
 from histmix_bayes.pipeline.correct import informing
@@ -46,9 +47,16 @@ def outcome_of(
         drawn = corrected_values(model.binned, cells, states, means, rng, kept).reshape(
             -1, *exact.shape[1:]
         )
+    if y.categories is not None or len(np.unique(values[~np.isnan(values)])) == 2:
+        drawn = enclosing(drawn, np.resize(exact, drawn.shape))  # no events give no variance
+    rivals, notes, seen = [], [], ~np.isnan(y.values)
+    for j in _without_values(fit.posterior.binned, fit.states().mean(axis=0), seen):
+        exact[:, j], drawn[:, j] = (rng.choice(values[seen], len(m)) for m in (exact, drawn))
+        notes.append(
+            f"Population {fit.setup.populations[j]} may have no value of {y.name!r}, so its "
+            "interval is that of all the values."
+        )
     kinds: dict[Kind, Floats] = {"posterior": exact, "corrected": drawn}
-
-    rivals, notes = [], []
     if fit.repair is not None and fit.repair.names[1:] == (AVERAGED,):
         others, present = effect_states(
             model.binned, model.concentrations, model.start, len(drawn), rng, 1
@@ -86,6 +94,16 @@ def _sampled(model: Posterior, rng: np.random.Generator) -> Floats:
     drawn = np.concatenate(states)
     relabel(model.binned.layout, drawn, model.start, model.fixed)
     return drawn
+
+
+def _without_values(binned: Binned, state: Floats, seen: np.ndarray) -> Ints:
+    """Populations whose rate of having a value, by regression on the memberships, may be 0."""
+    rows = binned.rows
+    members = replace(binned, beside=None).rows.chances(state)[1]
+    influence = np.linalg.pinv((members.T * rows.counts) @ members) @ members.T
+    rates = influence @ (rows.counts * seen)
+    errors = np.sqrt(influence**2 @ (rows.counts * (seen - members @ rates) ** 2))
+    return np.flatnonzero(rates < np.minimum(3 * errors, np.average(seen, weights=rows.counts) / 2))
 
 
 def _columns_that_go_with(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.binned import Binned, checksum
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles
@@ -32,6 +32,8 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
         raise ValueError(
             f"{y.name!r} is one of the fitted columns. See `histograms()`, or fit without it."
         )
+    if setup.checksum is None:
+        raise ValueError("This fit was saved with no record of its rows' order. Fit it again.")
     origin = np.arange(len(binned.codes))
     if binned.beside is not None and binned.beside.origin is not None:
         origin = binned.beside.origin
@@ -40,12 +42,8 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
     tables = [
         read_new_rows(source, setup.categories, setup.missing) for source in given.sources.values()
     ]
-    codes = np.vstack([partition.encode(table) for table in tables])[np.where(inside, origin, 0)]
-    same = given.n_rows == (setup.n_rows or len(origin)) and bool(inside[needed].all())
-    if same and not setup.scored:
-        own = np.vstack([setup.partition.encode(table) for table in tables])
-        same = np.array_equal(own[origin[needed]], binned.codes[needed])
-    if not same:
+    codes = np.vstack([partition.encode(table) for table in tables])
+    if checksum(codes) != setup.checksum or not inside[needed].all():
         raise ValueError(
             "`data` must be the table that was fitted, with its rows in the same order."
         )
@@ -61,7 +59,9 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
             f"{_MOST_CATEGORIES} categories."
         )
     refuse_unnamed_codes([y], None, given.missing)
-    return y, replace(binned, partition=partition, codes=codes, stated=None)
+    return y, replace(
+        binned, partition=partition, codes=codes[np.where(inside, origin, 0)], stated=None
+    )
 
 
 def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
@@ -86,7 +86,7 @@ def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
     )
     cells, own = wider.cells, Prior().concentrations(wider.cells, wider.k)[len(prior) :]
     prior, start = (
-        np.vstack([prior, own]),
+        np.vstack([prior, np.maximum(own, 1 / last.n_bins)]),  # Jeffreys's, for a rare event
         wider.layout.normalise(np.vstack([fit.states().mean(0), own])),
     )
     if effect is not None:

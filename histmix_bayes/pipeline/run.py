@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned
+from histmix_bayes.binning.binned import NOTHING_UNLABELLED, Binned, checksum
 from histmix_bayes.checks.covariates import direct_effects
 from histmix_bayes.checks.independence import check_fit
 from histmix_bayes.checks.priors import priors_conflict
@@ -23,7 +23,7 @@ from histmix_bayes.pipeline.choose import choose, with_regression
 from histmix_bayes.pipeline.correct import corrected, with_margins
 from histmix_bayes.pipeline.covariates import with_ranges_of_effects, without_moved_columns
 from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.weighting import with_rounded_weights
+from histmix_bayes.pipeline.weighting import weighted_sizes, with_rounded_weights
 from histmix_bayes.pipeline.widening import Found, other_names, rivals_of, widened
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import can_score
@@ -61,10 +61,8 @@ def run(
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
     if plan.labels_in_shares and table.class_sizes.any() and len(table.columns) > 1:
         plan = plan._replace(unverified=leaves_some_unverified(table, verifying))
-    n_individuals, table = (
-        table.n_individuals,
-        with_rounded_weights(table, bool(plan.labels_in_shares), verifying),
-    )
+    n_individuals, sizes = table.n_individuals, weighted_sizes(table, bool(plan.labels_in_shares))
+    table = with_rounded_weights(table, bool(plan.labels_in_shares), verifying)
     choice = choose(table, plan, options, choosing, checking, rng)
     if plan.covariates is not None:
         choice = with_regression(choice, plan.covariates.terms, prior, rng)
@@ -78,6 +76,7 @@ def run(
         tests=dict(plan.tests),
         covariates=plan.covariates,
         n_individuals=n_individuals,
+        sizes=setup.sizes if sizes is None else sizes,
     )
     model = model_of(choice.leader, setup)
     trace, states = sample_states(model, choice.starts, options, rng, choice.leader.fixed)
@@ -135,12 +134,14 @@ def setup_of(table: Table, own: Binned, leader: Posterior, by: Hashable = None) 
     return replace(
         Setup.of(table, own, by),
         partition=binned.partition,
-        sizes=np.bincount(binned.rows.samples, binned.rows.weights) if survey else binned.sizes,
+        sizes=binned.sizes,
         extension=leader.extension if isinstance(leader.extension, RandomEffect) else None,
         stated=binned.stated,
         needs_priors=binned.stated is not None and not fixes_shares(binned.cells, binned.k),
-        design=survey and (survey.copies.sum(), round(survey.copies.sum() - survey.freedom)),
-        n_rows=table.n_rows - table.n_appended,
+        design=None
+        if survey is None
+        else (survey.copies.sum(), round(survey.copies.sum() - survey.freedom)),
+        checksum=checksum(own.codes[: table.n_rows - table.n_appended]),
     )
 
 

@@ -4,22 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import MOST_SORTED_VALUES, Table
 
 
 def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator) -> Table:
-    """Counts in proportion to the weights, that sum to Kish's effective number of rows.
+    """Counts in proportion to the weights, that sum to each sample's effective size by Kish.
 
     Rounding is systematic over sorted rows, so that each pattern's total is nearly exact.
     """
     if table.beside is None or (survey := table.beside.survey) is None:
         return table
-    counts = table.row_counts
-    counted = ~table.blank & (counts > 0)
-    if table.labels is not None and not in_shares:
-        counted &= table.labels < 0
+    counts, (counted, samples) = table.row_counts, _counted(table, in_shares)
     weights = survey.weights * counted
-    weights = weights * weights.sum() / (weights**2 / np.maximum(counts, 1)).sum()
+    totals, squares = (np.bincount(samples, w) for w in (weights, weights**2 / counts.clip(1)))
+    if not totals.all():
+        raise ValueError(f"Sample {table.sample_names[totals.argmin()]!r} has no survey weight.")
+    weights = weights * (totals / squares)[samples]
     keys = [
         column.values
         for column in table.columns
@@ -30,8 +31,22 @@ def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator
     )
     rounded = np.empty(table.n_rows, np.int64)
     rounded[order] = np.diff(np.floor(weights[order].cumsum() + rng.uniform(0.01, 0.99)), prepend=0)
-    for s in range(len(table.sample_names)):  # however little a sample weighs, it keeps a row
-        own = weights * (table.samples == s) * (True if table.labels is None else table.labels < 0)
-        rounded[own.argmax()] += own.any() and not rounded[own > 0].any()
     beside = replace(table.beside, survey=replace(survey, weights=weights))
     return replace(table, counts=np.where(counted, rounded, counts), beside=beside)
+
+
+def weighted_sizes(table: Table, in_shares: bool) -> Floats | None:
+    """The samples' total weights, scaled to the number of rows."""
+    if table.beside is None or (survey := table.beside.survey) is None:
+        return None
+    counted, samples = _counted(table, in_shares)
+    totals = np.bincount(samples, survey.weights * counted)
+    return totals / totals.sum() * (table.row_counts @ counted)
+
+
+def _counted(table: Table, in_shares: bool) -> tuple[np.ndarray, Ints]:
+    """Which rows count in the shares, and their samples."""
+    counted = ~table.blank & (table.row_counts > 0)
+    if table.labels is not None and not in_shares:
+        counted &= table.labels < 0
+    return counted, np.where(counted, 0 if table.samples is None else table.samples, 0)

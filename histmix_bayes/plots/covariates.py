@@ -21,7 +21,7 @@ def plot_shares_at(table: pd.DataFrame, ax: Any = None) -> Any:
             f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in held.items()
         )
     curved = [n for n in names if frame[n].dtype.kind in "if" and frame[n].nunique() > 2]
-    if not curved:
+    if not (curved := [n for n in curved if n not in table.attrs.get("factors", ())]):
         points = frame[names].iloc[:: len(populations)].astype(str).agg(", ".join, axis=1).tolist()
         values = frame[["mean", "lower", "upper"]].to_numpy().reshape(len(points), -1, 3)
         ax = plot_samples(points, populations, values, "share", title, ax)

@@ -95,7 +95,8 @@ def with_beside(
         raise ValueError("With covariates or a survey's design, put rows that count in `data`.")
     needed, beside, covariates = (in_sample & ~table.blank & (counts > 0))[:n], Beside(), None
     if any(argument is not None for argument in given[3:]):
-        beside = replace(beside, survey=_survey(given, counts * in_sample, needed))
+        survey = _survey(given, counts * in_sample, needed)
+        beside, needed = replace(beside, survey=survey), needed & (survey.weights[:n] > 0)
     if given.covariates is not None:
         formula, names = given.formula
         columns = [given.column(name, "covariates") for name in names]

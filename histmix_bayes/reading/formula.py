@@ -55,12 +55,7 @@ class Covariates:
             if not kept.any():
                 raise ValueError(f"The covariate {abridged(left)} does not vary within a sample.")
             caution(f"The term {abridged(left)} is left out: the others or the samples make it up.")
-        typical = {
-            name: (own.mode()[0], None, None)
-            if categories[name]
-            else (own.median(), own.min(), own.max())
-            for name, own in frame.items()
-        }
+        typical = {str(column.name): _typical(column, counts) for column in columns}
         levels = {
             n: own["categories"]
             for n, (_, own) in spec.encoder_state.items()
@@ -93,7 +88,9 @@ def as_formula(covariates: Any, names: list[Hashable]) -> tuple[str, list[str]]:
             n if n.isidentifier() or n not in names else f"`{n}`" for n in listed
         )
     if not isinstance(covariates, str) or "~" in (formula := covariates.strip().removeprefix("~")):
-        raise ValueError("`covariates` must be a formula of columns, such as 'age + C(party)'.")
+        raise ValueError(
+            "`covariates` must be a formula of a data frame's columns, such as 'age + C(party)'."
+        )
     try:
         terms = list(Formula(formula))
     except (FormulaicError, SyntaxError) as error:
@@ -131,20 +128,23 @@ def _names(expression: str) -> list[str]:
         raise ValueError(
             f"The formula's {expression!r} is more than arithmetic. Put it in a column."
         )
-    return [*quoted, *(node.id for node in others if isinstance(node, ast.Name))]
+    names = (node.id for node in others if isinstance(node, ast.Name))
+    return [*quoted, *(name for name in names if name not in ("Treatment", "Sum"))]
+
+
+def _typical(column: Column, counts: Floats) -> tuple[Any, Any, Any]:
+    values = column.values
+    if column.categories is not None:
+        return column.categories[np.bincount(values.astype(int), counts).argmax()], None, None
+    median = np.quantile(values, 0.5, weights=counts, method="inverted_cdf")
+    return float(median), float(values.min()), float(values.max())
 
 
 def _frame(columns: list[Column]) -> pd.DataFrame:
     def values(column: Column) -> Any:
         if column.categories is not None:
-            return pd.Categorical.from_codes(column.values.astype(int), list(column.categories))
-        whole = (
-            np.array_equal(column.values, column.values.round())
-            and np.abs(column.values).max() < 1e4
-        )
-        return (
-            column.values.astype(np.int64) if whole else column.values
-        )  # so that C(x) names 2, not 2.0
+            return pd.Categorical.from_codes(column.values.astype(int), [*column.categories], True)
+        return column.values
 
     return pd.DataFrame({str(column.name): values(column) for column in columns})
 
@@ -169,8 +169,14 @@ def _matrix(
             np.errstate(all="ignore"),
         ):
             matrix = spec.get_model_matrix(frame, context={})
-    except (FormulaicError, DataMismatchWarning, TypeError, ValueError) as error:
-        raise ValueError(f"The formula {formula!r} cannot be worked out: {error}") from None
+    except DataMismatchWarning:
+        raise ValueError(f"A factor of {formula!r} has a level that the fit did not see.") from None
+    except (FormulaicError, TypeError, ValueError) as error:
+        hint = " A spline stops at the fitted range, unless it has `extrapolation='clip'`."
+        raise ValueError(
+            f"The formula {formula!r} cannot be worked out: {error}{hint * ('bound' in str(error))}"
+        ) from None
+    matrix.columns = [re.sub(r"(?<=\d)\.0]", "]", term) for term in matrix.columns]  # C(x)[T.2]
     if not (finite := np.isfinite(matrix.to_numpy(float)).all(axis=0)).all():
         raise ValueError(
             f"The term {matrix.columns[finite.argmin()]!r} is not finite in every row."

@@ -57,6 +57,9 @@ def enclosing(draws: Floats, own: Floats) -> Floats:
 
 def enclosing_shares(draws: Floats, own: Floats) -> Floats:
     """The same for (m, samples, k) shares. Those near their medians restore each draw's sum."""
+    if draws.shape[1] > 1:  # all samples move together first, which keeps their differences
+        mean, other = (each.mean(axis=1, keepdims=True) for each in (draws, own))
+        draws = project_to_simplex(draws + enclosing_shares(mean, other) - mean)
     moved = enclosing(draws, own)
     owed = 1 - moved.sum(axis=2, keepdims=True)
     low, middle, high = np.quantile(draws, [_TAIL, 0.5, 1 - _TAIL], axis=0)

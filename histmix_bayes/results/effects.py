@@ -97,7 +97,10 @@ def shares_at(fit: Record, grid: Any, sample: Hashable, prob: float, kind: Kind 
     centre, drawn = map(shares, _coefficients(fit, kind))
     table = summarise(centre.mean(axis=0), drawn, prob, kind or fit.kind, index)
     result = SharesAt(table)
-    result.attrs = table.attrs | {"held": held}
+    result.attrs = table.attrs | {
+        "held": held,
+        "factors": [n for n in names if f"C({n})" in covariates.levels],
+    }
     return result
 
 

@@ -44,7 +44,7 @@ class Setup:
     tests: Mapping[Hashable, Positive] = field(default_factory=dict)  # from `prevalence` alone
     covariates: Covariates | None = None
     design: tuple[float, int] | None = None  # a survey's numbers of units and of strata
-    n_rows: int = 0  # of `data`; 0 if that is not known
+    checksum: int | None = None  # of the rows of `data`, on the user's own bins
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":

@@ -75,7 +75,7 @@ def criteria(fit: Record) -> Criteria:
         "aic": 2 * n_parameters - 2 * loglik,
         "bic": n_parameters * np.log(n) - 2 * loglik,
         "entropy": entropy(members, weights),
-        "g2": _g_squared(binned.cells, state),
+        "g2": _g_squared(binned.cells, state) / binned.design_effect,
         "df": float(min(layout.n_samples * free_cells(layout), 10**300))
         - layout.n_parameters(k)
         - isinstance(extension, RandomEffect),

@@ -121,7 +121,7 @@ def document_of(fit: Record) -> Document:
         "covariates": setup.covariates and covariates_document(setup.covariates),
         "direct": fit.direct,
         "design": setup.design,
-        "rows": setup.n_rows,
+        "checksum": setup.checksum,
     }
 
 
@@ -153,7 +153,7 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         dict(document.get("tests", ())),
         part("covariates", covariates_of),
         document.get("design"),
-        document.get("rows", 0),
+        document.get("checksum"),
     )
     kinds = {
         kind: Draws(

@@ -181,3 +181,11 @@ def test_criteria_are_polcas_on_stouffer_and_tobys_table():
     profiles = fit.profiles()
     assert_allclose(profiles.loc["share"].iloc[0], fit.shares())
     assert_allclose(profiles.loc[0].sum(), 1)
+
+
+def test_whole_numbers_do_not_overflow_and_name_their_levels_plainly():
+    frame = people(1000, 3)[0]
+    frame = frame.assign(days=(100 * frame.age).astype(int), wave=[1, 2, 3, 4] * 250)
+    formula = "I(days**6) + C(wave) + C(group, Sum)"
+    table = hb.fit(frame, 2, columns=list("abcd"), covariates=formula, **QUICK).effects().loc[1]
+    assert table.loc["I(days ** 6)", "lower"] > 0 and "C(wave)[T.2]" in table.index

@@ -78,3 +78,25 @@ def test_other_rows_and_fitted_columns_are_refused(fitted):
             fit.outcome(other, labels[: len(other)])
     with pytest.raises(ValueError, match="one of the fitted columns"):
         fit.outcome(frame, "x0")
+
+
+def test_a_fit_on_a_score_refuses_rows_in_another_order(normals):
+    frame, labels = normals(900, d=2)
+    new, old = frame[:600].assign(y=labels[:600]), frame[600:].assign(t=labels[600:])
+    fit = hb.fit(new, columns=["x0", "x1"], labelled=old, labels="t", **QUICK)
+    assert fit.setup.scored and within(fit.outcome(new, "y").summary().sort_index(), [0, 1])
+    with pytest.raises(ValueError, match="same order"):
+        fit.outcome(new[::-1], "y")
+
+
+def test_a_population_that_skipped_the_question_gets_no_mean_of_its_own(fitted, rng):
+    frame, labels, fit = fitted
+    found = fit.outcome(frame, np.where(labels == 1, np.nan, rng.normal(size=4000)))
+    widths = found.summary().eval("upper - lower")
+    assert "Population 1 may have no value" in found.report() and widths[1] > 3 > 0.3 > widths[0]
+
+
+def test_no_events_leave_room_for_a_rare_one(normals, rng):
+    frame, labels = normals(1500, gap=6)
+    found = hb.fit(frame, 2, **QUICK).outcome(frame, labels * (rng.random(1500) < 0.02))
+    assert 1 < found.summary().loc[0, "upper"] * (labels == 0).sum() < 6  # 2.5 by Jeffreys's prior

@@ -96,3 +96,18 @@ def test_the_command_takes_a_design_covariates_and_an_outcome(surveyed, tmp_path
     report = json.loads(capsys.readouterr().out)
     assert report["columns"] == QUICK["columns"] and report["effects"][1]["term"] == "z"
     assert report["outcome"][1]["mean"] > report["outcome"][0]["mean"]
+
+
+def test_a_samples_precision_does_not_depend_on_the_weight_of_another(normals):
+    frame = normals(1600)[0].assign(s=["light", "heavy"] * 800, w=[1, 500] * 800)
+    both = hb.compare(frame, 2, by="s", survey_weights="w", **QUICK)
+    errors = both.summary()["sd"]
+    assert_allclose(errors["light"], errors["heavy"], rtol=0.2)
+    assert_allclose(both.setup.sizes.max() / both.setup.sizes.min(), 500)
+
+
+def test_rows_of_no_weight_need_no_covariate_and_give_no_level(normals):
+    frame = normals(1500)[0].assign(g=["a", "b", "c"] * 500, w=[0, 1, 1] * 500)
+    frame.loc[0, "g"] = None
+    fit = hb.fit(frame, 2, covariates="g", survey_weights="w", **QUICK)
+    assert fit.effects().index.unique("term").tolist() == ["Intercept", "g[T.c]"]

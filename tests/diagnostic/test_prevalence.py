@@ -142,7 +142,7 @@ def test_the_command_takes_priors_and_codings(tmp_path, capsys):
     path.write_text("stool,serology,n\n2,1,38\n2,0,2\n1,1,87\n1,0,35\n")
     priors = "--sensitivity stool=4.44,13.31 serology=21.96,5.49 --specificity stool=1"
     command = ["prevalence", str(path), "--counts", "n", *priors.split()]
-    assert main(command) == 1 and "--positive stool=2" in capsys.readouterr().err
+    assert main(command) == 1 and "--positive stool=..." in capsys.readouterr().err
     assert main([*command, "--positive", "stool=2", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["summary"][0]["population"] == "positive"

@@ -150,10 +150,10 @@ def test_a_wide_table_with_infinite_values_is_plotted_in_part():
 def test_the_display_escapes_names_and_says_whether_to_trust_the_fit(fit, dependent_rows):
     html = fit._repr_html_()
     assert "&lt;b&gt;x&lt;/b&gt;" in html and "<b>x</b>" not in html
-    assert "<b>x</b>" in repr(fit) and "1,500 individuals" in html and "95% corrected" in html
+    assert "<b>x</b>" in repr(fit) and "1,500 individuals" in html and f"95% {fit.kind}" in html
     hasty = hb.fit(ROWS, 2, bins=6, draws=20, random_seed=0)._repr_html_()
     assert "Read with care" in hasty and "not converged" in hasty
-    assert "No problem was found" in repr(hb.fit(ROWS, 2, bins=6, random_seed=0))
+    assert "No problem was found" in repr(hb.fit(ROWS, 2, bins=6, repair=False, random_seed=0))
     unrepaired = hb.fit(dependent_rows, 2, repair=False, random_seed=0)
     assert "Read with care" in repr(unrepaired) and "depend on each other" in repr(unrepaired)
 
