@@ -12,5 +12,5 @@ def test_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     resources = {"metadata": {"path": str(tmp_path)}}
     NotebookClient(notebook, timeout=600, kernel_name="python3", resources=resources).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    plots = [c for c in notebook.cells if c.cell_type == "code" and ".plot" in c.source]
+    assert plots and all(any("image/png" in o.get("data", {}) for o in c.outputs) for c in plots)

@@ -24,11 +24,12 @@ def plot_histograms(table: pd.DataFrame, shares: Mapping[Hashable, float], title
     panels = [rows for _, rows in table.groupby(pd.factorize(table["column"])[0])]
     across = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     down = math.ceil(len(panels) / across)
+    size = (max(6, 3.7 * across), 0.85 + 2.6 * down)
+    if k > _MOST_OVERLAID:
+        size = (1.6 + size[0], 0.4 + max(3.2, 0.7 + 0.4 * k) * down)
+    # A first figure sets Jupyter's backend up, which leaving the context would undo.
+    figure = plt.figure(figsize=size, layout="constrained")
     with plt.rc_context({"text.parse_math": False}):
-        size = (max(6, 3.7 * across), 0.85 + 2.6 * down)
-        if k > _MOST_OVERLAID:
-            size = (1.6 + size[0], 0.4 + max(3.2, 0.7 + 0.4 * k) * down)
-        figure = plt.figure(figsize=size, layout="constrained")
         axes = [figure.add_subplot(down, across, i + 1) for i in range(len(panels))]
         for ax, rows in zip(axes, panels, strict=True):
             _panel(ax, rows, colours)
