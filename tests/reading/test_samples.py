@@ -4,7 +4,12 @@ import polars as pl
 import pytest
 
 from histmix_bayes.reading.cautions import TableWarning
+from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import read_samples
+
+
+def read_each(samples, **roles):
+    return read_samples(samples, Roles(**roles))
 
 
 def frame(seed, n=40):
@@ -13,7 +18,7 @@ def frame(seed, n=40):
 
 def test_columns_are_matched_by_name_across_libraries():
     a, b = frame(0), frame(1, 25)
-    read = read_samples({"a": a, "b": pl.from_pandas(b[["z", "x", "y"]])})
+    read = read_each({"a": a, "b": pl.from_pandas(b[["z", "x", "y"]])})
     assert read.names == ["x", "y", "z"]
     assert (read["y"].values == np.concatenate([a["y"], b["y"]])).all()
     assert read.samples.tolist() == [0] * 40 + [1] * 25
@@ -32,7 +37,7 @@ def test_columns_are_matched_by_name_across_libraries():
 def test_categories_are_matched_by_value(first, second, categories):
     parts = [pd.Series(own).iloc[[0, 1] * 20].reset_index(drop=True) for own in (first, second)]
     samples = {s: frame(s).assign(kind=part) for s, part in enumerate(parts)}
-    column = read_samples(samples)["kind"]
+    column = read_each(samples)["kind"]
     assert column.categories == categories
     found = [None if np.isnan(code) else categories[int(code)] for code in column.values]
     assert found == [None if pd.isna(value) else value for part in parts for value in part]
@@ -43,9 +48,9 @@ def test_counts_come_from_a_column_or_from_arrays():
     plain = {"a": frame(0), "b": frame(1)}
     with_column = {name: plain[name].assign(n=counts[name]) for name in plain}
     for read in (
-        read_samples(plain, counts=counts),
-        read_samples(with_column, counts="n"),
-        read_samples(with_column, counts="n", columns=["x", "y", "z"]),
+        read_each(plain, counts=counts),
+        read_each(with_column, counts="n"),
+        read_each(with_column, counts="n", columns=["x", "y", "z"]),
     ):
         assert read.names == ["x", "y", "z"]
         assert read.counts.tolist() == [*counts["a"], *counts["b"]]
@@ -58,8 +63,8 @@ def test_one_table_with_by_is_read_as_its_samples_are():
     )
     stacked = pd.concat(parts, names=["well"]).reset_index(level=0).sort_index(kind="stable")
     with pytest.warns(TableWarning, match="'event' is left out.*'dose' is left out"):
-        one = read_samples(stacked, by="well", labels="kind", missing=[-999])
-        many = read_samples(parts, labels="kind", missing=[-999])
+        one = read_each(stacked, by="well", labels="kind", missing=[-999])
+        many = read_each(parts, labels="kind", missing=[-999])
     assert one.names == many.names == ["x", "y", "z"]
     assert one.sample_names == many.sample_names == ("b", "a")
     assert one.missing["x"] == many.missing["x"] == (-999,)
@@ -70,26 +75,26 @@ def test_one_table_with_by_is_read_as_its_samples_are():
 
 
 def test_a_list_of_tables_with_labels_for_one():
-    read = read_samples([frame(0), frame(1)], labels={1: ["T", "B", None, None] * 10})
+    read = read_each([frame(0), frame(1)], labels={1: ["T", "B", None, None] * 10})
     assert (read.sample_names, read.label_names) == ((0, 1), ("B", "T"))
     assert read.labels.tolist() == [-1] * 40 + [1, 0, -1, -1] * 10
 
 
 def test_samples_are_named_as_typed_less_outer_spaces():
-    assert read_samples(frame(0), by=["NA", "EU", "NA ", " EU"] * 10).sample_names == ("NA", "EU")
+    assert read_each(frame(0), by=["NA", "EU", "NA ", " EU"] * 10).sample_names == ("NA", "EU")
     with pytest.raises(ValueError, match="no sample at position 2"):
-        read_samples(frame(0), by=[1, 2, -9, 1] * 10, missing=[-9])
+        read_each(frame(0), by=[1, 2, -9, 1] * 10, missing=[-9])
 
 
 def test_dates_name_samples():
     days = pd.to_datetime(["2024-01-31", "2024-02-01"] * 20)
-    assert read_samples(frame(0), by=days).sample_names == tuple(days[:2])
+    assert read_each(frame(0), by=days).sample_names == tuple(days[:2])
 
 
 def test_the_samples_own_name_and_numbering_that_restarts_are_left_out():
     samples = {s: frame(s).assign(dose=10.0 * s, event=range(40)) for s in range(3)}
     with pytest.warns(TableWarning, match="'event' is left out.*'dose' is left out"):
-        assert read_samples(samples).names == ["x", "y", "z"]
+        assert read_each(samples).names == ["x", "y", "z"]
 
 
 @pytest.mark.parametrize(
@@ -112,4 +117,4 @@ def test_the_samples_own_name_and_numbering_that_restarts_are_left_out():
 )
 def test_bad_samples_are_refused(samples, options, message):
     with pytest.raises(ValueError, match=message):
-        read_samples(samples, **options)
+        read_each(samples, **options)
