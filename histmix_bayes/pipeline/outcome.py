@@ -11,7 +11,7 @@ from histmix_bayes.checks.covariates import Direct, direct_effects, without_colu
 from histmix_bayes.efficiency.correction import project_to_simplex
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.relabel import match, relabel
 from histmix_bayes.model.histogram_model import Posterior
 from histmix_bayes.pipeline.correct import informing
 from histmix_bayes.pipeline.covariates import class_means
@@ -22,11 +22,12 @@ from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Column
 from histmix_bayes.repair.effects import AVERAGED, effect_states
 from histmix_bayes.repair.ranges import enclosing
-from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.draws import N_STATES, Kind, spaced
 from histmix_bayes.results.outcome import Outcome
 from histmix_bayes.results.record import Record
 
 _CHAINS, _TUNE, _DRAWS = 2, 150, 750
+_TAIL = 0.025  # fewer draws do not move a 95% interval
 
 
 def outcome_of(
@@ -76,6 +77,10 @@ def outcome_of(
         then = "which may bias this" if fewer is None else "so the range spans a fit without that"
         columns = abridged([each.column for each in direct])
         notes.append(f"{y.name!r} goes with {columns} within the populations, {then}.")
+    orders = _other_orders(fit, states.mean(axis=0), len(drawn))
+    if (orders != np.sort(orders)).any(axis=1).mean() > _TAIL:
+        rivals.append(np.take_along_axis(drawn, orders[..., None], axis=1))
+        notes.append("The columns leave in doubt which population is which. The range spans that.")
     if rivals:
         kinds["sensitivity"] = reduce(enclosing, [*rivals, drawn])
     for kind, draws in kinds.items():
@@ -94,6 +99,16 @@ def _sampled(model: Posterior, rng: np.random.Generator) -> Floats:
     drawn = np.concatenate(states)
     relabel(model.binned.layout, drawn, model.start, model.fixed)
     return drawn
+
+
+def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
+    """(m, k): in draws of the fit, which population of the outcome's `state` each is most like."""
+    layout, draws = fit.setup.layout, spaced(fit.states(), N_STATES)
+    shapes = np.concatenate([state[None, : layout.n_rows], draws])
+    shapes[:, : layout.n_samples] = 1
+    assert fit.posterior is not None
+    orders = match(layout, shapes[1:], shapes[0], fit.posterior.fixed).argsort(axis=1)
+    return np.resize(orders, (m, orders.shape[1]))
 
 
 def _without_values(binned: Binned, state: Floats, seen: np.ndarray) -> Ints:

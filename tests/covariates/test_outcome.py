@@ -100,3 +100,9 @@ def test_no_events_leave_room_for_a_rare_one(normals, rng):
     frame, labels = normals(1500, gap=6)
     found = hb.fit(frame, 2, **QUICK).outcome(frame, labels * (rng.random(1500) < 0.02))
     assert 1 < found.summary().loc[0, "upper"] * (labels == 0).sum() < 6  # 2.5 by Jeffreys's prior
+
+
+def test_populations_that_the_columns_cannot_tell_apart_are_said_to_be_in_doubt(rng):
+    items = rng.random((300, 5)) < 0.5
+    y = 10 * (rng.random(300) < 0.5) + rng.normal(size=300)
+    assert "in doubt which population" in hb.fit(items, 2, **QUICK).outcome(items, y).report()
