@@ -5,6 +5,7 @@ from typing import Any
 
 MAX_POPULATIONS = 64
 MAX_BINS = 4096  # for one column; bin codes are int16
+MAX_COLUMNS = 10_000  # in a fit, whose check costs their square
 MAX_LEVELS = 1024  # categories in one column
 MAX_INDIVIDUALS = 10**15  # the sum of `counts`, which must be exact in a float64
 MAX_TRACE_BYTES = 4 * 2**30  # all stored draws of one fit

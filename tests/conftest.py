@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import histmix_bayes.api.fit  # noqa: F401  (so that no module is first imported under a patch)
+
 matplotlib.use("agg")
 # Tests run in parallel processes, which BLAS threads would only slow down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -7,9 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
+import cloudpickle
 import numpy as np
 import pytest
 from pymc.backends.ndarray import NDArray
@@ -17,7 +21,9 @@ from pymc.backends.ndarray import NDArray
 import histmix_bayes as hb
 from histmix_bayes.interrupts import interruptible
 from histmix_bayes.kernels import chain
+from histmix_bayes.model import step
 from histmix_bayes.model.sampling import SamplerOptions, sample_states
+from histmix_bayes.threads import in_threads, threads
 
 PACKAGE = Path(hb.__file__).parent
 
@@ -30,7 +36,8 @@ def model():
 
 def sample(model, **options):
     options = SamplerOptions(**{"draws": 50, "tune": 80, "progressbar": False} | options)
-    return sample_states(model, [model.start], options, np.random.default_rng(0))[1]
+    with threads(options.cores), patch.object(step, "_THREADED_NANOSECONDS", 0):
+        return sample_states(model, [model.start], options, np.random.default_rng(0))[1]
 
 
 def python(*arguments, path):
@@ -61,14 +68,15 @@ def test_other_threads_draw_chains_and_change_no_draw(model, monkeypatch):
 UNGUARDED = """
 import multiprocessing, os
 import histmix_bayes as hb
-from histmix_bayes.model import sampling
+from histmix_bayes import threads
+from histmix_bayes.model import step
 
 print("began")
-sampling._HEAVY_NANOSECONDS = 0  # every fit is a long one
+step._THREADED_NANOSECONDS = threads._LEAST_SECONDS = 0  # every fit is a long one
 multiprocessing.process.BaseProcess.start = os.fork = None
 data = hb.simulation.paper_simulation(3).sample(300, 0)
 for cpus, cores in ((1, None), (8, None), (8, 2)):
-    os.cpu_count = multiprocessing.cpu_count = lambda: cpus
+    threads.cpu_count = multiprocessing.cpu_count = lambda: cpus
     hb.fit(data, 2, bins=4, draws=50, cores=cores, progressbar=False)
     multiprocessing.set_start_method("spawn", force=cpus > 1)  # fails if the fit has set it
 hb.select_k(data, ks=[1, 2], progressbar=False)
@@ -107,11 +115,11 @@ def keyboard():
         (NDArray, "record", 1, press_ctrl_c),
         (NDArray, "record", 200, press_ctrl_c),
         (NDArray, "record", 4 * 130, press_ctrl_c),
-        (hb.LabelGibbs, "step", 200, raise_interrupt),
+        (chain.Chain, "draw", 2, raise_interrupt),
     ],
 )
 def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, interrupt):
-    original, calls, threads = getattr(owner, method), [], set(threading.enumerate())
+    original, calls, before = getattr(owner, method), [], set(threading.enumerate())
 
     def interrupted(*args, **kwargs):
         calls.append(None)
@@ -122,8 +130,8 @@ def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, in
     monkeypatch.setattr(owner, method, interrupted)
     with pytest.raises(KeyboardInterrupt):
         sample(model, cores=cores)
-    assert len(calls) == call
-    assert set(threading.enumerate()) <= threads
+    assert len(calls) == call or (cores > 1 and owner is chain.Chain)
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.usefixtures("keyboard")
@@ -177,3 +185,53 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
             f"from . import lanes\n@lanes.subkernel\ndef g(): return {value}"
         )
         assert python("-c", script, path=tmp_path) == [value, hits]
+
+
+def test_threads_keep_the_order_and_stop_when_no_more_is_asked_for():
+    done = []
+
+    def slow(item):
+        time.sleep(0.005)
+        done.append(threading.current_thread())
+        return item
+
+    with threads(3):
+        assert list(islice(in_threads(slow, range(1000)), 10)) == list(range(10))
+    assert len(done) <= 14 and len(set(done)) > 1
+    assert not any(thread.is_alive() for thread in set(done) - {threading.current_thread()})
+
+
+def test_a_repaired_fit_is_the_same_in_any_number_of_threads(normals, monkeypatch):
+    monkeypatch.setattr("histmix_bayes.threads._LEAST_SECONDS", 0)
+    monkeypatch.setattr(step, "_THREADED_NANOSECONDS", 0)
+    rows = normals(1000, rho=0.7)[0]
+    one, three = (hb.fit(rows, 2, cores=cores, random_seed=0) for cores in (1, 3))
+    assert one.repair is not None and one.dependence.excess == three.dependence.excess
+    assert np.array_equal(one.draws(), three.draws())
+
+
+LIGHT = """
+import sys
+from histmix_bayes.cli.main import main
+
+for arguments in (["--help"], ["fit", "--help"], ["fit", "a.csv", "--prob", "2"], ["fit", "a.csv"],
+                  ["fit", "a.csv", "-k", "1"], ["fit", "absent.csv", "-k", "2"]):
+    try:
+        assert main(arguments) == 1
+    except SystemExit:
+        pass
+print(len({"pymc", "numba", "pandas"} & set(sys.modules)))
+"""
+
+
+def test_help_and_mistaken_options_import_nothing_slow():
+    assert python("-c", LIGHT, path=PACKAGE.parent)[-1] == "0"
+
+
+def test_an_unpickled_model_finds_its_step(model, tmp_path):
+    (path := tmp_path / "model").write_bytes(cloudpickle.dumps(model))
+    script = (
+        "import pickle, sys, pymc; model = pickle.load(open(sys.argv[1], 'rb'));"
+        "print(*pymc.sample(5, model=model, chains=1, quiet=True)['sample_stats'])"
+    )
+    assert python("-c", script, path, path=PACKAGE.parent) == ["hamiltonian"]

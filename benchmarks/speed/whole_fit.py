@@ -56,8 +56,8 @@ def many_rows(small):
     ours = seconds(lambda seed: summarise(data, 2, seed))
     extra = peak_bytes(lambda: summarise(data, 2)) / data.nbytes
     print(
-        f"fit, n = 10^7: {ours:.2f} s; allowed {small:.2f} + 3 x {cutting:.2f} = "
-        f"{small + 3 * cutting:.2f} s; extra memory {extra:.2f} x the input"
+        f"fit, n = 10^7: {ours:.2f} s; NumPy's cutting {cutting:.2f} s; the rows add "
+        f"{(ours - small) / cutting:.2f} x that; extra memory {extra:.2f} x the input"
     )
 
 

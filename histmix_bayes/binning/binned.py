@@ -86,12 +86,15 @@ class Binned:
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Binned":
         """With its populations in this order. Labels follow them, and numbers are given afresh."""
-        self = replace(self, stated=None if self.stated is None else self.stated[:, order])
+        stated = None if self.stated is None else self.stated[:, order]
         if self.labels is None:
-            return replace(self, populations=names or self.populations)
+            other = replace(self, populations=names or self.populations, stated=stated)
+            if stated is None:
+                vars(other).update(cells=self.cells)  # which take long to count
+            return other
         labels = np.append(np.argsort(order), -1)[self.labels]
         names = names or tuple(self.populations[j] for j in order)
-        return replace(self, populations=names, labels=labels)
+        return replace(self, populations=names, labels=labels, stated=stated)
 
     @cached_property
     def pooled(self) -> "Binned":

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.binning.quantiles import Ranks
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
 
 _NEIGHBOURS = 24  # a gap is wide if it is half the span of this many steps beside it
 _MOST_GAPS = 6
+_CHUNK = 2**14  # values, which then stay in the processor's cache
 _FEWEST_INDIVIDUALS = 3
 _LARGEST_SHARE = 0.05  # quantile bins see a larger group
 _AGREEMENT = 0.75  # of the rows on either of two islands, the share that is on both
@@ -36,24 +37,38 @@ class Island(NamedTuple):
 
 def find_islands(ranks: Ranks) -> list[Island]:
     """The small groups of one column, those between the widest gaps first."""
-    values = ranks.distinct[np.isfinite(ranks.distinct)] / 2  # so that no difference overflows
-    steps = min(_NEIGHBOURS, len(values) // 2)
+    distinct = ranks.distinct
+    finite = distinct[
+        np.searchsorted(distinct, -np.inf, "right") : np.searchsorted(distinct, np.inf)
+    ]
+    steps = min(_NEIGHBOURS, len(finite) // 2)
     if steps < 2:
         return []
-    spans = np.pad(values[steps:] - values[:-steps], steps, constant_values=np.inf)
-    gaps, beside = np.diff(values), np.minimum(spans[: -steps - 1], spans[steps + 1 :])
-    wide = np.flatnonzero(gaps > beside / 2)
-    widest = np.sort(wide[np.argsort(beside[wide] / gaps[wide])[:_MOST_GAPS]])
-    cuts = values[widest] + values[widest + 1]
+    found = [_wide_gaps(finite, steps, start) for start in range(0, len(finite), _CHUNK)]
+    wide, ratios = map(np.concatenate, zip(*found, strict=True))
+    widest = np.sort(np.argsort(-ratios, kind="stable")[:_MOST_GAPS])
+    ends = finite[wide[widest] + 1]
+    cuts = finite[wide[widest]] / 2 + ends / 2
     below = [0, *ranks.count_below(cuts), ranks.n]
-    edges = [Gap(-np.inf, -np.inf), *map(Gap, cuts, 2 * values[widest + 1]), Gap(np.inf, np.inf)]
-    widths = [np.inf, *(gaps[widest] / beside[widest]), np.inf]
+    edges = [Gap(-np.inf, -np.inf), *map(Gap, cuts, ends), Gap(np.inf, np.inf)]
+    widths = [np.inf, *ratios[widest], np.inf]
     pairs = sorted(combinations(range(len(edges)), 2), key=lambda p: -min(widths[i] for i in p))
     return [
         Island(edges[i], edges[j])
         for i, j in pairs
         if _FEWEST_INDIVIDUALS <= below[j] - below[i] <= _LARGEST_SHARE * ranks.n
     ]
+
+
+def _wide_gaps(values: Floats, steps: int, start: int) -> tuple[Ints, Floats]:
+    """In one chunk of sorted values: where wide gaps start, and their ratio to the span beside."""
+    first = max(start - steps, 0)
+    part = values[first : start + _CHUNK + steps + 1] / 2  # so that no difference overflows
+    spans = np.pad(part[steps:] - part[:-steps], steps, constant_values=np.inf)
+    gaps, beside = np.diff(part), np.minimum(spans[: -steps - 1], spans[steps + 1 :])
+    wide = np.flatnonzero(gaps > beside / 2)
+    wide = wide[(wide + first) // _CHUNK == start // _CHUNK]
+    return first + wide, gaps[wide] / beside[wide]
 
 
 def shared_islands(

@@ -42,7 +42,7 @@ class Ranks:
             self._below = np.concatenate([[0], np.tile(counts, len(columns))[order].cumsum()])
         self._values = values[: np.searchsorted(values, np.nan)]
         repeats = np.flatnonzero(self._values[1:] == self._values[:-1])
-        self.distinct = np.delete(self._values, repeats)
+        self.distinct = np.delete(self._values, repeats) if len(repeats) else self._values
         self.n = len(self._values) if self._below is None else self._below[len(self._values)]
 
     def count_below(self, cuts: Floats) -> Ints:

@@ -9,6 +9,7 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.simulate import draw_codes, draw_labels
+from histmix_bayes.threads import in_threads
 
 SIMULATIONS = 249  # a statistic beats them all once in 250, so three give 1.2% false alarms
 SMOOTHING = 0.1  # a pseudo-count that keeps refits off the boundary
@@ -29,11 +30,18 @@ def chance_limits(
     measured. That stops once chance has matched every statistic, or one lies far beyond its reach.
     """
     samples = np.repeat(np.arange(cells.layout.n_samples, dtype=np.int16), np.asarray(sizes, int))
-    simulated = np.empty((SIMULATIONS, len(observed)))
-    for count in range(1, SIMULATIONS + 1):
+
+    def simulate(rng: np.random.Generator) -> Floats:
         codes = draw_codes(cells, state, samples, draw_labels(state[samples], rng), rng)
-        table = Cells.count(cells.layout, codes, samples=samples)
-        simulated[count - 1] = measure(table, climb(table, state, smoothing, 1e-3, 30).state)
+        table = Cells(cells.layout, codes, np.ones(len(codes)), samples)
+        if repeats:
+            table = Cells.count(cells.layout, codes, samples=samples)
+        return measure(table, climb(table, state, smoothing, 1e-3, 30).state)
+
+    repeats = len(cells.counts) < 0.8 * cells.n  # else merging equal rows saves nothing
+    simulated, seeds = np.empty((SIMULATIONS, len(observed))), rng.integers(2**62, size=SIMULATIONS)
+    for count, found in enumerate(in_threads(simulate, map(np.random.default_rng, seeds)), 1):
+        simulated[count - 1] = found
         so_far = simulated[:count]
         limits = np.maximum(so_far.max(axis=0), 1.0)
         if (observed <= limits).all():

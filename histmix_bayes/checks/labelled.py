@@ -5,7 +5,7 @@ from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 
 _FALSE_ALARMS = 0.005
 _MOST_CELLS = 20_000

@@ -8,8 +8,8 @@ import numpy as np
 from histmix_bayes.binning.partition import Block, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
-from histmix_bayes.kernels.pairs import pair_tables, trend_sums
+from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.kernels.pairs import pearson_sums, trend_sums
 
 # Whole tables cost the square of their bins, so wide data gets coarser ones, for some columns.
 _TABLE_COLUMNS, _TABLE_BINS, _MOST_GROUPS = 100, 400, 16
@@ -102,30 +102,14 @@ class Residuals:
         return np.sqrt(total), usual
 
     def _table(self, bins: Ints, weights: Floats, omega: Floats, floor: float) -> Floats:
-        size, used, firsts = self.sizes.sum(), self.groups >= 0, self.first_groups
+        size, used = self.sizes.sum(), self.groups >= 0
         grouped = np.stack([np.bincount(self.groups[used], p[used], size) for p in omega.T], 1)
-        view_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        # Each population's table of each pair, its margins, and its total.
-        tables = pair_tables(np.append(self.groups, -1).astype(np.int32)[bins], weights, size)
-        sums = (view_of == np.arange(len(firsts))[:, None]).astype(np.float64)
-        across, down = tables @ sums.T, sums @ tables
-        both = down @ sums.T
-        expected = np.einsum(
-            "jab,bj->ab", (both[:, view_of] * grouped.T[..., None]).take(view_of, 2), grouped
+        groups, firsts = np.append(self.groups, -1).astype(np.int32), self.first_groups
+        pearson, counted = pearson_sums(
+            groups[bins], np.append(firsts, size), weights, grouped, floor
         )
-        residual = (
-            tables.sum(axis=0)
-            + expected
-            - np.einsum("jab,bj->ab", across.take(view_of, 2), grouped)
-        )
-        residual -= np.einsum("jab,aj->ab", down[:, view_of], grouped)
-
-        def by_pair(values: Floats) -> Floats:
-            return sums @ values @ sums.T
-
-        pearson = by_pair(residual**2 / (expected + floor))
         free = 1 - 1 / self.sizes
-        freedom = np.maximum(by_pair(expected / (expected + floor)) * np.outer(free, free), 0.5)
+        freedom = np.maximum(counted * np.outer(free, free), 0.5)
         # Wilson and Hilferty's cube root puts tables of all sizes on one scale.
         spread = 2 / (9 * freedom)
         return (np.cbrt(pearson / freedom) - 1 + spread) / np.sqrt(spread)

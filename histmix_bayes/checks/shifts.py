@@ -12,7 +12,7 @@ from histmix_bayes.checks.independence import Check
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 
 NEW_ROWS = "unlabelled"  # the name of a lone sample
 

@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+PLOTS = ("shares.png", "populations.png")  # in the folder of --plots
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:

@@ -1,35 +1,29 @@
 """`histmix fit FILE -k 3`: read a file, fit it, print the shares and save what was asked for."""
 
-import argparse
-import json
 import re
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
-from functools import partial
 from typing import Any
 
-import pandas as pd
-
-import histmix_bayes as hb
 from histmix_bayes.cli.arguments import build_parser
-from histmix_bayes.cli.files import read_file
-from histmix_bayes.cli.outputs import check_destinations, write_outputs
-from histmix_bayes.reading.columns import abridged
-from histmix_bayes.results.outcome import Outcome
+from histmix_bayes.cli.mistakes import refuse_mistakes
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
     options = build_parser().parse_args(argv)
     try:
+        refuse_mistakes(options)
+        from histmix_bayes.cli.running import report_of  # PyMC, which takes seconds
+
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
-            warnings.simplefilter("always", hb.TableWarning)
-            fit, outcome = _run(options)
+            report = report_of(options)
         for warning in caught:
             _tell("warning", warning.message)
-        print((_as_json if options.json else _as_text)(fit, outcome, options.prob))
+        encoding = sys.stdout.encoding or "utf-8"
+        print(report.encode(encoding, "backslashreplace").decode(encoding))
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError) as error:
@@ -39,127 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell("error", f"{type(error).__name__}: {error}")
         return 1
     return 0
-
-
-def _run(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
-    tests = options.command == "prevalence"
-    if not tests and options.k is None and options.labels is None:
-        raise ValueError("Give -k, the number of populations, or --labels.")
-    for path in filter(None, (options.file, options.labelled)):
-        if not path.is_file():
-            raise ValueError(f"There is no file {path}.")
-    check_destinations(options)
-    read = partial(
-        read_file,
-        encoding=options.encoding,
-        separator=options.separator,
-        header=options.header,
-        missing=options.missing,
-        fewest_columns=1 if tests or options.labels or options.by else 3,
-    )
-    table = read(options.file, sheet=options.sheet)
-    excluded = _find(table, options.exclude)
-    chosen = _find(table, options.columns) if options.columns else None
-    rows = table.dropna(how="all").drop(columns=excluded)
-    if options.outcome is not None:
-        excluded += _find(rows, [options.outcome])
-    call = partial(
-        hb.fit if options.by is None else partial(hb.compare, by=options.by),
-        k=getattr(options, "k", None),
-    )
-    missing = _codes(rows, options.missing)
-    fit = (_for_tests(rows, options) if tests else call)(
-        rows.drop(columns=excluded, errors="ignore"),
-        bins=options.bins,
-        covariates=options.covariates,
-        survey_weights=options.survey_weights,
-        clusters=options.clusters,
-        strata=options.strata,
-        columns=chosen and [name for name in chosen if name not in excluded],
-        counts=options.counts,
-        labels=options.labels,
-        labelled=options.labelled and read(options.labelled).dropna(how="all"),
-        labels_in_shares=options.labels_in_shares,
-        missing={n: own for n, own in missing.items() if n not in excluded}
-        if isinstance(missing, dict)
-        else missing,
-        tied=options.tied,
-        repair=not options.no_repair,
-        random_seed=options.seed,
-        progressbar=sys.stderr.isatty(),
-    )
-    write_outputs(fit, table, options)
-    return fit, options.outcome and fit.outcome(rows, excluded[-1], missing=missing)
-
-
-def _for_tests(table: pd.DataFrame, options: argparse.Namespace) -> Callable[..., hb.Fit]:
-    """`--positive 2` is for every column that has that value, and `xray=2` for one."""
-    positive: dict[Hashable, list[str]] = {}
-    for column, _, value in (text.rpartition("=") for text in options.positive if "=" in text):
-        positive.setdefault(_find(table, [column])[0], []).append(value)
-    named = {name: values if len(values) > 1 else values[0] for name, values in positive.items()}
-    if len(options.positive) > max(sum(map(len, positive.values())), 1 - bool(positive)):
-        raise ValueError("--positive takes one value for all tests, or else TEST=VALUE for each.")
-    return partial(
-        hb.prevalence,
-        by=options.by,
-        sensitivity={_find(table, [name])[0]: prior for name, prior in options.sensitivity},
-        specificity={_find(table, [name])[0]: prior for name, prior in options.specificity},
-        weight_prior=options.weight_prior,
-        positive=named or next(iter(options.positive), None),
-    )
-
-
-def _find(table: pd.DataFrame, typed: Sequence[str]) -> list[Hashable]:
-    """The columns named as `a b c` or as `a,b,c`."""
-    known = {str(name): name for name in table.columns}
-    names = [n for text in typed for n in ([text] if text in known else text.split(",")) if n]
-    for name in names:
-        if name.strip() not in known:
-            raise ValueError(
-                f"There is no column {name!r}. The columns are {abridged(list(known), 30)}."
-            )
-    return [known[name.strip()] for name in names]
-
-
-def _codes(table: pd.DataFrame, typed: Sequence[str] | None) -> Any:
-    """`-9` is a code of every column, `age=99` of one, and `age=` says that `age` has none."""
-    everywhere = [text for text in typed or () if "=" not in text]
-    own: dict[Hashable, list[str]] = dict.fromkeys(table if everywhere else (), everywhere)
-    pairs = [text.rpartition("=") for text in typed or () if "=" in text]
-    for column, _, code in pairs:
-        own |= {name: [*own.get(name, ()), code] for name in _find(table, [column])}
-    return own if pairs else typed
-
-
-def _as_json(fit: hb.Fit, outcome: Outcome | None, prob: float) -> str:
-    def records(table: pd.DataFrame) -> Any:
-        frame = table.reset_index()
-        return json.loads(frame.to_json(orient="records", double_precision=15, date_format="iso"))
-
-    setup, check = fit.setup, fit.dependence
-    report = {
-        "kind": fit.kind,
-        "prob": prob,
-        "summary": records(fit.summary(prob)),
-        **({"accuracy": records(fit.accuracy(prob))} if setup.tests else {}),
-        **({"effects": records(fit.effects(prob))} if setup.covariates else {}),
-        **({"outcome": records(outcome.summary(prob))} if outcome else {}),
-        "notes": fit.notes,
-        "n": setup.n_individuals,
-        "n_in_shares": int(setup.sizes.sum()),
-        "columns": [str(name) for name in setup.categories],
-        "bins": {str(name): n for name, n in setup.partition.n_bins.items()},
-        "dropped": {str(name): why for name, why in setup.dropped.items()},
-        "dependent": [] if check is None else [list(map(str, pair)) for pair in check.dependent],
-    }
-    return json.dumps(report, indent=2)
-
-
-def _as_text(fit: hb.Fit, outcome: Outcome | None, prob: float) -> str:
-    text = fit.report(prob) + (f"\n\n{outcome.report(prob)}" if outcome else "")
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _tell(kind: str, message: Any) -> None:

@@ -4,9 +4,12 @@ The prior's mass in every bin biases the weights. Adding to a draw the Bayesian-
 the efficient influence function, computed at that draw, removes the bias to first order.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.constants import golden
+from scipy.linalg.lapack import dpstrf
 
 from histmix_bayes.efficiency.fisher import Influence, influence, scoring_step
 from histmix_bayes.efficiency.shrinkage import wideness
@@ -16,9 +19,13 @@ from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.separation import separation
+from histmix_bayes.threads import in_threads
 
-_REPEATS = 100  # corrected draws from each base state
+_DRAWS_A_BASE = 100
+_BATCH = 10  # base states, after which the draws may be settled
+_SETTLED = 0.03  # in standard deviations: the Monte Carlo error of 1,000 independent draws
 _MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
+_DRAWN_CELLS = 100  # the most influential get weights of their own, and the rest a Gaussian
 _MOST_ENTRIES = 800
 _MOST_CORRECTED = 5000  # rows in a quick fit; with more, the prior's bias is small
 # In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
@@ -42,12 +49,33 @@ def corrected_draws(
     size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
     apart = separation(cells, centre := states.mean(axis=0))
     damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
-    steps = []
-    for state in states[np.linspace(0, len(states) - 1, n_bases).astype(int)]:
-        psi = influence(cells, state, rng, size, _MOST_ENTRIES, damping)
-        steps.append(state[:n_samples].ravel() + _random_steps(cells, psi, rng))
+
+    total, rngs = n_bases * _DRAWS_A_BASE, rng.spawn(n_bases)
+
+    def at_base(b: int) -> tuple[Floats, Floats]:
+        """The step's mean and spread, and enough draws of it should this batch be the last."""
+        state = states[int(b * golden % 1 * len(states))]  # so that the first few are spread out
+        psi = influence(cells, state, rngs[b], size, _MOST_ENTRIES, damping)
+        mean = state[:n_samples].ravel() + psi.step(climb(cells, state, max_cycles=0).counts)
+        m = math.ceil(total / min(b - b % _BATCH + _BATCH, n_bases))
+        moments = np.array([mean, np.sqrt(np.abs(np.diag(psi.cov)))]).reshape(2, n_samples, k)
+        return moments, mean + _errors(cells, psi, m, rngs[b])
+
+    bases = []
+    for base in in_threads(at_base, range(n_bases)):
+        bases.append(base)
         advance(1 / n_bases)
-    return allowing(rng.permutation(np.vstack(steps)).reshape(-1, n_samples, k), cells, centre, rng)
+        if len(bases) % _BATCH == 0 and _settled(np.array([moments for moments, _ in bases])):
+            break
+    steps = np.vstack([own[: math.ceil(total / len(bases))] for _, own in bases])
+    return allowing(rng.permutation(steps)[:total].reshape(-1, n_samples, k), cells, centre, rng)
+
+
+def _settled(moments: Floats) -> bool:
+    """Whether (bases, 2, samples, k) means and spreads agree too well to need more."""
+    variances = moments.var(axis=0).sum(axis=0) / (len(moments) - 1)
+    errors = variances / (moments[:, 1].mean(axis=0) ** 2 + 1e-300)
+    return bool(errors.mean(axis=0).max() <= _SETTLED**2)
 
 
 def allowing(draws: Floats, cells: Cells, centre: Floats, rng: np.random.Generator) -> Floats:
@@ -89,10 +117,13 @@ def quick_draws(cells: Cells, prior: Floats, near: Floats, rng: np.random.Genera
 
 def project_to_simplex(points: Floats) -> Floats:
     """The nearest probability vectors, along the last axis."""
-    points = points - points.max(axis=-1, keepdims=True)
-    excess = np.sort(points)[..., ::-1].cumsum(axis=-1) - 1
-    shift = (excess / np.arange(1, points.shape[-1] + 1)).max(axis=-1, keepdims=True)
-    return np.maximum(points - shift, 0)
+    ones = np.ones(points.shape[-1])
+    nearest = points - ((points @ ones - 1) / len(ones))[..., None]
+    outside = (nearest <= 0) @ ones > 0
+    rest = points[outside] - points[outside].max(axis=-1, keepdims=True)
+    excess = np.sort(rest)[:, ::-1].cumsum(axis=1) - 1
+    nearest[outside] = np.maximum(rest - (excess / ones.cumsum()).max(axis=1, keepdims=True), 0)
+    return nearest
 
 
 def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
@@ -149,22 +180,38 @@ def _least_share(cells: Cells, state: Floats, j: int) -> float:
     return 0.0
 
 
-def _random_steps(cells: Cells, psi: Influence, rng: np.random.Generator) -> Floats:
+def _errors(cells: Cells, psi: Influence, m: int, rng: np.random.Generator) -> Floats:
+    """(m, weights): Bayesian-bootstrap means of the influence function, less their expectation."""
     if len(cells.counts) > _MOST_BOOTSTRAP_CELLS:
-        return _gaussian(psi.step(climb(cells, psi.state, max_cycles=0).counts), psi.cov, rng)
+        return _gaussian(psi.cov, m, rng)
 
-    single = cells.counts == 1
-    weights = rng.standard_exponential((len(single), _REPEATS))
-    weights[~single] = rng.standard_gamma(cells.counts[~single, None], weights[~single].shape)
-    in_sample = (cells.samples == np.arange(cells.layout.n_samples)[:, None]).astype(float)
-    weights *= (cells.sizes[:, None] / (in_sample @ weights))[cells.samples]
-    steps = weights.T @ psi.of(cells)
-    if cells.known is None:
-        return steps
-    known = cells.known_counts(psi.state.shape[1])
-    cov = (psi.coefficients.T * known.ravel()) @ psi.coefficients
-    return steps + _gaussian(psi.step(known), cov, rng)
+    # Each sample's least influential cells are pooled, and the spread among them is Gaussian.
+    n_samples, counts, samples = cells.layout.n_samples, cells.counts, cells.samples
+    in_sample, values = samples == np.arange(n_samples)[:, None], psi.of(cells)
+    values -= (in_sample * counts @ values / cells.sizes[:, None])[samples]
+    skew = (counts @ values**2 + 1e-100) ** -1.5 @ np.abs(values.T) ** 3 * counts
+    own = np.sort(np.argsort(-skew, kind="stable")[:_DRAWN_CELLS])
+    rest = in_sample * counts
+    rest[:, own] = 0
+    means = rest @ values / np.maximum(rest.sum(axis=1), 1e-100)[:, None]
+    within = (values - means[samples]) * np.sqrt(rest.sum(axis=0))[:, None]
+    known = cells.known_counts(psi.state.shape[1]).ravel()
+    cov = within.T @ within + (psi.coefficients.T * known) @ psi.coefficients
+
+    sizes, sample_of = (
+        np.append(counts[own], rest.sum(axis=1)),
+        np.append(samples[own], range(n_samples)),
+    )
+    weights = rng.standard_gamma(sizes[:, None], (len(sizes), m))
+    totals = (sample_of == np.arange(n_samples)[:, None]) @ weights
+    weights *= (cells.sizes[:, None] / totals)[sample_of]
+    return weights.T @ np.vstack([values[own], means]) + _gaussian(cov, m, rng)
 
 
-def _gaussian(mean: Floats, cov: Floats, rng: np.random.Generator) -> Floats:
-    return rng.multivariate_normal(mean, cov, _REPEATS, check_valid="ignore", method="eigh")
+def _gaussian(cov: Floats, m: int, rng: np.random.Generator) -> Floats:
+    """Centred draws. The pivoted Cholesky factor allows for a singular `cov`."""
+    sds = np.sqrt(np.abs(np.diag(cov))) + 1e-150
+    scaled = cov / np.outer(sds, sds)
+    np.fill_diagonal(scaled, 1 + np.linspace(1e-10, 0, len(cov)))  # so rounding picks no pivot
+    factor, order, rank, _ = dpstrf(scaled, tol=1e-8)
+    return rng.standard_normal((m, rank)) @ np.triu(factor[:rank])[:, order.argsort()] * sds

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.patterns import rank_rows
-from histmix_bayes.kernels.simulate import draw_codes
+from histmix_bayes.kernels.simulate import draw_codes, stratified_codes
 
 _WELL_FILLED = 20.0  # rows in a cell
 
@@ -42,7 +42,7 @@ def design(data: Cells, state: Floats, size: int, rng: np.random.Generator) -> D
     if data.has_missing:
         codes = draw_codes(data, state, samples, np.arange(k).repeat(len(samples) // k), rng)
     else:
-        codes = _stratified_codes(layout, state, each * layout.n_samples, rng)
+        codes = stratified_codes(layout, state, each * layout.n_samples, rng)
     cells = Cells(layout, codes, np.ones(len(codes)), samples)
     members, log_density = responsibilities(cells, state)
     weights = data.sizes[samples] / (each * (members / state[samples]).sum(axis=1))
@@ -82,18 +82,3 @@ def _all_cells(layout: Layout) -> Cells:
     shape = (layout.n_samples, *layout.column_levels)
     grid = np.indices(shape, np.int16).reshape(len(shape), -1)
     return Cells(layout, grid[1:].T, np.ones(grid.shape[1]), grid[0])
-
-
-def _stratified_codes(layout: Layout, state: Floats, each: int, rng: np.random.Generator) -> Ints:
-    """A Latin hypercube of `each` rows for every population."""
-    below = layout.omega(state).cumsum(axis=2)
-    bounds = np.floor(each * (below / below[..., -1:]) + rng.random((*below.shape[:2], 1)))
-    counts = np.diff(bounds, prepend=0).astype(np.intp)
-    return np.vstack([_shuffled_columns(population, rng) for population in counts])
-
-
-def _shuffled_columns(counts: Ints, rng: np.random.Generator) -> Ints:
-    """Rows whose columns are independent, given each column's (columns, bins) counts."""
-    n_columns, n_bins = counts.shape
-    ordered = np.repeat(np.tile(np.arange(n_bins), n_columns), counts.ravel())
-    return rng.permuted(ordered.reshape(n_columns, -1), axis=1).T.astype(np.int16)

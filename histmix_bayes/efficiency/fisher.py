@@ -15,7 +15,7 @@ from histmix_bayes.efficiency.expectation import Design, design
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment, to_scores, weight_gradient
 
 _SIMULATION_RIDGE = 0.1  # in simulated rows: bins too rare to be simulated are taken as known
@@ -38,7 +38,7 @@ class Influence:
     def of(self, cells: Cells) -> Floats:
         """(cells, weights): ψ / n, what one individual in each cell adds to the step."""
         members, _ = responsibilities(cells, self.state)
-        by_population = cells.indicators @ self.coefficients.reshape(len(self.state), -1)
+        by_population = cells.sums(self.coefficients.reshape(len(self.state), -1))
         return np.einsum("ij,ijw->iw", members, by_population.reshape(*members.shape, -1))
 
 
@@ -63,14 +63,15 @@ def influence(
     if state[layout.n_samples :].size <= most_entries:
         information, free = _information(rows, state, known, damping), _free_entries(layout, state)
         solution = np.zeros_like(gradient)
-        solution[free] = solve(information[free][:, free], gradient[free])
+        solution[free] = solve(information[free].take(free, 1), gradient[free])
     else:
         basis = confounding_directions(layout, state)
         information = (basis.T @ sparse.diags_array(known) @ basis).toarray()
         information += _information_along(basis, state, rows)
         solution = basis @ solve(information, basis.T @ gradient)
 
-    cov = gradient.T @ solution
+    # This is gradient.T @ solution, without the products of zeros.
+    cov = to_scores(layout, state, state.reshape(-1, 1) * solution)[: gradient.shape[1]]
     solution = solution.reshape(*state.shape, -1)
     centred = solution - layout.totals(state[:, :, None] * solution)
     return Influence(state, centred.reshape(state.size, -1), (cov + cov.T) / 2)
@@ -97,13 +98,12 @@ def known_information(data: Cells, state: Floats) -> Floats:
 
 
 def _information(rows: Design, state: Floats, known: Floats, damping: float) -> Floats:
-    layout, ridge = (
-        rows.cells.layout,
-        np.full(state.shape, _SIMULATION_RIDGE * rows.resolution + damping),
-    )
-    ridge[: layout.n_samples] = 0
-    moment = second_moment(rows.cells, rows.weights, rows.members)
-    return centre(layout, state, moment + np.diag(known)) + np.diag(ridge.ravel())
+    layout, moment = rows.cells.layout, second_moment(rows.cells, rows.weights, rows.members)
+    diagonal = np.arange(len(moment))
+    moment[diagonal, diagonal] += known
+    information, bins = centre(layout, state, moment), diagonal[state[: layout.n_samples].size :]
+    information[bins, bins] += _SIMULATION_RIDGE * rows.resolution + damping
+    return information
 
 
 def scores(cells: Cells, state: Floats) -> Floats:
@@ -204,8 +204,7 @@ def _scores_along(basis: sparse.csr_array, rows: Design) -> Floats:
     k = rows.members.shape[1]
     along = np.zeros((len(rows.members), basis.shape[1]))
     for j in range(k):
-        used = np.unique(basis[j::k].indices)
-        along[:, used] += rows.members[:, [j]] * (
-            rows.cells.indicators @ basis[j::k][:, used].toarray()
-        )
+        own = basis[j::k]
+        used = np.flatnonzero(np.bincount(own.indices))
+        along[:, used] += rows.members[:, [j]] * rows.cells.sums(own[:, used].toarray())
     return along

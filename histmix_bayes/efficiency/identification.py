@@ -10,7 +10,7 @@ import numpy as np
 from histmix_bayes.efficiency.fisher import scores
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment, weight_gradient
 from histmix_bayes.kernels.patterns import rank_rows
 
@@ -42,12 +42,20 @@ def is_identified(layout: Layout, k: int) -> bool:
     levels = small.column_levels.tolist()
     if sum(n > 1 for n in levels) < 3 or small.n_parameters(k) > free_cells(small):
         return False
-    if math.prod(levels) * small.n_rows * k > _LARGEST_JACOBIAN:
+    if _has_three_views(small, k) or math.prod(levels) * small.n_rows * k > _LARGEST_JACOBIAN:
         return True
     every = np.indices(levels, np.int16).reshape(len(levels), -1).T
     state = small.normalise(0.05 + np.random.default_rng(0).exponential(size=(small.n_rows, k)))
     jacobian = scores(Cells.count(small, every), state).reshape(len(every), -1)
     return bool(np.linalg.matrix_rank(jacobian, rtol=1e-11) == small.n_parameters(k))
+
+
+def _has_three_views(layout: Layout, k: int) -> bool:
+    """Kruskal's condition, which is enough for untied columns (Allman, Matias and Rhodes 2009)."""
+    ranks = [1, 1, 1]
+    for n_bins in sorted(layout.levels, reverse=True):
+        ranks = sorted([min(ranks[0] * n_bins, k), *ranks[1:]])
+    return sum(ranks) >= 2 * k + 2 and len(layout.levels) == len(layout.histogram_of)
 
 
 def require_identified(layout: Layout, k: int) -> None:

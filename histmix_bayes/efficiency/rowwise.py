@@ -12,7 +12,7 @@ from histmix_bayes.efficiency.expectation import design
 from histmix_bayes.efficiency.fisher import confounding_directions, known_information, solve
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.regression import SLOPE_SD
 
 _DESIGN_ROWS, _MOST_BINS = 6000, 500

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.lanes import QUAD, fill, kernel, load, plus, store
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import Patterns, find_patterns, rank_rows
 
@@ -65,21 +65,32 @@ class Cells:
     def frequencies(self) -> Floats:
         """Each bin's overall share of its histogram, by state row. An empty bin has half a row."""
         counts = np.zeros(self.layout.n_rows)
-        for first, n, codes in zip(
-            self.layout.column_rows, self.layout.column_levels, self.codes.T, strict=True
-        ):
-            counts[first : first + n] += np.bincount(codes + 1, self.counts, n + 1)[1:]
+        _add_counts(*self.uses, self.counts.astype(np.float64, copy=False), counts)
+        counts[: self.layout.n_samples] = 0
         return self.layout.normalise(np.maximum(counts, 0.5)[:, None])[:, 0]
 
     @cached_property
-    def indicators(self) -> sparse.csr_array:
-        """(cells, state rows): how many times each cell multiplies each row, its weight first."""
+    def uses(self) -> tuple[Ints, Ints]:
+        """The state rows that each cell multiplies, its weight first; and where each starts."""
         codes = np.ascontiguousarray(self.codes, np.int16)
         rows = np.empty(len(codes) + np.count_nonzero(codes >= 0) + 1, np.int32)
         bounds = np.zeros(len(codes) + 1, np.int32)
         _list_rows(codes, self.samples.astype(np.int32), self.layout.column_rows, rows, bounds)
-        shape = len(codes), self.layout.n_rows
-        return sparse.csr_array((np.ones(bounds[-1]), rows[:-1], bounds), shape=shape)
+        return rows[:-1], bounds
+
+    @cached_property
+    def indicators(self) -> sparse.csr_array:
+        """(cells, state rows): how many times each cell multiplies each row."""
+        shape = len(self.codes), self.layout.n_rows
+        return sparse.csr_array((np.ones(self.uses[1][-1]), *self.uses), shape=shape)
+
+    def sums(self, table: Floats) -> Floats:
+        """`indicators @ table`, several times as quick for a table of few columns."""
+        width = table.shape[1]
+        padded = np.zeros((len(table), width + -width % len(QUAD)))
+        padded[:, :width], sums = table, np.empty((len(self.codes), width))
+        _add_rows(*self.uses, padded, np.empty(padded.shape[1]), sums)
+        return sums
 
     @cached_property
     def patterns(self) -> Patterns:
@@ -135,3 +146,23 @@ def _list_rows(codes: Ints, samples: Ints, firsts: Ints, rows: Ints, bounds: Int
             rows[end] = firsts[c] + codes[cell, c]
             end += codes[cell, c] >= 0
         bounds[cell + 1] = end
+
+
+@kernel
+def _add_counts(rows: Ints, bounds: Ints, counts: Floats, totals: Floats) -> None:
+    for cell in range(len(counts)):
+        for m in range(bounds[cell], bounds[cell + 1]):
+            totals[np.uint32(rows[m])] += counts[cell]
+
+
+@kernel
+def _add_rows(rows: Ints, bounds: Ints, table: Floats, scratch: Floats, sums: Floats) -> None:
+    n_quads = len(scratch) // 4
+    for cell in range(len(sums)):
+        for quad in range(n_quads):
+            total = fill(0.0, QUAD)
+            for m in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
+                total = plus(total, load(table, rows[m] * n_quads + quad, QUAD))
+            store(scratch, quad, total)
+        for j in range(sums.shape[1]):
+            sums[cell, j] = scratch[j]

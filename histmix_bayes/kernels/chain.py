@@ -8,11 +8,12 @@ import numpy as np
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.gibbs import sweep
-from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Metric, curvature, trajectory
+from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Curvature, Metric, trajectory
 from histmix_bayes.kernels.lanes import kernel, lanes_for, subkernel
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, workspace
 from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.transfer import transfer
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
@@ -20,21 +21,40 @@ MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
 TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
 SWEEP_EVERY = 5
 TARGET_ACCEPTANCE = 0.82
-_HANDOVER_COST = 12_000  # nanoseconds that PyMC spends on a draw
+_LIGHT_THINNING = 4
+_SAME_MODE = 0.5  # between the roots of label counts, where it is one standard deviation
+_HANDOVER_COST = 5000  # nanoseconds that PyMC spends on a draw
 _MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
 _BATCH_NANOSECONDS = 2e7
-_LARGEST_BATCH = 500
+_LARGEST_BATCH = 2000
 _NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 # What a chain remembers between calls. The jumps are the weights' squared moves while tuning.
 _LOG_STEP, _MADE, _LOGLIK, _SWEEP_JUMPS, _PATH_JUMPS = range(5)
 
 
+class Curvatures:
+    """Those found so far for one posterior, which its chains share."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[Floats, Curvature]] = []
+
+    def near(self, cells: Cells, prior: Floats, start: Floats) -> Curvature:
+        """At the mode that `start` leads to."""
+        mode = climb(cells, start, prior, 1e-3, 200)
+        for counts, known in self._found:
+            if np.abs(np.sqrt(counts) - np.sqrt(mode.counts)).max() < _SAME_MODE:
+                return known
+        self._found.append((mode.counts, Curvature(cells, mode)))
+        return self._found[-1][1]
+
+
 class Chain:
     """Draws states from the posterior under a (rows, k) Dirichlet `prior`.
 
     With `moves="auto"` Hamiltonian moves are tried where the curvature says that Gibbs is slow,
-    and kept if tuning bears that out.
+    and kept if tuning bears that out. Heavy thinning shows that neither move suits the posterior,
+    so most of it is then spent on sweeps with transfers.
     """
 
     def __init__(
@@ -44,26 +64,29 @@ class Chain:
         start: Floats,
         rng: np.random.Generator,
         moves: Moves = "auto",
+        curvatures: Curvatures | None = None,
     ) -> None:
-        self._cells, self._k, self._rng = cells, prior.shape[1], rng
+        self._cells, self._k, self._rng, layout = cells, prior.shape[1], rng, cells.layout
         self._work, self._sweep_cost = workspace(cells, self._k), sweep_cost(cells, self._k)
         self._prior = (prior + cells.known_counts(self._k)).ravel()
-        self._state = cells.layout.normalise(start).ravel()
+        self._state = layout.normalise(start).ravel()
         self._vectors = np.empty((8, prior.size))
         self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0, math.nan, 0, 0])
         self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
+        self._firsts = np.append(layout.first_rows, layout.n_rows)
+        self._transfers = moves == "auto" and layout.n_samples == 1 and self._k > 1
         if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
             return
-        metric, slowness = curvature(cells, climb(cells, start, prior, 1e-3, 200))
+        curvature = (curvatures or Curvatures()).near(cells, prior, start)
         if moves == "hamiltonian":
-            self._metric = metric
+            self._metric = curvature.metric
             return
-        sweep_time = self._sweep_cost
+        sweep_time, slowness = self._sweep_cost, curvature.slowness
         self._repeats = max(1, round(min(1.5 * slowness - 0.5, _MOST_REPEATED_COST / sweep_time)))
         # A path gives about twice the effective draws that the curvature promises for a sweep.
         gain = 2 * slowness * (sweep_time + _HANDOVER_COST) / (self._path_cost() + _HANDOVER_COST)
         if slowness > 1.25 and gain > 1:
-            self._metric, self._on_trial = metric, True
+            self._metric, self._on_trial = curvature.metric, True
 
     @property
     def hamiltonian(self) -> bool:
@@ -80,11 +103,13 @@ class Chain:
                 self._work,
                 self._prior,
                 self._metric,
+                self._firsts,
                 self._state,
                 self._memory,
                 self._vectors,
                 states[first : first + batch],
-                int(thin) * (1 if self.hamiltonian else self._repeats),
+                (int(thin), _LIGHT_THINNING if self._transfers and not tune else int(thin)),
+                (SWEEP_EVERY if tune else self._paths_for_a_sweep(), self._repeats),
                 self._cells.layout.n_samples * self._k if tune else 0,
                 self._rng,
             )
@@ -94,6 +119,10 @@ class Chain:
         size = self._state.size
         n_steps = min(PATH_LENGTH / math.exp(self._memory[_LOG_STEP]), MOST_STEPS)
         return n_steps * (_pass_cost(self._cells, self._k) + size**2 / 10 + 20 * size)
+
+    def _paths_for_a_sweep(self) -> int:
+        """Sweeps free the bins that are stuck near 0, and get about a tenth of the time."""
+        return int(np.clip(10 * self._sweep_cost / self._path_cost(), SWEEP_EVERY, 4 * SWEEP_EVERY))
 
     def _end_trial(self) -> None:
         """Sweeps must move much further for their cost: they retrace their steps more."""
@@ -122,7 +151,7 @@ def short_chain(
 
 def sweep_cost(cells: Cells, k: int) -> float:
     """Rough nanoseconds for one Gibbs sweep. Work is planned from this, so that seeds repeat."""
-    labels = np.minimum(6 * cells.counts, 60 * (k - 1)).sum()
+    labels = np.minimum(3 * cells.counts, 50 * (k - 1)).sum()
     return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
 
 
@@ -140,25 +169,34 @@ def _advance(
     work: Workspace,
     prior: Floats,
     metric: Metric,
+    firsts: Ints,
     state: Floats,
     memory: Floats,
     vectors: Floats,
     states: Floats,
-    thin: int,
+    thinning: tuple[int, int],
+    sweeps: tuple[int, int],
     n_watched: int,
     rng: np.random.Generator,
 ) -> None:
-    """Tunes if `n_watched`, the number of weights whose jumps are measured, is not zero."""
-    hamiltonian = len(metric.sizes) > 0
+    """Tunes if `n_watched`, the number of weights whose jumps are measured, is not zero.
+
+    `thinning` is the transitions for each draw, and how many of them come before any transfer.
+    `sweeps` is the paths for each sweep, and the sweeps in a transition that has no path.
+    """
     for draw in range(len(states)):
         latest = states[draw]
         _follow(latest, state, 0 * n_watched)  # not a literal, which would compile it twice
-        for _ in range(thin):
-            if not hamiltonian or int(memory[_MADE]) % SWEEP_EVERY == 0:
+        for t in range(thinning[0]):
+            usual = t < thinning[1] or t % 8 == 0
+            path = usual and len(metric.sizes) > 0
+            for _ in range(int(int(memory[_MADE]) % sweeps[0] == 0) if path else sweeps[1]):
                 sweep(work, prior, state, vectors[0], rng)
+                if not usual:
+                    transfer(work, prior, firsts, state, vectors, rng)
                 memory[_LOGLIK] = math.nan
                 memory[_SWEEP_JUMPS] += _follow(latest, state, n_watched)
-            if hamiltonian:
+            if path:
                 step_size = math.exp(memory[_LOG_STEP])
                 acceptance, memory[_LOGLIK] = trajectory(
                     work, prior, metric, step_size, state, memory[_LOGLIK], vectors, rng

@@ -14,7 +14,8 @@ from scipy.special import ndtr, ndtri
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.lanes import kernel, subkernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import expects, responsibilities
+from histmix_bayes.kernels.likelihood import expects
+from histmix_bayes.kernels.members import responsibilities
 
 NODES = np.linspace(-4.5, 4.5, 16)
 NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
@@ -56,7 +57,7 @@ def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
     table = np.zeros(shape)
     table[layout.n_rows :] = np.kron(np.eye(k), NODE_WEIGHTS)
     return EffectWork(
-        simplex.astype(np.uint32),
+        simplex,
         np.zeros(simplex.max() + 1),
         members.astype(np.uint32),
         bounds.astype(np.uint32),

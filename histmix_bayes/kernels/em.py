@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.lanes import kernel
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, workspace
@@ -50,8 +51,7 @@ def _climb(
     while True:
         objective = expect_labels(work, state, fixed, counts, yes)
         for p in range(len(state)):
-            if fixed[p] > 0.0:
-                objective += fixed[p] * math.log(state[p])
+            objective += fixed[p] * log(state[p])
         if length > 1.0 and not objective >= best:  # overshot: fall back on plain EM
             longest, length = 1.0 + length / 4.0, 1.0
             for p in range(len(state)):

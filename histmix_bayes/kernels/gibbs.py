@@ -3,7 +3,17 @@
 import numpy as np
 
 from histmix_bayes.kernels.binomial import binomial
-from histmix_bayes.kernels.lanes import load, store, subkernel
+from histmix_bayes.kernels.lanes import (
+    add,
+    differences,
+    exceeds,
+    fill,
+    load,
+    plus,
+    running_sums,
+    store,
+    subkernel,
+)
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import (
     Workspace,
@@ -13,7 +23,7 @@ from histmix_bayes.kernels.likelihood import (
     normalise,
 )
 
-_FEW = 4  # up to this many individuals, single draws are quicker than binomial ones
+_FEW = 8  # individuals for each population: up to this, single draws are quicker than binomials
 
 
 @subkernel
@@ -21,37 +31,40 @@ def sweep(
     work: Workspace, prior: Floats, state: Floats, scratch: Floats, rng: np.random.Generator
 ) -> None:
     """Replaces the flattened `state` by the next draw. `scratch` is as long as `state`."""
-    lanes, shares, later = work.lanes, work.shares, work.later
-    multiply_patterns(work, state)
-    k = len(state) // len(work.rows)
-    joint, cumulative, drawn = work.rows[0], work.rows[1], work.rows[2]  # free until collected
-    for run in range(len(work.runs) - 1):
-        first = load(work.products, run, lanes)
-        for cell in range(work.runs[run], work.runs[run + 1]):
-            store(work.rows, 0, multiply_cell(work.products, later, cell, first, lanes)[0])
-            total = 0.0
-            for j in range(k):
-                total += joint[j]
-                cumulative[j] = total
-            left = work.counts[cell]
-            if left <= _FEW:
-                for _ in range(int(left)):
-                    u, label = rng.random() * total, np.uint64(0)
-                    for j in range(k - 1):
-                        label += np.uint64(u >= cumulative[j])
-                    shares[run, label] += 1.0
-                    for g in range(later.shape[1]):
-                        shares[later[cell, g], label] += 1.0
-                continue
-            for j in range(k - 1, 0, -1):
-                drawn[j] = binomial(left, joint[j] / (cumulative[j] + 1e-300), rng)
-                left -= drawn[j]
-            drawn[0] = left
-            for j in range(k):
-                shares[run, j] += drawn[j]
-                for g in range(later.shape[1]):
-                    shares[later[cell, g], j] += drawn[j]
-    collect_patterns(work, prior, scratch)
+    count_labels(work, prior, state, scratch, rng)
     for p in range(len(state)):
         scratch[p] = rng.standard_gamma(scratch[p])
     normalise(work.simplex, work.sums, scratch, state)
+
+
+@subkernel
+def count_labels(
+    work: Workspace, fixed: Floats, state: Floats, out: Floats, rng: np.random.Generator
+) -> None:
+    """Sets `out` to `fixed` plus the counts of labels drawn at `state`."""
+    lanes, shares, later, rows = work.lanes, work.shares, work.later, work.rows
+    multiply_patterns(work, state)  # after which `rows` is free, until the counts are collected
+    k = len(state) // len(rows)
+    for run in range(len(work.runs) - 1):
+        first, in_run = load(work.products, run, lanes), fill(0.0, lanes)
+        for cell in range(work.runs[run], work.runs[run + 1]):
+            joint = multiply_cell(work.products, later, cell, first, lanes)[0]
+            cumulative, total = running_sums(joint)
+            left, drawn = work.counts[cell], fill(0.0, lanes)
+            if left <= _FEW * k:
+                for _ in range(int(left)):
+                    drawn = plus(drawn, exceeds(cumulative, fill(rng.random() * total, lanes)))
+                drawn = differences(drawn)
+            else:
+                store(rows, 0, joint)
+                store(rows, 1, cumulative)
+                for j in range(k - 1, 0, -1):
+                    rows[0, j] = binomial(left, rows[0, j] / (rows[1, j] + 1e-300), rng)
+                    left -= rows[0, j]
+                rows[0, 0] = left
+                drawn = load(rows, 0, lanes)
+            in_run = plus(in_run, drawn)
+            for g in range(later.shape[1]):
+                add(shares, later[cell, g], drawn)
+        store(shares, run, in_run)
+    collect_patterns(work, fixed, out)

@@ -7,15 +7,18 @@ paths bounce off s = 0.
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.em import Mode
 from histmix_bayes.kernels.lanes import subkernel
 from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.kernels.likelihood import expect, normalise, responsibilities
+from histmix_bayes.kernels.likelihood import expect, normalise
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment
 
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
@@ -29,20 +32,24 @@ class Metric(NamedTuple):
     inverse: Floats  # the inverse of the curvature
 
 
-def curvature(cells: Cells, mode: Mode) -> tuple[Metric, float]:
-    """The metric at a mode, and the autocorrelation time that Gibbs has there for the weights.
+class Curvature:
+    """At a mode. By Louis's identity, it is that with known labels less the labels' covariance."""
 
-    By Louis's identity, the curvature is that with known labels less the labels' covariance.
-    """
-    layout, k = cells.layout, mode.state.shape[1]
-    sizes = layout.totals(mode.counts).ravel()
-    root = np.sqrt(mode.state.ravel())
-    members, _ = responsibilities(cells, mode.state)
-    lost = centre(layout, mode.state, second_moment(cells, cells.counts, members, covariance=True))
-    metric = _metric(layout, sizes, 4 * (np.diag(sizes) - lost / np.outer(root, root)))
-    inverse, weights = metric.inverse, np.arange(layout.n_samples * k)
-    slowness = 8 * (inverse[weights] ** 2 @ sizes) / inverse[weights, weights] - 1
-    return metric, slowness.max()
+    def __init__(self, cells: Cells, mode: Mode) -> None:
+        self._layout, state = cells.layout, mode.state
+        self._sizes, root = cells.layout.totals(mode.counts).ravel(), np.sqrt(state.ravel())
+        members, _ = responsibilities(cells, state)
+        moment = second_moment(cells, cells.counts, members, covariance=True)
+        lost = centre(cells.layout, state, moment) / np.outer(root, root)
+        self._bends = 4 * (np.diag(self._sizes) - lost)
+        unit, n_weights = np.eye(state.size), state[: cells.layout.n_samples].size
+        inverse = np.linalg.solve(self._bends + _LEAST_CURVATURE * unit, unit[:, :n_weights])
+        # The autocorrelation time that Gibbs has here for the weights.
+        self.slowness = np.abs(8 * (self._sizes @ inverse**2) / inverse.diagonal()).max() - 1
+
+    @cached_property
+    def metric(self) -> Metric:
+        return _metric(self._layout, self._sizes, self._bends)
 
 
 def metric_of(
@@ -86,7 +93,7 @@ def trajectory(
     vectors: Floats,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Moves `state` in place. Returns the acceptance probability and the new log-likelihood.
+    """Moves `state` in place. Returns an acceptance rate for tuning, and the log-likelihood.
 
     `loglik` is that of `state`, or NaN if it is not known. Entries past those of `work.simplex`
     are free numbers, whose log prior and gradient come from `expect`.
@@ -106,11 +113,11 @@ def trajectory(
     for p in range(n):
         s[p] = math.sqrt(state[p] * radii[simplex[p]])
         # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
-        softening[p] = 0.15 * step_size * step_size / sizes[simplex[p]]
+        softening[p] = 0.6 * step_size * step_size * metric.inverse[p, p]
     _add_product(momentum, metric.root, force)
     _add_product(velocity, metric.inverse, momentum)
 
-    log_ratio = new_loglik = 0.0
+    log_ratio, new_loglik, spikes = 0.0, 0.0, _smoothed(prior, s, softening, n)
     for step in range(n_steps + 1):
         first, last = step == 0, step == n_steps
         for p in range(len(s)):
@@ -143,8 +150,10 @@ def trajectory(
             return 0.0, loglik
 
     log_ratio += new_loglik + _log_density(work, prior, sizes, s, momentum, velocity)
-    acceptance = 1.0 if log_ratio >= 0.0 else math.exp(log_ratio) if log_ratio < 0.0 else 0.0
-    if rng.random() >= acceptance:
+    # No step size would mend the error at a spike, so tuning does not see it.
+    error = log_ratio + _smoothed(prior, s, softening, n) - spikes
+    acceptance = 1.0 if error >= 0.0 else math.exp(error) if error < 0.0 else 0.0
+    if not -rng.standard_exponential() < log_ratio:
         return acceptance, loglik
     for p in range(len(s)):
         state[p] = proposal[p]
@@ -156,14 +165,22 @@ def _log_density(
     work: Any, prior: Floats, sizes: Floats, s: Floats, momentum: Floats, velocity: Floats
 ) -> float:
     """All of the joint log density but the likelihood. `work.sums` must hold Σs²."""
-    total = 0.0
-    for p in range(len(work.simplex)):
-        square = s[p] * s[p]
-        total += prior[p] * math.log(square / work.sums[work.simplex[p]]) - math.log(s[p])
+    total, n = 0.0, len(work.simplex)
+    for p in range(n):
+        total += (2.0 * prior[p] - 1.0) * log(s[p]) - prior[p] * log(work.sums[work.simplex[p]])
     for p in range(len(s)):
         total -= 0.5 * momentum[p] * velocity[p]
     for g in range(len(sizes)):
-        total += sizes[g] * (math.log(work.sums[g]) - work.sums[g] + 1.0)
+        total += sizes[g] * (log(work.sums[g]) - work.sums[g] + 1.0)
+    return total
+
+
+@subkernel
+def _smoothed(prior: Floats, s: Floats, softening: Floats, n: int) -> float:
+    """What the smoothing takes from the spikes that concentrations below ½ give the log density."""
+    total = 0.0
+    for p in range(n):
+        total += (prior[p] < 0.5) * (prior[p] - 0.5) * log(1.0 + softening[p] / (s[p] * s[p]))
     return total
 
 

@@ -21,6 +21,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FAST = {"contract", "reassoc", "nsz"}  # NaN and infinity keep their meaning
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+QUAD = (0, 0, 0, 0)  # lanes for kernels that take any k four at a time, and so compile once
 subkernel = njit(no_cpython_wrapper=True, fastmath=_FAST, **_OPTIONS)  # called by kernels alone
 
 
@@ -83,6 +84,19 @@ def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add(typing: Any, array: Any, row: Any, vector: Any) -> Any:
+    """Adds to a row in place."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _row_pointer(context, builder, signature, args, args[2].type)
+        total = builder.fadd(builder.load(pointer, align=8), args[2], flags=["contract"])
+        builder.store(total, pointer, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, row, vector), build
+
+
+@intrinsic
 def fill(typing: Any, value: Any, lanes: Any) -> Any:
     """The same float in every lane."""
 
@@ -115,3 +129,40 @@ def lane_sum(typing: Any, vector: Any) -> Any:
         return builder.extract_element(total, cgutils.int32_t(0))
 
     return types.float64(vector), build
+
+
+@intrinsic
+def running_sums(typing: Any, vector: Any) -> Any:
+    """The sums up to each lane, and the last. They are added in order, so they never fall."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, total = args[0], builder.extract_element(args[0], cgutils.int32_t(0))
+        for lane in map(cgutils.int32_t, range(1, vector.width)):
+            total = builder.fadd(total, builder.extract_element(args[0], lane))
+            sums = builder.insert_element(sums, total, lane)
+        return context.make_tuple(builder, signature.return_type, (sums, total))
+
+    return types.Tuple((vector, types.float64))(vector), build
+
+
+@intrinsic
+def differences(typing: Any, vector: Any) -> Any:
+    """Each lane less the one before it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        width = vector.width
+        mask = ir.VectorType(cgutils.int32_t, width)([width, *range(width - 1)])
+        return builder.fsub(args[0], builder.shuffle_vector(args[0], args[0].type(None), mask))
+
+    return vector(vector), build
+
+
+@intrinsic
+def exceeds(typing: Any, a: Any, b: Any) -> Any:
+    """1 in the lanes where a > b, and 0 in the others."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        return builder.select(builder.fcmp_ordered(">", *args), kind([1.0] * a.width), kind(None))
+
+    return a(a, b), build

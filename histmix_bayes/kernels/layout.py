@@ -31,7 +31,7 @@ class Layout:
     def untied(cls, levels: Any) -> "Layout":
         return cls(tuple(int(n) for n in levels), tuple(range(len(levels))))
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return self.n_samples + sum(self.levels)
 
@@ -50,28 +50,33 @@ class Layout:
         return np.array(self.levels)[list(self.histogram_of)]
 
     @cached_property
-    def _is_bin(self) -> NDArray[np.bool_]:
+    def is_bin(self) -> NDArray[np.bool_]:
         return np.arange(max(self.levels)) < self.column_levels[:, None]
 
     @cached_property
-    def _bin_rows(self) -> Ints:
-        return (self.column_rows[:, None] + np.arange(max(self.levels))) * self._is_bin
+    def bin_rows(self) -> Ints:
+        return (self.column_rows[:, None] + np.arange(max(self.levels))) * self.is_bin
 
     def n_parameters(self, k: int) -> int:
         return self.n_samples * (k - 1) + k * (sum(self.levels) - len(self.levels))
 
+    @cached_property
+    def _histogram_of_bin(self) -> Ints:
+        return np.repeat(np.arange(len(self.levels)), self.levels)
+
     def simplexes(self, k: int) -> Ints:
         """Numbers the Dirichlet vectors, and gives the one that each entry of a state is in."""
-        weights = np.repeat(np.arange(self.n_samples), k).reshape(-1, k)
-        histogram = np.repeat(np.arange(len(self.levels)), self.levels)
-        return np.vstack([weights, self.n_samples + k * histogram[:, None] + np.arange(k)])
+        numbers, n = np.empty((self.n_rows, k), np.uint32), self.n_samples
+        numbers[:n] = np.arange(n)[:, None]
+        numbers[n:] = n + k * self._histogram_of_bin[:, None] + np.arange(k)
+        return numbers
 
     def totals(self, values: Floats) -> Floats:
         """Replaces each entry of a (rows, k, ...) array by the sum over its Dirichlet vector."""
         totals = np.empty_like(values)
         totals[: self.n_samples] = values[: self.n_samples].sum(axis=1, keepdims=True)
         by_histogram = np.add.reduceat(values, self.first_rows)
-        totals[self.n_samples :] = np.repeat(by_histogram, self.levels, axis=0)
+        totals[self.n_samples :] = by_histogram.take(self._histogram_of_bin, axis=0)
         return totals
 
     def normalise(self, values: Floats) -> Floats:
@@ -81,13 +86,13 @@ class Layout:
 
     def omega(self, states: Floats) -> Floats:
         """The histograms of (..., rows, k) states as (..., k, columns, bins), padded with zeros."""
-        omega = np.take(np.swapaxes(states, -1, -2), self._bin_rows, axis=-1)
-        omega *= self._is_bin
+        omega = np.take(np.swapaxes(states, -1, -2), self.bin_rows, axis=-1)
+        omega *= self.is_bin
         return omega
 
     def join(self, theta: Floats, omega: Floats) -> Floats:
         """The state of weights (k,) or (samples, k) and padded histograms. Ties are averaged."""
         state = np.zeros((self.n_rows, len(omega)))
         state[: self.n_samples] = theta
-        np.add.at(state, self._bin_rows[self._is_bin], omega[:, self._is_bin].T)
+        np.add.at(state, self.bin_rows[self.is_bin], omega[:, self.is_bin].T)
         return self.normalise(state)

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.lanes import (
+    add,
     fill,
+    kernel,
     lane_sum,
     lanes_for,
     load,
@@ -18,7 +21,7 @@ from histmix_bayes.kernels.lanes import (
     subkernel,
     times,
 )
-from histmix_bayes.kernels.layout import TINY, Floats, Ints
+from histmix_bayes.kernels.layout import TINY, Floats, Ints, Layout
 
 _RESCALE = 1e150  # lifts the product over a very wide row before it can underflow
 LOG_RESCALE = math.log(_RESCALE)
@@ -50,7 +53,7 @@ def workspace(cells: Cells, k: int) -> Workspace:
         lanes,
         *cells.patterns,
         cells.counts,
-        simplex.astype(np.uint32),
+        simplex,
         np.zeros(simplex.max() + 1),
         _aligned_zeros(cells.layout.n_rows, len(lanes)),
         _aligned_zeros(n_patterns, len(lanes)),
@@ -75,6 +78,21 @@ def normalise(simplex: Ints, sums: Floats, values: Floats, state: Floats) -> Non
         sums[simplex[p]] += values[p] + TINY
     for p in range(len(values)):
         state[p] = values[p] / sums[simplex[p]] + TINY
+
+
+def normalise_each(layout: Layout, values: Floats) -> Floats:
+    """`Layout.normalise` for (m, rows, k) values, which it may overwrite."""
+    simplex, flat = layout.simplexes(values.shape[2]).ravel(), values.reshape(len(values), -1)
+    _normalise_each(simplex, np.empty(simplex.max() + 1), flat := np.ascontiguousarray(flat))
+    return flat.reshape(values.shape)
+
+
+@kernel
+def _normalise_each(simplex: Ints, sums: Floats, states: Floats) -> None:
+    for state in states:
+        for p in range(len(state)):
+            state[p] = 0.0 if state[p] < 0.0 else state[p]
+        normalise(simplex, sums, state, state)
 
 
 @subkernel
@@ -114,7 +132,7 @@ def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
     for pattern in range(len(bounds) - 1):
         share = load(work.shares, pattern, lanes)
         for m in range(bounds[pattern], bounds[pattern + 1]):
-            store(rows, members[m], plus(load(rows, members[m], lanes), share))
+            add(rows, members[m], share)
     k = len(out) // len(rows)
     for row in range(len(rows)):
         for j in range(k):
@@ -162,7 +180,7 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
                 joint = times(first, load(products, other, lanes))
                 densities[cell] = density = lane_sum(joint) + _LEAST
                 share = times(joint, fill(counts[cell] / density, lanes))
-                store(shares, other, plus(load(shares, other, lanes), share))
+                add(shares, other, share)
                 total = plus(total, share)
         else:
             for cell in range(work.runs[run], work.runs[run + 1]):
@@ -171,7 +189,7 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
                 densities[cell] = density = lane_sum(joint) + _LEAST
                 share = times(joint, fill(counts[cell] / density, lanes))
                 for g in range(later.shape[1]):
-                    store(shares, later[cell, g], plus(load(shares, later[cell, g], lanes), share))
+                    add(shares, later[cell, g], share)
                 total = plus(total, share)
         store(shares, run, total)
     collect_patterns(work, fixed, out)
@@ -179,14 +197,5 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
     loglik = -lifted * LOG_RESCALE
     if score:
         for cell in range(len(counts)):
-            loglik += counts[cell] * math.log(densities[cell])
+            loglik += counts[cell] * log(densities[cell])
     return loglik
-
-
-def responsibilities(cells: Cells, state: Floats) -> tuple[Floats, Floats]:
-    """Each cell's membership probabilities (cells, k) and log probability (cells,)."""
-    log_joint = np.ascontiguousarray((cells.indicators @ np.log(np.maximum(state, TINY))).T)
-    largest = log_joint.max(axis=0)
-    joint = np.exp(log_joint - largest)
-    density = joint.sum(axis=0)
-    return np.ascontiguousarray((joint / density).T), np.log(density) + largest

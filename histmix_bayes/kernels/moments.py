@@ -3,7 +3,7 @@
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.lanes import QUAD, add, fill, kernel, load, times
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 
@@ -23,11 +23,27 @@ def second_moment(
         weighted = np.einsum("i,ia,ijl->iajl", weights, uses, chances).reshape(len(uses), -1)
         moment = (weighted.T @ uses).reshape(rows, k, k, rows)
         return moment.transpose(0, 1, 3, 2).reshape(rows * k, rows * k)
-    blocks = np.zeros((rows, rows, k * k))
-    uses = cells.indicators
-    _add_pairs(uses.indices, uses.indptr, weights, members, covariance, np.empty(k * k), blocks)
-    half = blocks.reshape(rows, rows, k, k).transpose(0, 2, 1, 3).reshape(rows * k, rows * k)
-    return half + half.T
+    block = np.zeros(k * k + -(k * k) % len(QUAD))
+    blocks = np.zeros((rows, rows, len(block)))
+    _add_pairs(*cells.uses, weights, members, covariance, block, blocks)
+    moment = np.empty((rows * k, rows * k))
+    _unfold(blocks, moment)
+    return moment
+
+
+@kernel
+def _unfold(blocks: Floats, moment: Floats) -> None:
+    """Lays out the k × k blocks as a matrix, and adds its transpose."""
+    k = len(moment) // len(blocks)
+    for a in range(len(blocks)):
+        for j in range(k):
+            for i in range(k):
+                for b in range(len(blocks)):
+                    moment[a * k + j, b * k + i] = blocks[a, b, j * k + i]
+    for start in range(0, len(moment), 16):  # in stripes, which the cache can hold
+        for q in range(start, len(moment)):
+            for p in range(start, start + 16 if start + 16 <= q else q + 1):
+                moment[p, q] = moment[q, p] = moment[p, q] + moment[q, p]
 
 
 @kernel
@@ -40,19 +56,19 @@ def _add_pairs(
     block: Floats,
     blocks: Floats,
 ) -> None:
-    k = members.shape[1]
+    k, n_quads = members.shape[1], len(block) // 4
     for cell in range(len(counts)):
         for j in range(k):
             weight = counts[cell] * members[cell, j]
             for i in range(k):
                 other = (i == j) - members[cell, i] if covariance else members[cell, i]
                 block[j * k + i] = weight * other
-        for a in range(bounds[cell], bounds[cell + 1]):
-            for b in range(bounds[cell], a + 1):
-                target = blocks[np.uint32(rows[a]), np.uint32(rows[b])]
-                part = 0.5 if a == b else 1.0
-                for q in range(len(block)):
-                    target[q] += part * block[q]
+        for a in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
+            for b in range(np.uint64(bounds[cell]), a + np.uint64(1)):
+                first = (rows[a] * len(blocks) + rows[b]) * n_quads
+                part = fill(0.5 if a == b else 1.0, QUAD)
+                for quad in range(n_quads):
+                    add(blocks, first + quad, times(part, load(block, quad, QUAD)))
 
 
 def to_scores(layout: Layout, state: Floats, counts: Floats) -> Floats:
@@ -60,8 +76,33 @@ def to_scores(layout: Layout, state: Floats, counts: Floats) -> Floats:
 
     Each entry loses its expected part of its Dirichlet vector's total.
     """
-    counts = counts.reshape(*state.shape, -1)
-    return (counts - state[:, :, None] * layout.totals(counts)).reshape(state.size, -1)
+    return _centred(
+        layout, state, np.array(counts.reshape(state.size, -1), float, order="C"), False
+    )
+
+
+def _centred(layout: Layout, state: Floats, values: Floats, both_ways: bool) -> Floats:
+    simplex = layout.simplexes(state.shape[1]).ravel()
+    totals = np.zeros((simplex.max() + 1, values.shape[1]))
+    _take_parts(values, state.flatten(), simplex, totals, both_ways)
+    return values
+
+
+@kernel
+def _take_parts(values: Floats, parts: Floats, simplex: Ints, totals: Floats, across: bool) -> None:
+    for p in range(len(values)):
+        for q in range(values.shape[1]):
+            totals[simplex[p], q] += values[p, q]
+    for p in range(len(values)):
+        for q in range(values.shape[1]):
+            values[p, q] -= parts[p] * totals[simplex[p], q]
+    for p in range(len(values) if across else 0):
+        for g in range(len(totals)):
+            totals[0, g] = 0.0
+        for q in range(len(values)):
+            totals[0, simplex[q]] += values[p, q]
+        for q in range(len(values)):
+            values[p, q] -= parts[q] * totals[0, simplex[q]]
 
 
 def weight_gradient(layout: Layout, state: Floats) -> Floats:
@@ -71,5 +112,5 @@ def weight_gradient(layout: Layout, state: Floats) -> Floats:
 
 
 def centre(layout: Layout, state: Floats, moment: Floats) -> Floats:
-    """Turns a second moment of label counts into that of the scores."""
-    return to_scores(layout, state, to_scores(layout, state, moment).T)
+    """Turns a second moment of label counts into that of the scores, in place."""
+    return _centred(layout, state, moment, True)

@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.lanes import (
+    QUAD,
+    add,
+    fill,
+    kernel,
+    lane_sum,
+    load,
+    plus,
+    store,
+    subkernel,
+    times,
+)
 from histmix_bayes.kernels.layout import Floats, Ints
 
 
@@ -19,11 +30,23 @@ def trend_sums(bins: Ints, scores: Floats, counts: Floats, members: Floats) -> F
     return sums  # type: ignore[return-value]
 
 
-def pair_tables(groups: Ints, weights: Floats, size: int) -> Floats:
-    """(k, size, size), above the diagonal: the weight in each pair of rising groups; -1 is none."""
-    tables = np.zeros((weights.shape[1], size, size))
-    _add_tables(groups, weights, np.empty(groups.shape[1], np.uint32), tables.ravel(), size)
-    return tables
+def pearson_sums(
+    groups: Ints, firsts: Ints, weights: Floats, chances: Floats, floor: float
+) -> Floats:
+    """(2, d, d), above the diagonal: each pair's Pearson statistic, and its cells that count.
+
+    `groups` (cells, d) index the (groups, k) `chances`, or are -1. Column a has those from
+    `firsts[a]` to `firsts[a + 1]`. `weights` are each cell's individuals in each population.
+    """
+    (n, d), k, seen = groups.shape, weights.shape[1], groups >= 0
+    width, most = k + -k % len(QUAD), int(np.diff(firsts).max())
+    padded = np.zeros((n + len(chances), width))
+    padded[:n, :k], padded[n:, :k] = np.where(weights > 1e-9, weights, 0), chances
+    bounds, sums = np.append(0, seen.sum(axis=1).cumsum()), np.zeros((2, d, d))
+    scratch = np.zeros((most, len(chances), width)), np.empty((2 * most + 1, width))
+    rows = groups[seen].astype(np.uint32), bounds[:-1].copy(), bounds[1:]
+    _add_pearson(*rows, firsts, padded[:n], padded[n:], float(floor), *scratch, sums)
+    return sums
 
 
 @kernel
@@ -48,17 +71,78 @@ def _add_trends(
 
 
 @kernel
-def _add_tables(groups: Ints, weights: Floats, seen: Ints, tables: Floats, size: int) -> None:
-    k = weights.shape[1]
-    for cell in range(len(groups)):
-        n_seen = 0
-        for group in groups[cell]:
-            seen[n_seen] = group
-            n_seen += group >= 0
-        for j in range(k):
-            weight = weights[cell, j]
-            if weight > 1e-9:
-                for a in range(n_seen - 1):
-                    row = (j * size + seen[a]) * size
-                    for b in range(a + 1, n_seen):
-                        tables[np.uint64(row + seen[b])] += weight
+def _add_pearson(
+    groups: Ints,
+    cursors: Ints,
+    ends: Ints,
+    firsts: Ints,
+    weights: Floats,
+    chances: Floats,
+    floor: float,
+    tables: Floats,
+    margins: Floats,
+    sums: Floats,
+) -> None:
+    """One column at a time, whose `tables` with all later ones then stay in the cache."""
+    n_quads, size = weights.shape[1] // 4, len(chances)
+    for a in range(len(firsts) - 2):
+        for cell in range(len(ends)):
+            at = cursors[cell]
+            if at < ends[cell] and groups[at] < firsts[a + 1]:
+                cursors[cell] += 1
+                row = (groups[at] - firsts[a]) * size
+                for quad in range(n_quads):
+                    weight = load(weights, cell * n_quads + quad, QUAD)
+                    for m in range(np.uint64(at + 1), np.uint64(ends[cell])):
+                        add(tables, (row + groups[m]) * n_quads + quad, weight)
+        for b in range(a + 1, len(firsts) - 1):
+            first, second = (firsts[a], firsts[a + 1]), (firsts[b], firsts[b + 1])
+            sums[0, a, b], sums[1, a, b] = _pearson(tables, first, second, chances, floor, margins)
+
+
+@subkernel
+def _pearson(
+    tables: Floats,
+    first: tuple[int, int],
+    second: tuple[int, int],
+    chances: Floats,
+    floor: float,
+    margins: Floats,
+) -> tuple[float, float]:
+    """Of one pair's table in each population, which it clears. Rows deviate from `chances`."""
+    n_quads, size, zero = chances.shape[1] // 4, len(chances), fill(0.0, QUAD)
+    height, width = first[1] - first[0], second[1] - second[0]
+    whole, anyone = (height + width) * n_quads, zero
+    for place in range(whole + n_quads):
+        store(margins, place, zero)
+    for x in range(height):
+        for quad in range(n_quads):
+            across = zero
+            for y in range(width):
+                weight = load(tables, (x * size + second[0] + y) * n_quads + quad, QUAD)
+                add(margins, (height + y) * n_quads + quad, weight)
+                across = plus(across, weight)
+            store(margins, x * n_quads + quad, across)
+            add(margins, whole + quad, across)
+            anyone = plus(anyone, across)
+
+    pearson = counted = 0.0
+    for x in range(height if lane_sum(anyone) > 0.0 else 0):
+        for y in range(width):
+            seen, implied, expected = zero, zero, zero
+            for quad in range(n_quads):
+                p = load(chances, (first[0] + x) * n_quads + quad, QUAD)
+                q = load(chances, (second[0] + y) * n_quads + quad, QUAD)
+                place = (x * size + second[0] + y) * n_quads + quad
+                seen = plus(seen, load(tables, place, QUAD))
+                store(tables, place, zero)
+                implied = plus(implied, times(load(margins, x * n_quads + quad, QUAD), q))
+                down = load(margins, (height + y) * n_quads + quad, QUAD)
+                implied = plus(implied, times(down, p))
+                expected = plus(expected, times(load(margins, whole + quad, QUAD), times(p, q)))
+            residual = lane_sum(plus(plus(seen, expected), times(implied, fill(-1.0, QUAD))))
+            mean = lane_sum(expected)
+            weight_of_cell = 1.0 / (mean + floor)
+            pearson += residual * residual * weight_of_cell
+            counted += mean * weight_of_cell
+    return pearson, counted

@@ -1,11 +1,11 @@
 """Groups neighbouring columns, so that cells that agree on a group share one partial product."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from histmix_bayes.kernels.lanes import kernel
 from histmix_bayes.kernels.layout import Ints, Layout
 
 _MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache
@@ -51,41 +51,81 @@ def _rank(key: Ints, span: int) -> tuple[Any, int]:
 
 
 def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
-    columns = [samples, *np.ascontiguousarray(codes.T)]
-    sizes = [layout.n_samples, *layout.column_levels.tolist()]
-    first_rows = np.concatenate([[0], layout.column_rows])
-    groups = _group(sizes, min(_MOST_PATTERNS, len(codes) // _CELLS_PER_PATTERN))
-    n_seen = np.count_nonzero(codes >= 0, axis=1) if len(groups) > 2 else np.array([np.inf])
-    if sparse := n_seen.mean() < len(groups) - 1 and n_seen.max() <= _MOST_FACTORS:
-        groups = [slice(0, 1), slice(1, None)]  # a cell's few values are a pattern of its own
-
-    if not sparse and len(groups) > max(0.75 * len(columns), _FEW_COLUMNS):
+    n, seen = len(codes), codes >= 0
+    gaps = np.zeros(codes.shape[1], bool) if seen.all() else ~seen.all(axis=0)
+    sizes = np.append(layout.n_samples, layout.column_levels + gaps)
+    starts = _group(sizes.tolist(), min(_MOST_PATTERNS, n // _CELLS_PER_PATTERN))
+    n_seen = seen.sum(axis=1) if gaps.any() and len(starts) > 3 else np.array([np.inf])
+    if n_seen.mean() < len(starts) - 2 and n_seen.max() <= _MOST_FACTORS:
+        return _by_cell(layout, samples, codes, seen)
+    if len(starts) - 1 > max(0.75 * len(sizes), _FEW_COLUMNS):
         return _by_column(layout, samples, codes)
 
-    later = np.empty((len(codes), len(groups) - 1), np.uint32)
-    members, lengths, n_patterns = [], [], 0
-    for g, group in enumerate(groups):
-        if sparse and g:
-            later[:, 0], seen = n_patterns + np.arange(len(codes)), codes >= 0
-            members.append(codes[seen] + layout.column_rows[np.nonzero(seen)[1]])
-            lengths.append(seen.sum(axis=1))
-            break
-        rank, example = rank_rows(columns[group], sizes[group])
-        if g == 0:
-            runs = np.flatnonzero(np.diff(rank, prepend=-1, append=-1))
-            example = runs[:-1]
-        else:
-            later[:, g - 1] = n_patterns + rank
-        bins = np.column_stack([column[example] for column in columns[group]])
-        members.append((bins + first_rows[group])[bins >= 0])
-        lengths.append((bins >= 0).sum(axis=1))
-        n_patterns += len(example)
-    return Patterns(
-        np.concatenate(members).astype(np.uint32),
-        np.cumsum(np.concatenate([[0], *lengths])).astype(np.uint32),
-        runs.astype(np.uint32),
-        later,
+    columns = np.empty((len(sizes), n), np.int32)
+    columns[0], columns[1:] = samples, codes.T
+    spans = np.multiply.reduceat(sizes, starts[:-1])
+    most = np.append(n, np.minimum(spans[1:], n))  # patterns in each group
+    found = Patterns(
+        np.empty(most @ np.diff(starts), np.uint32),
+        np.zeros(most.sum() + 1, np.uint32),
+        np.empty(n + 1, np.uint32),
+        np.empty((n, len(spans) - 1), np.uint32),
     )
+    firsts, scratch = np.append(0, layout.column_rows), np.empty(n + spans.max(), np.int32)
+    n_runs, end = _find(columns, sizes, firsts, np.array(starts), spans, scratch, found)
+    members, bounds, runs, later = found
+    return Patterns(members[: bounds[end]], bounds[: end + 1], runs[: n_runs + 1], later)
+
+
+@kernel
+def _find(
+    columns: Ints,
+    sizes: Ints,
+    firsts: Ints,
+    starts: Ints,
+    spans: Ints,
+    scratch: Ints,
+    out: Patterns,
+) -> tuple[int, int]:
+    """Fills `out` in order of appearance. Returns the numbers of runs, and of all patterns."""
+    n, n_runs, n_patterns, end = columns.shape[1], 0, 0, 0
+    keys, pattern_of = scratch[:n], scratch[n:]
+    for g in range(len(spans)):
+        for cell in range(n):
+            keys[cell] = 0
+        for c in range(starts[g], starts[g + 1]):
+            for cell in range(n):
+                code = columns[c, cell]
+                keys[cell] = keys[cell] * sizes[c] + (code if code >= 0 else sizes[c] - 1)
+        for key in range(spans[g]):
+            pattern_of[key] = -1
+        for cell in range(n):
+            key = keys[cell]
+            if pattern_of[key] < 0 or (g == 0 and key != keys[cell - 1]):
+                for c in range(starts[g], starts[g + 1]):
+                    if columns[c, cell] >= 0:
+                        out.members[end] = firsts[c] + columns[c, cell]
+                        end += 1
+                if g == 0:
+                    out.runs[n_runs] = cell
+                    n_runs += 1
+                pattern_of[key] = n_patterns
+                n_patterns += 1
+                out.bounds[n_patterns] = end
+            if g:
+                out.later[cell, g - 1] = pattern_of[key]
+    out.runs[n_runs] = n
+    return n_runs, n_patterns
+
+
+def _by_cell(layout: Layout, samples: Ints, codes: Ints, seen: np.ndarray) -> Patterns:
+    """A cell's few values are a pattern of their own."""
+    runs = np.flatnonzero(np.diff(samples, prepend=-1, append=-1))
+    cell, column = np.nonzero(seen)
+    members = np.append(samples[runs[:-1]], codes[seen] + layout.column_rows[column])
+    lengths = np.append(np.ones(len(runs) - 1, int), np.bincount(cell, minlength=len(codes)))
+    later = len(runs) - 1 + np.arange(len(codes))[:, None]
+    return _unsigned(members, np.append(0, lengths.cumsum()), runs, later)
 
 
 def _by_column(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
@@ -93,16 +133,19 @@ def _by_column(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
     runs = np.flatnonzero(np.diff(samples, prepend=-1, append=-1))
     members = np.append(samples[runs[:-1]], np.arange(layout.n_rows))
     later = np.where(codes < 0, layout.n_rows, codes + layout.column_rows) + len(runs) - 1
-    parts = members, np.append(np.arange(len(members) + 1), len(members)), runs, later
+    return _unsigned(members, np.append(np.arange(len(members) + 1), len(members)), runs, later)
+
+
+def _unsigned(*parts: Ints) -> Patterns:
     return Patterns(*(np.ascontiguousarray(part, np.uint32) for part in parts))
 
 
-def _group(sizes: list[int], most: int) -> list[slice]:
-    """At least two groups, filled from the right so that the first has long runs."""
+def _group(sizes: list[int], most: int) -> list[int]:
+    """The bounds of two or more groups, filled from the right so that the first has long runs."""
     starts, span = [len(sizes)], sizes[-1]
     for c in range(len(sizes) - 2, -1, -1):
         span *= sizes[c]
         if (span > most and sizes[c] > 1) or (c == 0 and len(starts) == 1):
             starts.append(c + 1)
             span = sizes[c]
-    return [slice(a, b) for a, b in pairwise([0, *reversed(starts)])]
+    return [0, *reversed(starts)]

@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
-_CHUNK_ENTRIES = 2**22
+_CHUNK_ENTRIES = 2**16
 
 
 def match(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()] = ()) -> Ints:
@@ -18,9 +18,11 @@ def match(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()]
     free = np.setdiff1d(np.arange(k), fixed)
     if len(free) < 2:
         return order
-    target = _roots(layout, pivot)[:, free].T
-    chunks = np.array_split(states, min(m, 1 + states.size // _CHUNK_ENTRIES))
-    affinity = np.concatenate([target @ _roots(layout, c) for c in chunks])[..., free]
+    bins, theta = slice(layout.n_samples, layout.n_rows), states[:, : layout.n_samples].mean(axis=1)
+    target = np.sqrt(pivot[: layout.n_samples].mean(axis=0) * pivot[bins])[:, free].T
+    chunks = np.array_split(states[:, bins], min(m, 1 + states.size // _CHUNK_ENTRIES))
+    affinity = np.concatenate([target @ np.sqrt(chunk) for chunk in chunks])
+    affinity = (affinity * np.sqrt(theta)[:, None])[..., free]
     best = affinity.argmax(axis=2)
     for i in np.flatnonzero((np.sort(best) != np.arange(len(free))).any(axis=1)):
         best[i] = linear_sum_assignment(affinity[i], maximize=True)[1]
@@ -35,8 +37,3 @@ def relabel(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[(
         for i in np.flatnonzero((order != np.arange(states.shape[2])).any(axis=1)):
             states[i] = states[i][:, order[i]]
         pivot = states.mean(axis=0)
-
-
-def _roots(layout: Layout, states: Floats) -> Floats:
-    theta = states[..., : layout.n_samples, :].mean(axis=-2, keepdims=True)
-    return np.sqrt(theta * states[..., layout.n_samples : layout.n_rows, :])

@@ -9,6 +9,7 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import Mode, climb
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.starts import split_start, starts
+from histmix_bayes.threads import in_threads
 
 _SCREENING_CELLS = 8000  # starts are tried on about this many individuals
 _FINALISTS = 4
@@ -37,14 +38,15 @@ def find_modes(
         return climb(few, _agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
 
     n_splits = n_starts // 3 if k > 2 else 0
-    modes = _best_first(screen(start) for start in starts(few, k, n_starts - n_splits, rng))
+    modes = _best_first(in_threads(screen, starts(few, k, n_starts - n_splits, rng)))
     for _ in range(n_splits):
         modes = _best_first([*modes, screen(split_start(few, modes[0].state, rng))])
 
     # Starts that reached one optimum share its finalist's last climb.
     finalists = _distinct(modes)[:_FINALISTS]
     effort = (tolerance, 3000) if few is cells else (1e-2, 10)
-    climbed = {m: climb(cells, m.state, pseudo_counts, *effort) for m in finalists}
+    further = in_threads(lambda mode: climb(cells, mode.state, pseudo_counts, *effort), finalists)
+    climbed = dict(zip(finalists, further, strict=True))
     if few is not cells:
         leader = max(finalists, key=lambda m: climbed[m].objective)
         climbed[leader] = climb(cells, climbed[leader].state, pseudo_counts, tolerance, 500)

@@ -4,12 +4,18 @@ import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.lanes import kernel
-from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.layout import Floats, Ints, Layout
+
+_STRIPE = 32  # columns that are written together, and fill a line of the cache
 
 
 def draw_labels(shares: Floats, rng: np.random.Generator) -> Ints:
     """A population for each row of (rows, k) probabilities."""
-    return (rng.random((len(shares), 1)) >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    labels, left = np.zeros(len(shares), np.intp), rng.random(len(shares))
+    for share in shares.T[:-1]:
+        left -= share
+        labels += left >= 0
+    return labels
 
 
 def draw_codes(
@@ -28,6 +34,42 @@ def draw_codes(
     codes, below = np.empty((len(samples), like.shape[1]), np.int16), state.T.cumsum(axis=1)
     _draw(below, layout.column_rows, layout.column_levels, labels, like, donors, codes, rng)
     return codes
+
+
+def stratified_codes(layout: Layout, state: Floats, each: int, rng: np.random.Generator) -> Ints:
+    """(k · each, columns): a Latin hypercube of bin numbers for every population in turn."""
+    codes = np.empty((state.shape[1] * each, len(layout.column_rows)), np.int16)
+    scratch = np.empty((_STRIPE, each), np.int16)
+    _stratify(state.T.copy(), layout.column_rows, layout.column_levels, scratch, codes, rng)
+    return codes
+
+
+@kernel
+def _stratify(
+    chances: Floats,
+    firsts: Ints,
+    levels: Ints,
+    scratch: Ints,
+    codes: Ints,
+    rng: np.random.Generator,
+) -> None:
+    each = scratch.shape[1]
+    for j in range(len(chances)):
+        for start in range(0, len(firsts), _STRIPE):
+            n_columns = _STRIPE if start + _STRIPE < len(firsts) else len(firsts) - start
+            for s in range(n_columns):
+                own, last = chances[j, firsts[start + s] :], levels[start + s] - 1
+                code, end = 0, rng.random() + each * own[0]
+                for i in range(each):
+                    while i + 1 > end and code < last:
+                        code += 1
+                        end += each * own[code]
+                    place = int(rng.random() * (i + 1))  # shuffled as it is filled
+                    scratch[s, i] = scratch[s, place]
+                    scratch[s, place] = code
+            for i in range(each):
+                for s in range(n_columns):
+                    codes[j * each + i, start + s] = scratch[s, i]
 
 
 @kernel

@@ -1,1 +1,4 @@
 """The PyMC model and its step method."""
+
+# Whoever has a model, even an unpickled one, needs PyMC to know its step.
+from histmix_bayes.model import step  # noqa: F401

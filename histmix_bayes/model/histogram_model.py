@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.chain import Chain, Moves, sweep_cost
+from histmix_bayes.kernels.chain import Chain, Curvatures, Moves, sweep_cost
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.model.distribution import HistogramMixture
 from histmix_bayes.model.extensions import Extension
@@ -58,14 +58,16 @@ class Posterior(NamedTuple):
         """With the extension's start below it."""
         return state if self.extension is None else np.vstack([state, self.extension.start])
 
-    def chain(self, whole: Floats, rng: np.random.Generator, moves: Moves) -> Any:
+    def chain(
+        self, whole: Floats, rng: np.random.Generator, moves: Moves, shared: Curvatures
+    ) -> Any:
         if self.side is not None:
             free, start = self._replace(side=None), self.whole(self.start)
-            restart = partial(free.chain, start, rng, moves)
-            return SidedChain(free.chain(whole, rng, moves), restart, self.side)
+            restart = partial(free.chain, start, rng, moves, Curvatures())
+            return SidedChain(free.chain(whole, rng, moves, shared), restart, self.side)
         if self.extension is not None:
             return self.extension.chain(self.binned, self.concentrations, self.start, whole, rng)
-        return Chain(self.binned.cells, self.concentrations, whole, rng, moves)
+        return Chain(self.binned.cells, self.concentrations, whole, rng, moves, shared)
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Posterior":
         prior, start = self.concentrations.take(order, -1), self.start.take(order, -1)
@@ -96,8 +98,14 @@ class HistogramModel(pm.Model):
         # PyMC would spend seconds compiling the trace's function, which only copies values.
         for_trace = isinstance(outs, list) and all(isinstance(o, pytensor.Out) for o in outs)
         if for_trace and mode is None and self.sampler == "gibbs":
+            if [out.variable for out in outs] == self.value_vars:
+                return partial(_unchanged, [variable.name for variable in self.value_vars])
             mode = _NO_COMPILATION
         return super().compile_fn(outs, mode=mode, **kwargs)
+
+
+def _unchanged(names: list[str], /, *values: Any, **named: Any) -> Sequence[Any]:
+    return values or [named[name] for name in names]
 
 
 def model_of(posterior: Posterior, setup: Any = None) -> HistogramModel:
@@ -157,7 +165,8 @@ def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sample
     place = np.zeros(start.size, int)  # of each entry in `values`; padding takes the first
     positions = np.concatenate([own.ravel() for own in entries.values()])
     place[positions] = 1 + np.arange(len(positions))
-    return pm.Deterministic("omega", values[layout.omega(place.reshape(-1, k))], dims=padded_dims)
+    padded = values[pt.constant(layout.omega(place.reshape(-1, k)))]
+    return pm.Deterministic("omega", padded, dims=padded_dims)
 
 
 def _transform(sampler: Sampler) -> dict[str, None]:

@@ -1,7 +1,6 @@
 """Runs `pm.sample` until the weights have converged, and relabels the draws."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.limits import MAX_TRACE_BYTES, whole
 from histmix_bayes.model.histogram_model import HistogramModel, Posterior
+from histmix_bayes.model.padded import padded_omega
 from histmix_bayes.model.regression import Regression
 from histmix_bayes.model.step import ThreadedGibbs
 from histmix_bayes.model.variables import to_states, to_variables
@@ -24,10 +24,10 @@ MOST_R_HAT = 1.01
 
 # `require_room` narrows these, once the size of a draw is known.
 _RANGES = {"draws": (4, 10**8), "tune": (0, 10**8), "chains": (1, 1000), "cores": (1, 4096)}
-_MOST_THINNING = 24
-_RETRY_NANOSECONDS = 2e10  # for one more attempt
+_DRAWS, _TUNE = 2000, 140  # by default: in all chains together, and in each
+_MOST_THINNING = 64
+_MOST_NANOSECONDS = 2.5e10  # for which chains that have not converged go on
 _LEAST_NANOSECONDS = 5e4  # for a draw, where sweeps are cheap enough to be repeated
-_HEAVY_NANOSECONDS = 2e5  # a draw that costs more than this halves the default number
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,12 @@ class SamplerOptions:
     def n_chains(self) -> int:
         return self.chains or 4
 
-    def n_draws(self, heavy: bool) -> int:
-        return self.draws or math.ceil((2000 if heavy else 4000) / min(self.n_chains, 4))
+    @property
+    def n_draws(self) -> int:
+        return self.draws or math.ceil(_DRAWS / min(self.n_chains, 4))
 
     def require_room(self, layout: Layout, k: int) -> None:
-        padded = len(layout.histogram_of) * max(layout.levels)
-        size = 8 * k * max(padded, layout.n_rows) * self.n_chains
-        size *= self.n_draws(heavy=True) + (self.tune or 0)
+        size = 8 * k * layout.n_rows * self.n_chains * (self.n_draws + (self.tune or 0))
         if size > MAX_TRACE_BYTES:
             raise ValueError(
                 f"The trace would take {size / 2**30:,.1f} GiB, past the limit of "
@@ -70,26 +69,31 @@ def sample_states(
     rng: np.random.Generator,
     fixed: Any = (),
 ) -> tuple[xr.DataTree, Floats]:
-    """PyMC's result, and its (chain, draw, rows, k) states, relabelled except for `fixed`."""
-    posterior = model.posterior
-    cost = max(posterior.cost, _LEAST_NANOSECONDS)
-    draws = options.n_draws(heavy=cost > _HEAVY_NANOSECONDS)
-    tune = options.tune if options.tune is not None else 100 if cost > _HEAVY_NANOSECONDS else 200
+    """PyMC's result less its draws; and those as (chain, draw, rows, k) states, relabelled.
+
+    The `fixed` populations stay where they are.
+    """
+    posterior, draws, entries = model.posterior, options.n_draws, model.posterior.entries
+    cost = options.n_chains * max(posterior.cost, _LEAST_NANOSECONDS)
+    tune = _TUNE if options.tune is None else options.tune
     scattered = (_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains))
-    points = [to_variables(posterior.entries, posterior.whole(state)) for state in scattered]
-    n_sweeps = options.n_chains * (draws + tune)
-    most_thin = min(_MOST_THINNING, int(_RETRY_NANOSECONDS / (n_sweeps * cost)))
-    thin = 1
+    step = ThreadedGibbs(model=model)
+    step.start([posterior.whole(state) for state in scattered], int(rng.integers(2**62)))
+    most_thin = min(_MOST_THINNING, int(_MOST_NANOSECONDS / (draws * cost)))
+    thin, kept = 1, dict[str, Floats]()
     while True:
-        threads = options.cores or (thin * cost > _HEAVY_NANOSECONDS and os.cpu_count()) or 1
-        quiet = not (options.progressbar and is_long(n_sweeps * thin * cost))
-        step = ThreadedGibbs(model=model, thin=thin)
-        idata = step.sample(points, draws, tune, threads, int(rng.integers(2**62)), quiet)
+        quiet = not (options.progressbar and is_long((draws + tune) * thin * cost))
+        idata = step.sample(draws, tune, thin, kept, quiet)
         states = states_of(model, idata, starts[0], fixed)
         ess, r_hat = convergence(_watched(posterior, states))
         if options.draws or has_converged(ess, r_hat) or thin >= most_thin:
+            idata["posterior"] = idata["posterior"].to_dataset().drop_vars(entries)
             return idata, states
-        thin = min(most_thin, math.ceil(thin * max(2, 2 * LEAST_ESS / ess.min())))
+        # The chains go on, and the trace keeps its size: all of it is thinned more.
+        longer = min(most_thin, math.ceil(thin * np.clip(1.2 * LEAST_ESS / ess.min(), 1.3, 2)))
+        places = np.arange(draws - 1, 0, -longer / thin).astype(int)[::-1]
+        kept = {name: idata["posterior"][name].values[:, places] for name in entries}
+        thin, tune = longer, 0
 
 
 def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ()) -> Floats:
@@ -111,11 +115,11 @@ def posterior_of(model: HistogramModel, states: Floats, attrs: Any) -> xr.Datase
     """The posterior group that holds these (chain, draw, rows, k) states."""
     layout = model.cells.layout
     values = to_variables(model.posterior.entries, states)
-    if "omega" not in values:
-        values["omega"] = layout.omega(states)
     if isinstance(regression := model.posterior.extension, Regression):
         shares = regression.shares(model.binned, states.reshape(-1, *states.shape[2:]))
         values["theta"] = shares.reshape(values["baseline"].shape)
+    if "omega" not in values:
+        values["omega"] = padded_omega(layout, states.shape[3], values)
     dims = {name: ("chain", "draw", *model.named_vars_to_dims.get(name, ())) for name in values}
     coords = {"chain": np.arange(states.shape[0]), "draw": np.arange(states.shape[1])}
     coords |= {dim: np.array(model.coords[dim]) for own in dims.values() for dim in own[2:]}

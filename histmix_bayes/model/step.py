@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import islice, takewhile
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat, takewhile
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -12,16 +12,18 @@ from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence
 
 from histmix_bayes.interrupts import Interrupted, interruptible
-from histmix_bayes.kernels.chain import TRIAL_LENGTH, Moves, batch_size
+from histmix_bayes.kernels.chain import TRIAL_LENGTH, Curvatures, Moves, batch_size
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import whole
 from histmix_bayes.model.histogram_model import HistogramModel
 from histmix_bayes.model.started import StartedDirichletRV
 from histmix_bayes.model.variables import to_states, to_variables
+from histmix_bayes.threads import available, awaited
 
 type Point = dict[str, Floats]
 
 _MOST_THINNING = 10_000  # the transitions of one draw cannot be interrupted
+_THREADED_NANOSECONDS = 1e5  # for a draw; with less, PyMC's loop holds the other threads up
 
 
 class LabelGibbs(BlockedStep):
@@ -67,14 +69,14 @@ class LabelGibbs(BlockedStep):
         self.vars, self._model = model.value_vars, model
         self._posterior = posterior = model.posterior
         self._moves, self._thin = moves, whole(thin, "thin", 1, _MOST_THINNING)
-        self._entries, self._batch = posterior.entries, batch_size(posterior.cost, self._thin)
+        self._entries, self._cost = posterior.entries, posterior.cost
         self._weights = next(iter(self._entries))
         self.setup_chain(rng, 0, 0)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
         _require_conjugate(self._model, None)  # it may have been added to since
-        self._tune = int(tune)
+        self._tune, self._draws = int(tune), int(draws)
         self._points: Iterator[Any] | None = None
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
@@ -87,18 +89,19 @@ class LabelGibbs(BlockedStep):
 
     def _next_chain(self, point: Point) -> Iterator[Any]:
         tune, self._tune = self._tune, 0
-        return self._run(point, self.rng, tune)
-
-    def _run(self, point: Point, rng: np.random.Generator, tune: int) -> Iterator[Any]:
-        chain = self._posterior.chain(to_states(self._entries, point), rng, self._moves)
+        chain = self._posterior.chain(
+            to_states(self._entries, point), self.rng, self._moves, Curvatures()
+        )
+        yield from self._run(chain, [*point], tune, self._draws)
         while True:
-            tuning = min(tune, self._batch, TRIAL_LENGTH)
-            tune -= tuning
-            states = chain.draw(tuning or self._batch, self._thin, tune=tuning > 0)
-            values = to_variables(self._entries, states)
-            stats = [{"hamiltonian": chain.hamiltonian}]
-            for draw in zip(*(values[name] for name in point), strict=True):
-                yield dict(zip(point, draw, strict=True)), stats
+            yield from self._run(chain, [*point], 0, batch_size(self._cost, self._thin))
+
+    def _run(self, chain: Any, names: list[str], tune: int, draws: int) -> Iterator[Any]:
+        batch = batch_size(self._cost, self._thin)
+        for total, size, tuning in ((tune, min(batch, TRIAL_LENGTH), True), (draws, batch, False)):
+            for done in range(0, total, size):
+                states = chain.draw(min(size, total - done), self._thin, tune=tuning)
+                yield from _points(to_variables(self._entries, states), names, chain)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_points": None}
@@ -117,37 +120,39 @@ class ThreadedGibbs(LabelGibbs):
     Each chain has a generator of its own, so it does not matter which thread draws it.
     """
 
-    def sample(
-        self, starts: list[Point], draws: int, tune: int, threads: int, seed: int, quiet: bool
-    ) -> Any:
-        """`pm.sample` in this process, with a chain for each start."""
-        rngs, stop = np.random.default_rng(seed).spawn(len(starts)), threading.Event()
-        chains = [self._run(start, rng, tune) for start, rng in zip(starts, rngs, strict=True)]
+    def start(self, states: list[Floats], seed: int) -> None:
+        """Gives it a chain for each of these whole states."""
+        self._seed, shared = seed, Curvatures()
+        starts = zip(states, np.random.default_rng(seed).spawn(len(states)), strict=True)
+        self._chains = [self._posterior.chain(*start, self._moves, shared) for start in starts]
+        self._chains[0].draw(1, tune=True)  # compiles the kernel here, where Ctrl-C can stop it
+
+    def sample(self, draws: int, tune: int, thin: int, kept: Point, quiet: bool) -> Any:
+        """`pm.sample` in this process. The chains go on after their `kept` draws."""
+        self._thin, n_chains, stop = thin, len(self._chains), threading.Event()
+        chains = [self._continued(c, kept, tune, draws) for c in range(n_chains)]
         self._waiting: list[tuple[Iterator[Any], Future[Any]]] = [(c, Future()) for c in chains]
-        pool = ThreadPoolExecutor(max(threads - 1, 1))
+        helpers = available.get() - 1 if self._cost * thin > _THREADED_NANOSECONDS else 0
+        pool = ThreadPoolExecutor(max(helpers, 1))
         try:
-            if threads > 1:
-                # The kernel is compiled here, where Ctrl-C can stop it.
-                self._posterior.chain(to_states(self._entries, starts[0]), self.rng, "gibbs").draw(
-                    1
-                )
-                for c in range(len(chains) - 1, 0, -1):
-                    ahead = takewhile(lambda _: not stop.is_set(), islice(chains[c], tune + draws))
-                    self._waiting[c] = chains[c], pool.submit(lambda points: [*points], ahead)
+            for c in range(n_chains - 1, 0, -1) if helpers else ():
+                ahead = takewhile(lambda _: not stop.is_set(), chains[c])
+                self._waiting[c] = chains[c], pool.submit(lambda points: [*points], ahead)
             with interruptible():  # PyMC would take Ctrl-C as a wish to skip to the next chain
                 return pm.sample(
                     draws,
                     tune=tune,
-                    chains=len(chains),
+                    chains=n_chains,
                     cores=1,
                     blas_cores=None,
                     mp_ctx="spawn",  # unused, but the default would fix the global start method
                     step=self,
                     model=self._model,
                     var_names=list(self._entries),
-                    random_seed=seed,
+                    random_seed=self._seed,
                     quiet=quiet,
                     compute_convergence_checks=False,
+                    keep_warning_stat=True,  # there is none, and dropping it copies the trace
                 )
         finally:
             stop.set()
@@ -155,17 +160,28 @@ class ThreadedGibbs(LabelGibbs):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         try:
-            return super().step(point)
+            self._points = self._points or self._next_chain(point)
+            return next(self._points)
         except KeyboardInterrupt:  # raised by other means than the signal
             raise Interrupted from None
 
+    def _continued(self, c: int, kept: Point, tune: int, draws: int) -> Iterator[Any]:
+        chain, names = self._chains[c], [variable.name for variable in self.vars]
+        if kept:
+            yield from _points({name: values[c] for name, values in kept.items()}, names, chain)
+            draws -= kept[self._weights].shape[1]
+        yield from self._run(chain, names, tune, draws)
+
     def _next_chain(self, point: Point) -> Iterator[Any]:
         chain, ahead = self._waiting.pop(0)
-        if ahead.cancel():  # no other thread has begun it
-            return chain
-        while not ahead.done():
-            wait([ahead], timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
-        return iter(ahead.result())
+        return chain if ahead.cancel() else iter(awaited(ahead))  # unless a thread has begun it
+
+
+def _points(values: Point, names: list[str], chain: Any) -> Iterator[Any]:
+    """Each draw of these values as a step returns it. PyMC needs the variables in its order."""
+    draws = zip(*(values[name] for name in names), strict=True)
+    points = map(dict, map(zip, repeat(names), draws))
+    return zip(points, repeat([{"hamiltonian": chain.hamiltonian}]))
 
 
 def _require_conjugate(model: Any, variables: Any) -> None:

@@ -43,4 +43,4 @@ def to_states(entries: dict[str, Ints], values: dict[str, Floats]) -> Floats:
     for name, positions in entries.items():
         flat[..., positions] = values[name]
     flat[..., size:] = flat[..., size - 1 : size]  # a scalar fills its row
-    return flat.reshape(*leading, -1, k)
+    return flat.reshape(*leading, flat.shape[-1] // k, k)

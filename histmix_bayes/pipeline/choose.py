@@ -189,6 +189,8 @@ def search(
     if pooled is not None:
         start = np.vstack([pooled[[0] * cells.layout.n_samples], pooled[1:]])
         starts = [climb(cells, start, concentrations, 1e-3, 200).state]
+    elif not len(cells.fixed):  # the order that the fit is likely to end in
+        starts = [start[:, np.argsort(-cells.pool(start)[0], kind="stable")] for start in starts]
     if learns(prior, cells):
         concentrations, start = learned_prior(cells, concentrations, starts[0], rng)
         starts = [climb(cells, start, concentrations, 1e-3, 200).state]

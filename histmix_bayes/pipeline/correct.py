@@ -24,6 +24,7 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import with_prior_as_rows
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.results.draws import (
+    LABEL_DRAWS,
     N_STATES,
     Draws,
     draw_margins,
@@ -51,7 +52,9 @@ def corrected(
     exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
     whole, dims = states.reshape(-1, *states.shape[2:]), exact["theta"].dims
     theta = exact["theta"].values.reshape(len(whole), len(setup.sizes), -1)
-    states = np.hstack([theta, whole[:, len(setup.sizes) : setup.layout.n_rows]])
+    states = whole[:, : setup.layout.n_rows]
+    if setup.covariates is not None:  # whose states hold the baseline in place of the shares
+        states = np.hstack([theta, states[:, len(setup.sizes) :]])
     cells, binned = informing(model.binned, model.posterior), model.binned
     drawn = Draws(theta.mean(axis=0), theta)
     if setup.covariates is not None:
@@ -138,7 +141,7 @@ def with_margins(
     if not recut and not learns(prior, first.cells):
         return fit
     plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
-    drawn, unbiased = draw_margins(table, fit.setup, fit.states(whole=True), own, plain, rng)
+    drawn, unbiased = draw_margins(table, fit.setup, fit.states(True, LABEL_DRAWS), own, plain, rng)
     moved = normalised(
         own, following(fit.setup, drawn, kinds["corrected"].shares, first.design_effect)
     )

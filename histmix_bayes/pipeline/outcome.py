@@ -9,6 +9,7 @@ import numpy as np
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.checks.covariates import Direct, direct_effects, without_columns
 from histmix_bayes.efficiency.correction import project_to_simplex
+from histmix_bayes.kernels.chain import Curvatures
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match, relabel
@@ -22,7 +23,7 @@ from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Column
 from histmix_bayes.repair.effects import AVERAGED, effect_states
 from histmix_bayes.repair.ranges import enclosing
-from histmix_bayes.results.draws import N_STATES, Kind, spaced
+from histmix_bayes.results.draws import N_STATES, Kind
 from histmix_bayes.results.outcome import Outcome
 from histmix_bayes.results.record import Record
 
@@ -51,7 +52,7 @@ def outcome_of(
     if y.categories is not None or len(np.unique(values[~np.isnan(values)])) == 2:
         drawn = enclosing(drawn, np.resize(exact, drawn.shape))  # no events give no variance
     rivals, notes, seen = [], [], ~np.isnan(y.values)
-    for j in _without_values(fit.posterior.binned, fit.states().mean(axis=0), seen):
+    for j in _without_values(fit.posterior.binned, fit.mean_state(), seen):
         exact[:, j], drawn[:, j] = (rng.choice(values[seen], len(m)) for m in (exact, drawn))
         notes.append(
             f"Population {fit.setup.populations[j]} may have no value of {y.name!r}, so its "
@@ -90,9 +91,9 @@ def outcome_of(
 
 
 def _sampled(model: Posterior, rng: np.random.Generator) -> Floats:
-    states = []
+    states, shared = [], Curvatures()
     for _ in range(_CHAINS):
-        chain = model.chain(model.whole(model.start), rng, "auto")
+        chain = model.chain(model.whole(model.start), rng, "auto", shared)
         chain.draw(_TUNE // 2, tune=True)
         chain.draw(_TUNE // 2, tune=True)
         states.append(chain.draw(_DRAWS)[:, : len(model.start)])
@@ -103,7 +104,7 @@ def _sampled(model: Posterior, rng: np.random.Generator) -> Floats:
 
 def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
     """(m, k): in draws of the fit, which population of the outcome's `state` each is most like."""
-    layout, draws = fit.setup.layout, spaced(fit.states(), N_STATES)
+    layout, draws = fit.setup.layout, fit.states(most=N_STATES)
     shapes = np.concatenate([state[None, : layout.n_rows], draws])
     shapes[:, : layout.n_samples] = 1
     assert fit.posterior is not None
@@ -130,7 +131,7 @@ def _columns_that_go_with(
         return ()
     codes = model.binned.codes[:, -1:]
     groups = codes if y.categories else np.where(codes < 0, -1, 3 * codes // (codes.max() + 1))
-    return direct_effects(fit.posterior.binned, [y.name], groups, fit.states().mean(axis=0), rng)
+    return direct_effects(fit.posterior.binned, [y.name], groups, fit.mean_state(), rng)
 
 
 class _Means:

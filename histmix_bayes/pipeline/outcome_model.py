@@ -87,7 +87,7 @@ def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
     cells, own = wider.cells, Prior().concentrations(wider.cells, wider.k)[len(prior) :]
     prior, start = (
         np.vstack([prior, np.maximum(own, 1 / last.n_bins)]),  # Jeffreys's, for a rare event
-        wider.layout.normalise(np.vstack([fit.states().mean(0), own])),
+        wider.layout.normalise(np.vstack([fit.mean_state(), own])),
     )
     if effect is not None:
         return Posterior(

@@ -16,6 +16,7 @@ from histmix_bayes.efficiency.identification import (
     fixes_shares,
 )
 from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.limits import MAX_COLUMNS
 from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model_of
 from histmix_bayes.model.sampling import SamplerOptions, sample_states, states_of
@@ -33,16 +34,27 @@ from histmix_bayes.reference.verification import leaves_some_unverified, verifie
 from histmix_bayes.repair.effects import fits_one_trait, is_coarse
 from histmix_bayes.results.draws import (
     N_STATES,
-    spaced,
 )
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
+from histmix_bayes.threads import threads
 
 
 def run(
     table: Table, plan: Plan, options: SamplerOptions, random_seed: Any, by: Hashable = None
 ) -> Record:
     """Fits any number of samples. The check comes before sampling, so one model is sampled."""
+    if (d := len(table.columns)) > MAX_COLUMNS:
+        raise ValueError(
+            f"{d:,} columns are past the limit of {MAX_COLUMNS:,}. Choose some with `columns=`."
+        )
+    with threads(options.cores):
+        return by_falling_share(_stages(table, plan, options, random_seed, by))
+
+
+def _stages(
+    table: Table, plan: Plan, options: SamplerOptions, random_seed: Any, by: Hashable
+) -> Record:
     # With a stream for each stage, the same bins give the same fit however they were chosen.
     choosing, checking, rng, verifying = streams(random_seed, 4)
     prior, show = plan.prior, options.progressbar
@@ -79,15 +91,15 @@ def run(
         sizes=setup.sizes if sizes is None else sizes,
     )
     model = model_of(choice.leader, setup)
-    trace, states = sample_states(model, choice.starts, options, rng, choice.leader.fixed)
-    fit = corrected(model, trace, states, rng, show)
+    fixed = choice.leader.fixed
+    fit = corrected(model, *sample_states(model, choice.starts, options, rng, fixed), rng, show)
     fit = replace(fit, selection=choice.selection, dependence=choice.dependence)
     fit = with_margins(fit, table, choice.own, prior, rng)
     if not setup.scored:  # this check takes the columns to be independent
         fit = _with_shifts(fit, choice.own, rng)
     compared = None
     if setup.n_labelled and not setup.labels_in_shares and table.class_sizes.any():
-        compared = Compared(choice.table, binned, fit.states().mean(axis=0), checking)
+        compared = Compared(choice.table, binned, fit.mean_state(), checking)
         fit = _with_moves(fit, compared)
     fit = replace(fit, one_trait=_is_one_trait(fit, choice.own, checking))
     if not setup.scored and (fit.dependence is None or fit.dependence.ok):
@@ -98,7 +110,7 @@ def run(
         fit = replace(fit, direct=direct_effects(choice.own, names, groups, fit.own_state, rng))
     rivals = []
     if len(binned.cells.fixed) and not setup.scored and choice.leader.side is None:
-        orders, chances = namings(binned.cells, spaced(fit.states(), N_STATES))
+        orders, chances = namings(binned.cells, fit.states(most=N_STATES))
         fit = replace(fit, names_in_doubt=len(orders) > 1)
         rivals += [other_names(fit, orders, chances, rng)] if fit.names_in_doubt else []
     if plan.repair:
@@ -109,7 +121,7 @@ def run(
             *filter(None, [without_moved_columns(fit)]),
         ]
         fit = with_ranges_of_effects(widened(fit, rivals, choice.proposal), choice.own, rivals)
-    return by_falling_share(fit)
+    return fit
 
 
 def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generator) -> Record:
@@ -119,7 +131,7 @@ def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generat
         model, trace, states_of(model, trace, model.start, model.posterior.fixed), rng, True
     )
     if len(binned.partition.coordinates) > 1:
-        dependence = check_fit(binned.pooled, binned.cells.pool(fit.states().mean(axis=0)), rng)
+        dependence = check_fit(binned.pooled, binned.cells.pool(fit.mean_state()), rng)
         fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)
     return by_falling_share(fit)
 

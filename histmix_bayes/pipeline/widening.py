@@ -42,7 +42,7 @@ def rivals_of(fit: Record, found: Found, rng: np.random.Generator, show: bool) -
     """Those that a failed check calls for, and those that none rules out if they would matter."""
     assert fit.posterior is not None
     (first, prior, proposal, compared), binned = found, fit.posterior.binned
-    own, centre = fit.kinds["corrected"].shares, fit.states(whole=True).mean(axis=0)
+    own, centre = fit.kinds["corrected"].shares, fit.mean_state(whole=True)
     shifted = np.arange(0) if fit.shifts is None else fit.shifts.shifted
     if fit.setup.scored or len(first.partition.coordinates) == 1:
         if len(shifted) and compared is not None:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import log_softmax, softmax, softplus
 
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.repair.mixture import Densities, run_em
+from histmix_bayes.kernels.student import log_densities
+from histmix_bayes.repair.mixture import run_em
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.warp import Warp
 
@@ -29,7 +30,7 @@ class Curved:
     scatters: Floats
 
     def logs(self, values: Floats) -> Floats:
-        return Densities(self.warp.apply(values[:, self.features]), self.means, self.scatters).logs
+        return log_densities(self.warp.apply(values[:, self.features]), self.means, self.scatters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +166,7 @@ def _strangers(
         known = run_em(
             sample, members * np.where(sample.known < 0, 1e-6, 1)[:, None], True, warp, 1
         )
-        likeness = Densities(values[new], known.means, known.scatters).logs.max(axis=1)
+        likeness = log_densities(values[new], known.means, known.scatters).max(axis=1)
         rows = new[likeness.argsort()[: max(others.shape[1], int(_STRANGE * len(new)))]]
         means = KMeans(min(others.shape[1], len(rows)), random_state=int(rng.integers(2**31)))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated points

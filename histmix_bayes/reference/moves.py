@@ -9,7 +9,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.efficiency.correction import project_to_simplex
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows

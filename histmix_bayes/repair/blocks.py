@@ -15,7 +15,7 @@ from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.starts import start_from_members
 from histmix_bayes.repair.histograms import Optimum

@@ -13,7 +13,7 @@ from histmix_bayes.kernels.chain import short_chain
 from histmix_bayes.kernels.effect import as_classes
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.starts import start_from_members
@@ -73,7 +73,7 @@ class Optimum:
             memberships = responsibilities(rows, self.state)[0]
         else:
             memberships = effect.members(rows, np.vstack([self.state, effect.start]))
-        return self.sample.posterior(np.log(memberships + 1e-300))[0]
+        return self.sample.posterior(np.log(memberships + 1e-300))
 
     @cached_property
     def misfit(self) -> float:

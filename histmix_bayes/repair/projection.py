@@ -9,8 +9,9 @@ from scipy.stats import ortho_group
 
 from histmix_bayes.binning.partition import Codes, Intervals, Partition
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.student import filled
 from histmix_bayes.reading.table import Column, Table
-from histmix_bayes.repair.mixture import Gaps, Mixture
+from histmix_bayes.repair.mixture import Mixture
 from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.warp import Warp
 
@@ -46,10 +47,11 @@ class Projection:
         positions = np.empty(table.n_rows)
         for start in range(0, table.n_rows, _CHUNK):
             part = slice(start, start + _CHUNK)
-            warped = self.warp.apply(np.column_stack([column[part] for column in columns]))
-            gaps = Gaps(warped, self.precision)
-            empty = gaps.n_missing == len(columns)
-            positions[part] = np.where(empty, np.nan, gaps.filled @ self.loadings)
+            warped = self.warp.apply(np.array([column[part] for column in columns]).T)
+            empty = np.isnan(warped).all(axis=1)
+            positions[part] = np.where(
+                empty, np.nan, filled(warped, self.precision) @ self.loadings
+            )
         return positions
 
     def encode(self, table: Table) -> Codes:

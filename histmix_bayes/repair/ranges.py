@@ -1,5 +1,6 @@
 """Sensitivity ranges: the leader's draws, moved to what other candidates say."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -49,10 +50,15 @@ def enclosing(draws: Floats, own: Floats) -> Floats:
 
     Moving the middle too would part the samples, which one candidate moves together.
     """
-    ranks = draws.argsort(axis=0).argsort(axis=0)
-    theirs, tail = np.take_along_axis(np.sort(own, axis=0), ranks, axis=0), _TAIL * len(draws)
-    draws = np.where(ranks < tail, np.minimum(draws, theirs), draws)
-    return np.where(ranks >= len(draws) - tail, np.maximum(draws, theirs), draws)
+    entries, theirs = (np.reshape(each, (len(each), -1)).T.copy() for each in (draws, own))
+    theirs.sort()
+    order, entry = entries.argsort(), np.arange(len(entries))[:, None]
+    tail = _TAIL * len(draws)
+    low, high = slice(math.ceil(tail)), slice(math.ceil(len(draws) - tail), len(draws))
+    for ranks, outer in ((low, np.minimum), (high, np.maximum)):
+        places = entry, order[:, ranks]
+        entries[places] = outer(entries[places], theirs[:, ranks])
+    return entries.T.reshape(draws.shape)
 
 
 def enclosing_shares(draws: Floats, own: Floats) -> Floats:

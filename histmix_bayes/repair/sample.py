@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
 
 from histmix_bayes.binning.partition import Coordinate, Partition
 from histmix_bayes.kernels.cells import Cells
@@ -62,8 +63,8 @@ class Sample:
         rows = individuals(table, int(size), rng)
         numeric = np.array([_is_continuous(rows[name]) for name in own.names])
         # Of very many columns, keep those whose histograms differ most between the populations.
-        omega = own.layout.omega(state)
-        alike = np.einsum("j,jcm->c", state[0], np.sqrt(omega * np.tensordot(state[0], omega, 1)))
+        overlaps = np.sqrt(state * (state @ state[0])[:, None]) @ state[0]
+        alike = np.add.reduceat(overlaps, own.layout.first_rows)[list(own.histogram_of)]
         kept = np.flatnonzero(numeric)[np.argsort(alike[numeric], kind="stable")[:_MOST_CONTINUOUS]]
         continuous = tuple(own.coordinates[c].name for c in np.sort(kept) if len(kept) > 1)
         discrete = tuple(own.coordinates[c] for c in np.flatnonzero(~numeric))
@@ -78,7 +79,7 @@ class Sample:
     @cached_property
     def values(self) -> Floats:
         """(rows, continuous columns), NaN where missing. Infinities become the extremes."""
-        return finite(np.column_stack([self.table[name].values for name in self.continuous]))
+        return finite(np.array([self.table[name].values for name in self.continuous]).T)
 
     @cached_property
     def known(self) -> Ints:
@@ -107,25 +108,12 @@ class Sample:
         order = linear_sum_assignment(known.T @ memberships, maximize=True)[1]
         return np.where(self.known[:, None] < 0, memberships[:, order], known)
 
-    def posterior(self, joint: Floats) -> tuple[Floats, Floats]:
-        """Memberships and log-likelihoods from (rows, k) joint log-densities. Known labels hold."""
+    def posterior(self, joint: Floats) -> Floats:
+        """Memberships from (rows, k) joint log-densities. Known labels hold."""
         if self.table.labels is not None:
             known = self.known[:, None]
             joint = np.where((known < 0) | (known == np.arange(joint.shape[1])), joint, -np.inf)
-        by_population = np.ascontiguousarray(joint.T)
-        peak = by_population.max(axis=0)
-        odds = np.exp(by_population - peak)
-        totals = odds.sum(axis=0)
-        return (odds / totals).T, peak + np.log(totals)
-
-    def discrete_densities(self, memberships: Floats) -> Floats | float:
-        """(rows, k) log-probabilities of the discrete columns, from these members' histograms."""
-        if not self.discrete:
-            return 0.0
-        rows = self._discrete_rows
-        state = rows.layout.normalise(rows.indicators.T @ memberships + 0.5)
-        state[0] = 1
-        return rows.indicators @ np.log(state)
+        return softmax(np.ascontiguousarray(joint.T), axis=0).T
 
     def rows(self, partition: Partition) -> Cells:
         """A cell for each row, in order."""
@@ -133,8 +121,8 @@ class Sample:
         return Cells(partition.layout, partition.encode(self.table), np.ones(n), np.zeros(n, int))
 
     @cached_property
-    def _discrete_rows(self) -> Cells:
-        return self.rows(self.partition(self.discrete, ""))
+    def discrete_rows(self) -> Cells | None:
+        return self.rows(self.partition(self.discrete, "")) if self.discrete else None
 
 
 def finite(values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from histmix_bayes.efficiency.identification import fixes_shares
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.moments import to_scores
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.separation import mean_ranks

@@ -7,7 +7,8 @@ import numpy as np
 
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.likelihood import normalise_each
 from histmix_bayes.kernels.simulate import draw_labels
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import some_rows
@@ -17,7 +18,8 @@ type Kind = Literal["posterior", "corrected", "sensitivity"]
 
 N_STATES = 1000  # whole states kept of each kind, beside the exact ones
 _MOST_INDIVIDUALS = 20_000
-_LABEL_DRAWS = 100
+LABEL_DRAWS = 100
+_CHUNK = 50  # states, so that a wide table's are not copied whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Draws:
 
 
 def spaced[T: np.ndarray](states: T, most: int) -> T:
+    if len(states) > most and len(states) % most == 0:  # with no copy
+        return states[:: len(states) // most]  # type: ignore[return-value]
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
 
 
@@ -47,18 +51,22 @@ def following(setup: Setup, states: Floats, shares: Floats, inflation: float = 1
     """
     n_samples, shares, states = len(setup.sizes), shares[: len(states)], states[: len(shares)]
     before, after = (setup.overall(a)[:, :-1] for a in (states[:, :n_samples], shares))
-    roots = np.sqrt(states[:, n_samples:])
-    slopes = np.tensordot(np.linalg.pinv(before - before.mean(axis=0)), roots, 1)
-    rest = roots - roots.mean(axis=0) - np.tensordot(before - before.mean(axis=0), slopes, 1)
-    roots += (np.sqrt(inflation) - 1) * rest + np.tensordot(after - before, slopes, 1)
-    return np.hstack([shares, roots**2])
+    roots = np.sqrt(states).reshape(len(states), -1)
+    before, moves = before - before.mean(axis=0), after - before
+    slopes, stretch = np.linalg.pinv(before) @ roots, np.sqrt(inflation) - 1
+    offset = stretch * roots.mean(axis=0)
+    for start in range(0, len(roots), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        roots[part] += stretch * roots[part] - offset + (moves - stretch * before)[part] @ slopes
+    moved = np.square(roots, out=roots).reshape(states.shape)
+    moved[:, :n_samples] = shares
+    return moved
 
 
 def normalised(partition: Partition, states: Floats) -> Floats:
-    """(m, rows, k) states whose histograms are made probabilities again."""
-    n_samples = states.shape[1] - sum(partition.layout.levels)
-    layout: Layout = replace(partition.layout, n_samples=n_samples)
-    return layout.normalise(states.transpose(1, 2, 0)).transpose(2, 0, 1).copy()
+    """(m, rows, k) states whose histograms are made probabilities again, in place."""
+    layout = replace(partition.layout, n_samples=states.shape[1] - sum(partition.layout.levels))
+    return normalise_each(layout, states)
 
 
 def draw_margins(
@@ -81,15 +89,18 @@ def draw_margins(
         rows = table.individuals(_MOST_INDIVIDUALS, rng)
     known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
     (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
-    taught, drawn, counts = np.zeros((len(own.counts), k)), [], []
-    np.add.at(taught, (own_of[known >= 0], known[known >= 0]), setup.scored)
-    for state in spaced(states, _LABEL_DRAWS):
-        labels = np.where(known < 0, draw_labels(setup.members(cells, state)[cell_of], rng), known)
-        by_cell = np.bincount(own_of * k + labels, minlength=len(own.counts) * k).reshape(-1, k)
-        worth = taught if outside else by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
-        by_cell = np.where(taught.any(axis=0), worth, by_cell)
-        size = (N_STATES // _LABEL_DRAWS, *prior.shape)
-        counts.append(own.indicators.T @ by_cell)
-        drawn.append(rng.standard_gamma(prior + counts[-1], size))
-        drawn[-1][:, : own.layout.n_samples] = state[: own.layout.n_samples]
-    return normalised(margins, np.concatenate(drawn)), own.layout.normalise(sum(counts) + prior)
+    free, labelled = np.flatnonzero(known < 0), np.flatnonzero(known >= 0)
+    taught = np.zeros((len(own.counts), k))
+    np.add.at(taught, (own_of[labelled], known[labelled]), setup.scored)
+    is_taught, labels, each = taught.any(axis=0), known.copy(), N_STATES // LABEL_DRAWS
+    drawn, total, cell_of = np.empty((len(states), each, *prior.shape)), prior, cell_of[free]
+    for state, own_draws in zip(states, drawn, strict=True):
+        labels[free] = draw_labels(setup.members(cells, state).take(cell_of, axis=0), rng)
+        by_cell = np.bincount(own_of * k + labels, minlength=taught.size).reshape(-1, k)
+        if setup.scored:
+            worth = by_cell * taught.sum(axis=0) / (by_cell.sum(axis=0) + 1e-9)
+            by_cell = np.where(is_taught, taught if outside else worth, by_cell)
+        counts = own.indicators.T @ by_cell
+        rng.standard_gamma(prior + counts, out=own_draws)
+        own_draws[:, : own.layout.n_samples], total = state[: own.layout.n_samples], total + counts
+    return normalised(margins, drawn.reshape(-1, *prior.shape)), own.layout.normalise(total)

@@ -1,6 +1,6 @@
 """All the values that a fit holds. The pipeline makes them, and a file keeps them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,7 +19,7 @@ from histmix_bayes.model.sampling import convergence
 from histmix_bayes.model.variables import to_states, variable_entries
 from histmix_bayes.repair.result import Repair
 from histmix_bayes.results.bvm import Gaussian, limiting_gaussian
-from histmix_bayes.results.draws import Draws, Kind
+from histmix_bayes.results.draws import Draws, Kind, spaced
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.selection.result import BinSelection
 
@@ -66,12 +66,19 @@ class Record:
             )
         return self.kinds.get(kind or self.kind, self.kinds["corrected"])
 
-    def states(self, whole: bool = False) -> Floats:
+    def states(self, whole: bool = False, most: int | None = None) -> Floats:
         """The exact draws as the kernels hold them: (draws, rows, k). `whole` adds extensions."""
+        return self._as_states(whole, lambda draws: spaced(draws, most) if most else draws)
+
+    def mean_state(self, whole: bool = False) -> Floats:
+        return self._as_states(whole, lambda draws: draws.mean(axis=0))
+
+    def _as_states(self, whole: bool, reduce: Callable[[Floats], Floats]) -> Floats:
         extension = self.setup.extension if whole else None
         entries = variable_entries(self.setup.layout, len(self.setup.populations), extension)
-        states = to_states(entries, {n: np.asarray(self.idata[f"posterior/{n}"]) for n in entries})
-        return states.reshape(-1, *states.shape[2:])
+        posterior = self.idata["posterior"]
+        draws = {n: np.asarray(posterior[n]).reshape(-1, *own.shape) for n, own in entries.items()}
+        return to_states(entries, {name: reduce(values) for name, values in draws.items()})
 
     def own_states(self, kind: Kind) -> Floats:
         """This kind's states on the user's own bins."""
@@ -82,7 +89,8 @@ class Record:
     @cached_property
     def own_state(self) -> Floats:
         """The posterior mean on the user's own bins."""
-        return self.own_states("posterior").mean(axis=0)
+        margins = self.kinds["posterior"].margins
+        return self.mean_state() if margins is None else margins.mean(axis=0)
 
     @cached_property
     def convergence(self) -> tuple[Floats, Floats]:
@@ -105,7 +113,7 @@ class Record:
         if self.posterior is None:
             assert self.kept_overlap is not None
             return self.kept_overlap
-        state = self.states().mean(axis=0)
+        state = self.mean_state()
         return separation(self.posterior.binned.cells, state) < _LEAST_SEPARATION
 
     def without_rows(self) -> Self:
@@ -121,18 +129,20 @@ class Record:
             raise ValueError(f"order must hold each of 0 to {len(old) - 1} once, not {order}.")
         numbered = not self.setup.n_labelled and old == tuple(range(len(old)))
         names = names or (old if numbered else tuple(old[j] for j in order))
+        as_it_is = bool((np.diff(order) > 0).all())  # which spares copies of all the draws
 
         def arranged(group: xr.Dataset) -> xr.Dataset:
             if "population" not in group.dims:
                 return group
-            return group.isel(population=order).assign_coords(population=[*coordinates(names)])
+            group = group if as_it_is else group.isel(population=order)
+            return group.assign_coords(population=[*coordinates(names)])
 
         posterior, shifts, repair = self.posterior, self.shifts, self.repair
         return replace(
             self,
             setup=self.setup.reordered(order, names),
             idata=self.idata.map_over_datasets(arranged),
-            kinds={kind: draws.reordered(order) for kind, draws in self.kinds.items()},
+            kinds={kind: d if as_it_is else d.reordered(order) for kind, d in self.kinds.items()},
             posterior=posterior and posterior.reordered(order, names),
             shifts=shifts
             and replace(shifts, populations=names, strength=shifts.strength[:, order]),

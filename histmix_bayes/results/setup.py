@@ -11,7 +11,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.formula import Covariates

@@ -9,7 +9,7 @@ from histmix_bayes.efficiency.identification import free_cells
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.effect import as_classes
 from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.regression import SLOPE_SD
 from histmix_bayes.kernels.separation import entropy
 from histmix_bayes.model.effect import RandomEffect
@@ -52,7 +52,7 @@ def criteria(fit: Record) -> Criteria:
         raise ValueError("This fit was saved without its rows, which the criteria need.")
     binned, _, start, _, extension, _ = fit.posterior
     rows, layout, k, faint = binned.rows, binned.layout, binned.k, np.full(start.shape, 1e-6)
-    n_parameters, state = layout.n_parameters(k), fit.states().mean(axis=0)
+    n_parameters, state = layout.n_parameters(k), fit.mean_state()
     if isinstance(extension, Regression):
         state, slopes, loglik = extension.mode(binned, faint, start, 1e-4)
         loglik += (slopes**2).sum() / SLOPE_SD**2 / 2

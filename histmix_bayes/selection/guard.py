@@ -24,10 +24,12 @@ from histmix_bayes.kernels.starts import pooled
 from histmix_bayes.reading.table import Table
 from histmix_bayes.selection.criterion import Weights, criterion_table, squared_errors
 from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.threads import in_threads
 
 LADDER = tuple(Quantiles(m, fine_tails=True) for m in (3, 4, 6, 8, 12, 16, 24))
 
-_N_BLOCKS = 12
+_N_BLOCKS, _BATCH = 12, 4
+_HOPE = 0.75  # of the rule's criterion: with no rival below it, further blocks are not drawn
 _LARGEST_BLOCK = 500
 _MOST_INDIVIDUALS = 6000
 _CLEAR_EVIDENCE = 8.0  # in log-likelihood
@@ -57,20 +59,21 @@ def guarded_selection(
     """
     table = table.without_blank_rows()
     rows = table.individuals(_MOST_INDIVIDUALS, rng)
-    trials = []
-    for partition in sorted(candidates, key=lambda p: p.size):
-        trials.append(_Trial(rows, partition, k, prior, rng))
+    trials, ladder = [], sorted(candidates, key=lambda p: p.size)
+    jobs = zip(ladder, rng.spawn(len(ladder)), strict=True)
+    for trial in in_threads(lambda job: _Trial(rows, k, prior, *job), jobs):
+        trials.append(trial)
         advance(0.5 / len(candidates))
     if compare_all:  # unlike the ladder, these may include partitions that see next to nothing
         most = max(trial.evidence for trial in trials)
         proposals = [trial for trial in trials if not _falls_short(trial.evidence, most)]
     anchor, base, reason = _apply_rule(proposals if compare_all else trials, table, k)
     if reference is not None:
-        base = _Trial(rows, reference, k, prior, rng)
+        base = _Trial(rows, k, prior, reference, rng)
     if not compare_all:
         trials = trials[max(0, trials.index(anchor) - 1) : trials.index(anchor) + 2]
 
-    def weights(trial: _Trial, block: Any) -> Floats:
+    def weights(trial: _Trial, rng: np.random.Generator, block: Any) -> Floats:
         cells = Cells.count(trial.cells.layout, trial.codes[block])
         if estimate is not None:
             return estimate(cells, rng)
@@ -79,14 +82,19 @@ def guarded_selection(
         )
         return states[:, 0].mean(axis=0)
 
-    size = int(np.clip(rows.n_rows // 4, 1, _LARGEST_BLOCK))
-    blocks = (rng.permutation(rows.n_rows) < size for _ in range(_N_BLOCKS))
-    *own, target = (partial(weights, trial) for trial in (*trials, base))
-    errors = squared_errors(
-        ((b, ~b) for b in blocks), own, target, lambda: advance(0.5 / _N_BLOCKS)
-    )
+    def on_a_block(rng: np.random.Generator) -> Floats:
+        block = rng.permutation(rows.n_rows) < np.clip(rows.n_rows // 4, 1, _LARGEST_BLOCK)
+        *own, target = (partial(weights, trial, rng) for trial in (*trials, base))
+        return squared_errors([(block, ~block)], own, target, lambda: advance(0.5 / _N_BLOCKS))
 
     partitions, best = [trial.partition for trial in trials], trials.index(anchor)
+    errors = np.empty((0, len(trials)))
+    for more in in_threads(on_a_block, rng.spawn(_N_BLOCKS)):
+        errors = np.vstack([errors, more])
+        hopeful = compare_all or (errors.sum(axis=0) < _HOPE * errors[:, best].sum()).any()
+        if len(errors) % _BATCH == 0 and not hopeful:
+            break
+
     frame = criterion_table(partitions, errors)
     gains = criterion_table(partitions, errors[:, [best]] - errors)
     criterion = frame["criterion"].to_numpy()
@@ -102,7 +110,7 @@ class _Trial:
     """One partition, fitted to all of the rows."""
 
     def __init__(
-        self, rows: Table, partition: Partition, k: int, prior: Prior, rng: np.random.Generator
+        self, rows: Table, k: int, prior: Prior, partition: Partition, rng: np.random.Generator
     ) -> None:
         layout = partition.layout
         self.partition, self.codes = partition, partition.encode(rows)

@@ -13,7 +13,7 @@ from histmix_bayes.binning.quantiles import Quantiles
 from histmix_bayes.efficiency.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.separation import entropy, separation

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from histmix_bayes.model.padded import padded_omega
+from histmix_bayes.model.variables import variable_entries
 from histmix_bayes.results.record import Record
 from histmix_bayes.storage import format_1
 from histmix_bayes.storage.atomic import replacing
@@ -22,6 +24,7 @@ from histmix_bayes.storage.schema import Document, document_of, record_of
 FORMAT = 2
 
 _GROUP = "/histmix_bayes"
+_MOST_PADDED_BYTES = 2**28  # a larger `omega` is assembled again from its parts, on reading
 # The names that JSON has no type for: how each is written, and how it is read.
 _NAMES: dict[str, tuple[type, Any, Any]] = {
     "$timestamp": (datetime.datetime, lambda time: time.isoformat(), pd.Timestamp),
@@ -36,6 +39,10 @@ def write(fit: Record, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
     document = _plain(document_of(fit), "", arrays)
     groups = fit.idata.to_dict() | {_GROUP: xr.Dataset(arrays)}
+    posterior, layout = groups["/posterior"], fit.setup.layout
+    is_assembled = "omega" not in variable_entries(layout, len(fit.setup.populations))
+    if is_assembled and posterior["omega"].nbytes > _MOST_PADDED_BYTES:
+        groups["/posterior"] = posterior.drop_vars("omega")
     # Escaped to ASCII, so that no character in a user's name can trouble netCDF.
     manifest = json.dumps({"fit": document, "sha256": _digests(groups)}, separators=(",", ":"))
     groups[_GROUP].attrs = {
@@ -66,13 +73,22 @@ def read(path: str | os.PathLike[str]) -> Record:
         if own.attrs["format"] <= FORMAT:
             idata = xr.DataTree.from_dict({n: g for n, g in groups.items() if n != _GROUP})
             old = own.attrs["format"] == 1
-            return record_of(format_1.document(own, idata) if old else _verified(groups), idata)
+            document = format_1.document(own, idata) if old else _verified(groups)
+            return _with_omega(record_of(document, idata))
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{damaged}: {error!r}.") from error
     raise ValueError(
         f"{path} has format {own.attrs['format']}, from a newer version of histmix_bayes; this "
         f"one reads up to format {FORMAT}. Upgrade the package."
     )
+
+
+def _with_omega(fit: Record) -> Record:
+    posterior = fit.idata["posterior"]
+    if "omega" not in posterior:
+        omega = padded_omega(fit.setup.layout, len(fit.setup.populations), posterior)
+        posterior["omega"] = xr.Variable(("chain", "draw", "population", "column", "bin"), omega)
+    return fit
 
 
 def _verified(groups: Mapping[str, xr.Dataset]) -> Document:

@@ -11,6 +11,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.checks.chance import SIMULATIONS
 from histmix_bayes.checks.independence import check_fit
+from histmix_bayes.kernels.pairs import pearson_sums
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.pipeline.choose import search
 from histmix_bayes.reading.frames import read_table
@@ -109,3 +110,19 @@ def test_columns_of_noise_raise_no_false_alarms():
         with warnings.catch_warnings(action="ignore"):
             alarms += not hb.fit(data, 2, 6, draws=10, random_seed=seed).check().ok
     assert alarms <= stats.binom(6, 0.012).isf(1e-4)
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_pearson_sums_are_those_of_each_rows_deviations(k, rng):
+    firsts, n = np.array([0, 2, 5, 9]), 200
+    groups = np.where(rng.random((n, 3)) < 0.2, -1, rng.integers(firsts[:-1], firsts[1:], (n, 3)))
+    weights, chances = rng.random((n, k)), rng.random((9, k))
+    found = pearson_sums(groups, firsts, weights, chances, 0.5)
+    deviations = (groups[..., None] == np.arange(9)).any(axis=1)[..., None] - chances
+    for a, b in ((0, 1), (0, 2), (1, 2)):
+        x, y = slice(*firsts[a : a + 2]), slice(*firsts[b : b + 2])
+        both = weights * (groups[:, [a, b]] >= 0).all(axis=1, keepdims=True)
+        residual = np.einsum("ij,ixj,iyj->xy", both, deviations[:, x], deviations[:, y])
+        mean = np.einsum("ij,xj,yj->xy", both, chances[x], chances[y])
+        sums = (residual**2 / (mean + 0.5)).sum(), (mean / (mean + 0.5)).sum()
+        assert found[:, a, b] == pytest.approx(sums)

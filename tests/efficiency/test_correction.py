@@ -8,7 +8,9 @@ import histmix_bayes as hb
 from benchmarks.coverage.cases import Case
 from benchmarks.coverage.replicate import replicate
 from benchmarks.scenarios import SCENARIOS
+from histmix_bayes.efficiency import correction
 from histmix_bayes.efficiency.correction import project_to_simplex
+from histmix_bayes.efficiency.fisher import influence
 
 RUNS = 40
 
@@ -75,3 +77,19 @@ def test_the_learned_prior_comes_in_by_degrees_and_leaves_the_users_alone():
     assert noise[0] == pytest.approx(np.log(0.75))
     assert np.diff(noise).max() < 0.5 * (noise[-1] - noise[0])
     assert (hb.build_model(data, 2, 6, bin_prior=2).concentrations[1:] == 2).all()
+
+
+def test_pooled_cells_give_the_moments_of_the_whole_bayesian_bootstrap(normals, rng):
+    """A Dirichlet mean has the rows' variance over n + 1, and their third moment likewise."""
+    rows, labels = normals(3000, gap=3.0)
+    model = hb.build_model(rows[(labels == 0) | (rng.random(3000) < 0.03)], 2, bins=5)
+    cells, m = model.cells, 100_000
+    psi = influence(cells, model.start, rng)
+    values = psi.of(cells)[:, 1] * cells.n
+    values -= cells.counts @ values / cells.n
+    drawn = correction._errors(cells, psi, m, rng)[:, 1]
+    assert len(cells.counts) > 3 * correction._DRAWN_CELLS
+    for power, factor in ((1, 1), (2, 1 / (cells.n + 1)), (3, 2 / (cells.n + 1) / (cells.n + 2))):
+        exact = factor * (cells.counts @ values**power) / cells.n
+        assert abs((drawn**power).mean() - exact) < 5 * (drawn**power).std() / m**0.5
+    assert (drawn**3).mean() > 10 * (drawn**3).std() / m**0.5

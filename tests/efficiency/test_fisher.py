@@ -9,7 +9,7 @@ import histmix_bayes as hb
 from histmix_bayes.efficiency.fisher import influence, scores
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.kernels.likelihood import responsibilities
+from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.simulation import paper_simulation
 
 # 1 / J̃ at 2, 4, 8, 16 and 32 regular bins, by least-squares projection on the enumerated cells.

@@ -9,8 +9,11 @@ from scipy.special import logsumexp
 from histmix_bayes.kernels.binomial import binomial
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.kernels.elementary import exp, log
 from histmix_bayes.kernels.em import climb
 from histmix_bayes.kernels.layout import Layout
+from histmix_bayes.kernels.likelihood import normalise_each, workspace
+from histmix_bayes.kernels.transfer import transfer
 
 SETTINGS = {
     "plain": (Layout.untied([3, 3, 3]), 1.0, 0.0),
@@ -85,3 +88,44 @@ def test_one_pass_gives_the_likelihood_and_label_counts(k, d, n):
     assert mode.objective == pytest.approx(cells.counts @ log_density)
     assert mode.counts[0] == pytest.approx(members.sum(axis=0))
     assert mode.counts[2] == pytest.approx(members[cells.codes[:, 0] == 1].sum(axis=0))
+
+
+@njit
+def after_transfers(work, prior, firsts, states, rng):
+    vectors = np.empty((2, len(prior)))
+    for state in states:
+        for _ in range(30):
+            transfer(work, prior, firsts, state, vectors, rng)
+
+
+def test_transfers_alone_keep_an_exact_posterior(rng):
+    """Given one row, the posterior is a mixture of Dirichlets over its label."""
+    layout, m = Layout.untied([2, 3, 5]), 20_000
+    cells = Cells.count(layout, np.array([[0, 2, 1]]))
+    prior, used = rng.uniform(0.4, 3, (layout.n_rows, 3)), cells.indicators.toarray()[0]
+    chances = layout.normalise(prior)[used > 0].prod(axis=0)
+
+    def exact():
+        labels = rng.multinomial(1, chances / chances.sum(), m)
+        return normalise_each(layout, rng.standard_gamma(prior + used[:, None] * labels[:, None]))
+
+    before, firsts = exact(), np.append(layout.first_rows, layout.n_rows)
+    after = before.reshape(m, -1).copy()
+    after_transfers(workspace(cells, 3), prior.ravel(), firsts, after, rng)
+    assert stats.pearsonr(before[:, 0, 0], after[:, 0]).statistic < 0.9
+    assert stats.ks_2samp(after, exact().reshape(m, -1)).pvalue.min() > 1e-4 / prior.size
+
+
+@njit
+def logs_and_exponentials(values):
+    return np.array([log(abs(x)) for x in values]), np.array([exp(x) for x in values])
+
+
+def test_the_vectorised_functions_have_full_precision(rng):
+    small = np.exp(rng.uniform(-650, 0, 5000))
+    values = np.concatenate([rng.uniform(-299, 700, 5000), 1 + small[:99], small])
+    logs, exponentials = logs_and_exponentials(values)
+    np.testing.assert_allclose(logs, np.log(np.abs(values)), rtol=1e-14)
+    np.testing.assert_allclose(exponentials, np.exp(values), rtol=1e-12)
+    logs, exponentials = logs_and_exponentials(np.array([np.nan, -np.inf]))
+    assert np.isnan(logs).all() and exponentials[1] == 0

@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 
 from histmix_bayes.binning.cutting import cut
+from histmix_bayes.kernels.student import log_densities
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.repair.mixture import Densities, fit_mixture
+from histmix_bayes.repair.mixture import fit_mixture
 from histmix_bayes.repair.projection import decorrelated
 from histmix_bayes.repair.sample import Sample
 
@@ -19,7 +20,7 @@ def test_densities_with_gaps_are_those_of_the_observed_margins():
     means, scatters = rng.normal(size=(2, 4)), stats.wishart.rvs(6, np.eye(4), 2, rng)
     values = np.where(rng.random((30, 4)) < 0.3, np.nan, rng.normal(size=(30, 4)))
     values[:, 0] = 1.0
-    found = Densities(values, means, scatters).logs
+    found = log_densities(values, means, scatters)
     for row, densities in zip(values, found, strict=True):
         seen = ~np.isnan(row)
         expected = [

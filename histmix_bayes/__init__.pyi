@@ -1,0 +1,41 @@
+from . import simulation
+from .api.build import bin_data, build_model
+from .api.compare import compare
+from .api.comparison import Comparison
+from .api.estimate import estimate, mle
+from .api.fit import fit
+from .api.load import load
+from .api.prevalence import prevalence
+from .api.result import Fit
+from .efficiency.fisher import efficient_information
+from .kernels.spectral import SpectralError
+from .model.distribution import HistogramMixture
+from .model.step import LabelGibbs
+from .reading.cautions import TableWarning
+from .results.verdict import FitWarning
+from .selection.bins import select_bins
+from .selection.number import select_k
+from .selection.reference import check_reference
+
+__all__ = [
+    "Comparison",
+    "Fit",
+    "FitWarning",
+    "HistogramMixture",
+    "LabelGibbs",
+    "SpectralError",
+    "TableWarning",
+    "bin_data",
+    "build_model",
+    "check_reference",
+    "compare",
+    "efficient_information",
+    "estimate",
+    "fit",
+    "load",
+    "mle",
+    "prevalence",
+    "select_bins",
+    "select_k",
+    "simulation",
+]
