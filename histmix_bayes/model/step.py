@@ -125,7 +125,6 @@ class ThreadedGibbs(LabelGibbs):
         self._seed, shared = seed, Curvatures()
         starts = zip(states, np.random.default_rng(seed).spawn(len(states)), strict=True)
         self._chains = [self._posterior.chain(*start, self._moves, shared) for start in starts]
-        self._chains[0].draw(1, tune=True)  # compiles the kernel here, where Ctrl-C can stop it
 
     def sample(self, draws: int, tune: int, thin: int, kept: Point, quiet: bool) -> Any:
         """`pm.sample` in this process. The chains go on after their `kept` draws."""
@@ -135,6 +134,9 @@ class ThreadedGibbs(LabelGibbs):
         helpers = available.get() - 1 if self._cost * thin > _THREADED_NANOSECONDS else 0
         pool = ThreadPoolExecutor(max(helpers, 1))
         try:
+            if helpers and not kept:  # the kernel is compiled here, where Ctrl-C can stop it
+                start = self._posterior.whole(self._posterior.start)
+                self._posterior.chain(start, self.rng, "gibbs", Curvatures()).draw(1)
             for c in range(n_chains - 1, 0, -1) if helpers else ():
                 ahead = takewhile(lambda _: not stop.is_set(), chains[c])
                 self._waiting[c] = chains[c], pool.submit(lambda points: [*points], ahead)

@@ -91,8 +91,8 @@ def guarded_selection(
     errors = np.empty((0, len(trials)))
     for more in in_threads(on_a_block, rng.spawn(_N_BLOCKS)):
         errors = np.vstack([errors, more])
-        hopeful = compare_all or (errors.sum(axis=0) < _HOPE * errors[:, best].sum()).any()
-        if len(errors) % _BATCH == 0 and not hopeful:
+        hopeless = (errors.sum(axis=0) >= _HOPE * errors[:, best].sum()).all()
+        if len(errors) % _BATCH == 0 and hopeless and not compare_all:
             break
 
     frame = criterion_table(partitions, errors)
