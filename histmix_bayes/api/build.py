@@ -21,6 +21,7 @@ from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import order_of, setup_of
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.results.summary import figures
+from histmix_bayes.seeds import stream
 
 
 def build_model(
@@ -60,11 +61,7 @@ def build_model(
         With the weights `theta` (population), the histograms `omega` (population, column, bin),
         padded with zeros, and the observed `bins`.
     """
-    k, prior, rng = (
-        read_k(k),
-        Prior.given(weight_prior, bin_prior),
-        np.random.default_rng(random_seed),
-    )
+    k, prior, rng = read_k(k), Prior.given(weight_prior, bin_prior), stream(random_seed)
     table = read_table(
         data, columns=columns, counts=counts, labels=labels, missing=missing, informed=prior.columns
     )

@@ -20,6 +20,7 @@ from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import order_of
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.reading.table import Table
+from histmix_bayes.seeds import stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +114,7 @@ def mle(
     settings = Settings(n_starts=n_starts)
     plan = Plan(read_k(k), bins, settings.prior, tied, blocks, None, labels_in_shares)
     table = read_table(data, columns=columns, counts=counts, labels=labels, missing=missing)
-    return _estimate(table, plan, "mle", settings, np.random.default_rng(random_seed))
+    return _estimate(table, plan, "mle", settings, stream(random_seed))
 
 
 def estimate(
@@ -164,7 +165,7 @@ def estimate(
     settings = Settings(Prior.given(weight_prior, bin_prior), n_starts, draws)
     plan = Plan(read_k(k), bins, settings.prior, tied, blocks)
     table = read_table(data, columns=columns, counts=counts, missing=missing)
-    return _estimate(table, plan, estimator, settings, np.random.default_rng(random_seed))
+    return _estimate(table, plan, estimator, settings, stream(random_seed))
 
 
 def _estimate(

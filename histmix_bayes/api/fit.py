@@ -104,7 +104,8 @@ def fit(
         As in `pm.sample`. By default four chains run until the weights have R-hat at most 1.01
         and 1,000 effective draws, and only long work shows progress.
     cores : int, optional
-        The most threads that draw the chains. It never changes the draws, or starts a process.
+        The most threads: by default one for each CPU, up to four. It never changes the result, or
+        starts a process.
 
     Returns
     -------

@@ -29,6 +29,7 @@ from histmix_bayes.results.outcome import Outcome
 from histmix_bayes.results.priors import beliefs
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.summary import summarise
+from histmix_bayes.seeds import stream
 from histmix_bayes.storage import netcdf
 
 _MOST_PANELS = 12
@@ -73,7 +74,7 @@ class Fit(Record):
             raise ValueError("from_idata needs the model that build_model returned.")
         if added := model.additions:
             raise ValueError(f"The correction and the Gaussian would ignore {added} in the model.")
-        return cls.of(from_trace(model, idata, np.random.default_rng(random_seed)))
+        return cls.of(from_trace(model, idata, stream(random_seed)))
 
     @cached_property
     def model(self) -> Any:

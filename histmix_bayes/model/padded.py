@@ -13,7 +13,7 @@ from histmix_bayes.model.variables import to_states, variable_entries
 def padded_omega(layout: Layout, k: int, trace: Any) -> Any:
     """A lazy (chain, draw, k, columns, bins) array for xarray, from the trace's other variables."""
     lazy: Any = indexing.LazilyIndexedArray(_Padded(layout, k, trace))
-    return indexing.CopyOnWriteArray(lazy)
+    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
 
 
 class _Padded(BackendArray):

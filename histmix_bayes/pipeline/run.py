@@ -37,6 +37,7 @@ from histmix_bayes.results.draws import (
 )
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
+from histmix_bayes.seeds import streams
 from histmix_bayes.threads import threads
 
 
@@ -134,11 +135,6 @@ def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generat
         dependence = check_fit(binned.pooled, binned.cells.pool(fit.mean_state()), rng)
         fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)
     return by_falling_share(fit)
-
-
-def streams(random_seed: Any, n: int) -> list[np.random.Generator]:
-    """Independent generators from any seed, also from a legacy one that cannot spawn."""
-    return np.random.default_rng(np.random.default_rng(random_seed).integers(2**63)).spawn(n)
 
 
 def setup_of(table: Table, own: Binned, leader: Posterior, by: Hashable = None) -> Setup:

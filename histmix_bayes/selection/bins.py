@@ -16,6 +16,7 @@ from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
 from histmix_bayes.reading.table import Table
+from histmix_bayes.seeds import stream
 from histmix_bayes.selection.candidates import cut_candidates, reference_size, regular, usable
 from histmix_bayes.selection.criterion import minimise_criterion
 from histmix_bayes.selection.guard import LADDER, guarded_selection
@@ -78,7 +79,7 @@ def select_bins(
         read_table(data, columns=columns, counts=counts, missing=missing),
         k,
         Prior.given(weight_prior, bin_prior),
-        np.random.default_rng(random_seed),
+        stream(random_seed),
         candidates=candidates,
         reference=reference,
         scheme=scheme,

@@ -126,3 +126,16 @@ def test_a_tiny_share_and_a_narrow_terminal_stay_legible(monkeypatch):
     with pd.option_context("display.max_columns", 0):
         shown = repr(rare.summary(kind="sensitivity"))
     assert "..." not in shown and " lower" in shown and " upper" in shown
+
+
+@pytest.mark.parametrize(
+    "seed", [lambda: np.random.RandomState(0), lambda: np.random.PCG64(1).jumped()]
+)
+def test_any_generator_repeats_a_selection_and_a_correction(seed, normals):
+    rows = normals(300)[0]
+    first, second = (hb.select_bins(rows, 2, random_seed=seed()).table for _ in range(2))
+    assert first.equals(second)
+    model = hb.build_model(rows, 2, "auto", random_seed=seed())
+    idata = pm.sample(50, model=model, chains=1, quiet=True)
+    first, second = (hb.Fit.from_idata(model, idata, seed()).draws() for _ in range(2))
+    assert np.array_equal(first, second)

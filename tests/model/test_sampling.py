@@ -54,7 +54,7 @@ def test_any_part_of_omega_has_the_histograms_and_zeros(fit, where):
     whole = np.zeros((4, 50, 2, 13, 300))
     whole[..., :12, :3], whole[..., 12:, :] = posterior["omega_3"], posterior["omega_300"]
     expected = posterior["omega"].copy(data=whole).isel(where)
-    assert expected.equals(posterior["omega"].isel(where))
+    assert expected.equals(posterior["omega"].copy().isel(where))
     assert expected.equals(pickle.loads(pickle.dumps(posterior["omega"])).isel(where))
 
 
@@ -79,3 +79,10 @@ def test_a_file_without_the_padding_gives_the_same_omega(fit, tmp_path, monkeypa
 def test_too_many_columns_are_refused(rng):
     with pytest.raises(ValueError, match="10,001 columns are past the limit of 10,000"):
         hb.fit(rng.normal(size=(30, 10_001)), 2)
+
+
+def test_a_copy_of_omega_can_be_written_to(fit):
+    omega = fit.idata["posterior"]["omega"]
+    copy = omega.copy()
+    copy.values[...] = 7
+    assert copy.mean() == 7 and omega.max() <= 1
