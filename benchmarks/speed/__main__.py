@@ -7,7 +7,8 @@ import os
 PARTS = {  # the module and function, and whether it needs the folder
     "real": ("tasks", "real", True),
     "awkward": ("tasks", "awkward", True),
-    "scaling": ("scaling", "main", False),
+    "scaling": ("tasks", "scaling", False),
+    "cores": ("tasks", "cores", True),
     "sampling": ("sampling", "main", False),
     "whole_fit": ("whole_fit", "main", False),
     "shortcuts": ("shortcuts", "main", True),
@@ -23,7 +24,7 @@ def main():
     module, function, real = PARTS[options.part]
     if real and options.folder is None:
         parser.error(f"{options.part} needs the folder of real data")
-    if module not in ("tasks", "scaling"):  # whose processes pin themselves
+    if module != "tasks":  # whose processes pin themselves
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # before NumPy counts its threads
     run = getattr(importlib.import_module(f"benchmarks.speed.{module}"), function)
     run(*[options.folder] * real)

@@ -17,7 +17,6 @@ def awkward(folder):
     simulated = SCENARIOS["p3"].sample(5000, random_seed=0)
     categories = normal(4000, 80, 3)
     categories["place"] = [f"p{i}" for i in np.random.default_rng(0).permutation(4000) % 1000]
-    samples = normal(96_000, 4, 2).assign(well=np.arange(96_000) % 960)
     return {
         "simulation 3": (simulated, 2, {}),
         "simulation 3, k + 1": (simulated, 3, {}),
@@ -27,9 +26,22 @@ def awkward(folder):
         "dog": (_real_ratings(folder, "dog"), 4, {}),
         "digits 2, 5, 7": (labelled.other_tasks(folder)["digits 2, 5, 7"][0], 3, {}),
         "4,000 × 80, 1,000 categories": (categories, 3, {}),
-        "960 samples": (samples, 2, {"by": "well"}),
+        "960 samples": _wells(960),
         "200 × 10,000": (normal(200, 10_000, 2), 2, {}),
     }
+
+
+def growing():
+    """Tenfold steps in the rows, columns and populations; and a tenth of the awkward samples."""
+    sizes = [(10**4, 10, 3), (10**5, 10, 3), (10**6, 10, 3), (10**4, 100, 3), (10**4, 10, 30)]
+    sizes += [(200, 100, 2), (200, 1000, 2)]
+    cases = {f"{n:,} × {d:,}, k = {k}": (normal(n, d, k), k, {}) for n, d, k in sizes}
+    return cases | {"96 samples": _wells(96)}
+
+
+def _wells(n_samples):
+    n = 100 * n_samples
+    return normal(n, 4, 2).assign(well=np.arange(n) % n_samples), 2, {"by": "well"}
 
 
 def normal(n, d, k):

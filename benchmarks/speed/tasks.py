@@ -1,4 +1,4 @@
-"""The default fit of real and of awkward tables, against version 0.1.0, and on two cores."""
+"""The default fit of real, awkward and growing tables; against version 0.1.0, and on two cores."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,15 @@ from benchmarks.speed.timed import timed
 
 RELEASED = "af2000f"
 PATIENCE = 60  # seconds for the released version on one table, with its start-up
-LONG = 5  # seconds
+FIGURES = "{s:.2f} s, {GB:.2f} GB, {ess:,.0f} effective draws"
+LONG = [
+    "simulation 3, k + 1",
+    "10,000 × 10, k = 30",
+    "1,000,000 × 10, k = 3",
+    "200 × 1,000, k = 2",
+    "960 samples",
+    "200 × 10,000",
+]
 
 
 def real(folder):
@@ -22,13 +30,19 @@ def real(folder):
 def awkward(folder):
     """A process for each table, so that its peak memory is its own."""
     for name, case in tables.awkward(folder).items():
-        now, before = timed({name: case})[name], timed({name: case}, RELEASED, patience=PATIENCE)
-        released = "{s:.2f} s, {GB:.2f} GB".format(**before[name]) if before else "unfinished"
-        print(f"{name}: {described(name, case, now)}; version 0.1.0: {released}", flush=True)
+        now, before = timed({name: case}), timed({name: case}, RELEASED, patience=PATIENCE)
+        released = FIGURES.format(**before[name]) if before else "unfinished"
+        print(f"{name}: {FIGURES.format(**now[name])}; version 0.1.0: {released}", flush=True)
 
 
-def described(name, case, one):
-    text = "{s:.2f} s, {GB:.2f} GB, {ess:,.0f} effective draws".format(**one)
-    if one["wall"] > LONG:
-        text += f", {timed({name: case}, cores=2)[name]['wall'] / one['wall']:.2f} on two cores"
-    return text
+def scaling():
+    for name, case in tables.growing().items():
+        print(f"{name}: {FIGURES.format(**timed({name: case})[name])}", flush=True)
+
+
+def cores(folder):
+    """The wall time of long fits. Nothing else may be running."""
+    every = tables.awkward(folder) | tables.growing()
+    for name in LONG:
+        one, two = (timed({name: every[name]}, cores=n)[name]["wall"] for n in (1, 2))
+        print(f"{name}: {one:.1f} s on one core, and {two / one:.2f} of that on two", flush=True)

@@ -68,10 +68,10 @@ def sample_states(
     options: SamplerOptions,
     rng: np.random.Generator,
     fixed: Any = (),
-) -> tuple[xr.DataTree, Floats]:
-    """PyMC's result less its draws; and those as (chain, draw, rows, k) states, relabelled.
+) -> tuple[xr.DataTree, Floats, Floats]:
+    """PyMC's result less its draws; those as (chain, draw, rows, k) states; and their shares.
 
-    The `fixed` populations stay where they are.
+    They are relabelled, but the `fixed` populations stay where they are.
     """
     posterior, draws, entries = model.posterior, options.n_draws, model.posterior.entries
     cost = options.n_chains * max(posterior.cost, _LEAST_NANOSECONDS)
@@ -85,10 +85,11 @@ def sample_states(
         quiet = not (options.progressbar and is_long((draws + tune) * thin * cost))
         idata = step.sample(draws, tune, thin, kept, quiet)
         states = states_of(model, idata, starts[0], fixed)
-        ess, r_hat = convergence(_watched(posterior, states))
+        shares = _shares(posterior, states)
+        ess, r_hat = convergence(_watched(posterior, states, shares))
         if options.draws or has_converged(ess, r_hat) or thin >= most_thin:
             idata["posterior"] = idata["posterior"].to_dataset().drop_vars(entries)
-            return idata, states
+            return idata, states, shares
         # The chains go on, and the trace keeps its size: all of it is thinned more.
         longer = min(most_thin, math.ceil(thin * np.clip(1.2 * LEAST_ESS / ess.min(), 1.3, 2)))
         places = np.arange(draws - 1, 0, -longer / thin).astype(int)[::-1]
@@ -111,12 +112,11 @@ def states_of(model: HistogramModel, idata: Any, pivot: Floats, fixed: Any = ())
     return states
 
 
-def posterior_of(model: HistogramModel, states: Floats, attrs: Any) -> xr.Dataset:
+def posterior_of(model: HistogramModel, states: Floats, shares: Floats, attrs: Any) -> xr.Dataset:
     """The posterior group that holds these (chain, draw, rows, k) states."""
     layout = model.cells.layout
     values = to_variables(model.posterior.entries, states)
-    if isinstance(regression := model.posterior.extension, Regression):
-        shares = regression.shares(model.binned, states.reshape(-1, *states.shape[2:]))
+    if isinstance(model.posterior.extension, Regression):
         values["theta"] = shares.reshape(values["baseline"].shape)
     if "omega" not in values:
         values["omega"] = padded_omega(layout, states.shape[3], values)
@@ -139,13 +139,23 @@ def has_converged(ess: Floats, r_hat: Floats) -> bool:
     return bool(ess.min() >= LEAST_ESS and r_hat.max() <= MOST_R_HAT)
 
 
-def _watched(posterior: Posterior, states: Floats) -> Floats:
-    """The weights, and the slopes' differences between populations."""
-    weights, layout = states[:, :, : posterior.binned.layout.n_samples], posterior.binned.layout
+def _shares(posterior: Posterior, states: Floats) -> Floats:
+    """(chain, draw, samples, k): the weights, or with covariates their average over the rows."""
+    if not isinstance(regression := posterior.extension, Regression):
+        return states[:, :, : posterior.binned.layout.n_samples]
+    shares = regression.shares(posterior.binned, states.reshape(-1, *states.shape[2:]))
+    return shares.reshape(*states.shape[:2], -1, states.shape[3])
+
+
+def _watched(posterior: Posterior, states: Floats, shares: Floats) -> Floats:
+    """The shares; and with covariates the baseline, and the slopes' differences too."""
     if not isinstance(posterior.extension, Regression):
-        return weights
-    slopes = states[:, :, layout.n_rows :]
-    return np.concatenate([weights, slopes - slopes.mean(axis=3, keepdims=True)], axis=2)
+        return shares
+    baseline, slopes = (
+        states[:, :, : shares.shape[2]],
+        states[:, :, posterior.binned.layout.n_rows :],
+    )
+    return np.concatenate([shares, baseline, slopes - slopes.mean(axis=3, keepdims=True)], axis=2)
 
 
 def _scatter(model: HistogramModel, start: Floats, rng: np.random.Generator) -> Floats:

@@ -44,11 +44,12 @@ def corrected(
     model: HistogramModel,
     trace: xr.DataTree,
     states: Floats,
+    drawn_shares: Floats,
     rng: np.random.Generator,
     show: bool,
 ) -> Record:
     """The exact and the corrected draws of relabelled (chain, draw, rows, k) states."""
-    setup, exact = model.setup, posterior_of(model, states, trace["posterior"].attrs)
+    setup, exact = model.setup, posterior_of(model, states, drawn_shares, trace["posterior"].attrs)
     exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
     whole, dims = states.reshape(-1, *states.shape[2:]), exact["theta"].dims
     theta = exact["theta"].values.reshape(len(whole), len(setup.sizes), -1)

@@ -128,9 +128,8 @@ def _stages(
 def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generator) -> Record:
     """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
     binned = model.binned
-    fit = corrected(
-        model, trace, states_of(model, trace, model.start, model.posterior.fixed), rng, True
-    )
+    states = states_of(model, trace, model.start, model.posterior.fixed)
+    fit = corrected(model, trace, states, states[:, :, :1], rng, True)
     if len(binned.partition.coordinates) > 1:
         dependence = check_fit(binned.pooled, binned.cells.pool(fit.mean_state()), rng)
         fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)

@@ -86,3 +86,11 @@ def test_a_copy_of_omega_can_be_written_to(fit):
     copy = omega.copy()
     copy.values[...] = 7
     assert copy.mean() == 7 and omega.max() <= 1
+
+
+def test_the_chains_stop_on_the_shares_that_the_verdict_judges(normals, rng, monkeypatch):
+    convergence, watched = sampling.convergence, []
+    monkeypatch.setattr(sampling, "convergence", lambda x: watched.append(x) or convergence(x))
+    rows = normals(400)[0].assign(age=rng.normal(size=400))
+    fit = hb.fit(rows, 2, 4, covariates="age", repair=False, random_seed=0)
+    assert np.array_equal(np.sort(watched[-1][:, :, 0]), np.sort(fit.idata["posterior"]["theta"]))
