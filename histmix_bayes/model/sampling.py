@@ -25,7 +25,7 @@ MOST_R_HAT = 1.01
 # `require_room` narrows these, once the size of a draw is known.
 _RANGES = {"draws": (4, 10**8), "tune": (0, 10**8), "chains": (1, 1000), "cores": (1, 4096)}
 _DRAWS, _TUNE = 2000, 140  # by default: in all chains together, and in each
-_MOST_THINNING = 64
+_MOST_THINNING = 4, 64  # for the longest fits, and for the shortest
 _MOST_NANOSECONDS = 2.5e10  # for which chains that have not converged go on
 _LEAST_NANOSECONDS = 5e4  # for a draw, where sweeps are cheap enough to be repeated
 
@@ -79,7 +79,7 @@ def sample_states(
     scattered = (_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains))
     step = ThreadedGibbs(model=model)
     step.start([posterior.whole(state) for state in scattered], int(rng.integers(2**62)))
-    most_thin = min(_MOST_THINNING, int(_MOST_NANOSECONDS / (draws * cost)))
+    most_thin = int(np.clip(_MOST_NANOSECONDS / (draws * cost), *_MOST_THINNING))
     thin, kept = 1, dict[str, Floats]()
     while True:
         quiet = not (options.progressbar and is_long((draws + tune) * thin * cost))
