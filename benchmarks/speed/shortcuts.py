@@ -18,13 +18,12 @@ from histmix_bayes.selection import guard
 SEEDS = range(5)
 
 
-def run(data, k, switch):
-    """The mean seconds, and each seed's ends of the intervals."""
-    started, options = time.process_time(), {"cores": 1, "progressbar": False}
+def run(data, k, seed, switch):
+    started = time.process_time()
     with switch:
-        fits = [hb.fit(data, k, random_seed=seed, **options).summary() for seed in SEEDS]
-    seconds = (time.process_time() - started) / len(SEEDS)
-    return seconds, np.array([fit[["lower", "upper"]] for fit in fits])
+        summary = hb.fit(data, k, cores=1, random_seed=seed, progressbar=False).summary()
+    ends = summary[["lower", "upper"]].to_numpy()
+    return time.process_time() - started, summary.get("ess", ends * np.nan).min(), ends
 
 
 def main(folder):
@@ -33,20 +32,21 @@ def main(folder):
     def simulated(name, n):
         return f"{name}, n = {n:,}", SCENARIOS[name].sample(n, random_seed=0), SCENARIOS[name].k
 
-    cells = "4 cell types", *tables.labelled_tasks(folder)["4 cell types"][:2]
+    normal = "3,000 × 40 normals", tables.normal(3000, 40, 3), 3
+    cells = "hipc_1228", *tables.labelled_tasks(folder)["hipc_1228"]
     for part, switch, (name, data, k) in [
-        ("fewer blocks", patch.object(guard, "_HOPE", np.inf), simulated("d12", 5000)),
-        ("fewer base states", patch.object(correction, "_SETTLED", 0), simulated("k4", 5000)),
-        ("pooled cells", patch.object(correction, "_DRAWN_CELLS", 10**6), simulated("rare", 1000)),
+        ("fewer blocks", patch.object(guard, "_HOPE", np.inf), normal),
+        ("fewer base states", patch.object(correction, "_SETTLED", 0), normal),
+        ("pooled cells", patch.object(correction, "_DRAWN_CELLS", 10**6), simulated("p3", 5000)),
         ("transfers", patch.object(chain, "_LIGHT_THINNING", 10**6), simulated("overlap", 1000)),
         ("Ward on fewer rows", patch.object(search, "_WARD_ROWS", 10**6), cells),
     ]:
-        hb.fit(data, k, progressbar=False)
-        (on, ends), (off, others) = run(data, k, nullcontext()), run(data, k, switch)
-        width = np.diff(others.mean(axis=0))
-        moved = (np.abs(ends.mean(axis=0) - others.mean(axis=0)) / width).max()
+        hb.fit(data, k, draws=10, progressbar=False)
+        runs = [[run(data, k, seed, own) for own in (nullcontext(), switch)] for seed in SEEDS]
+        seconds, ess, ends = (np.array([[r[i] for r in pair] for pair in runs]) for i in range(3))
+        moved = np.abs(np.subtract(*ends.mean(axis=0))) / np.diff(ends.mean(axis=(0, 1)))
         print(
-            f"{part}, on {name}: {on:.2f} s, and {off:.2f} s without; ends move by {moved:.1%} of "
-            f"the width, and by {(others.std(axis=0, ddof=1) / width).max():.1%} between seeds",
+            f"{part}, on {name}, with and without: {np.median(seconds, axis=0).round(2)} s, "
+            f"{ess.min(axis=0).round()} effective draws; ends differ by {moved.max():.1%}",
             flush=True,
         )

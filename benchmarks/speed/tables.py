@@ -1,4 +1,4 @@
-"""The tables whose default fits are timed. Each is (data, k, options)."""
+"""The tables whose default fits are timed. Each is (data, k), and several samples are a mapping."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from benchmarks.scenarios import SCENARIOS
 
 def labelled_tasks(folder):
     tasks = labelled.tasks(folder)
-    return {name: (frame, int(labels.max()) + 1, {}) for name, (frame, labels) in tasks.items()}
+    return {name: (frame, int(labels.max()) + 1) for name, (frame, labels) in tasks.items()}
 
 
 def awkward(folder):
@@ -18,16 +18,16 @@ def awkward(folder):
     categories = normal(4000, 80, 3)
     categories["place"] = [f"p{i}" for i in np.random.default_rng(0).permutation(4000) % 1000]
     return {
-        "simulation 3": (simulated, 2, {}),
-        "simulation 3, k + 1": (simulated, 3, {}),
-        "2,000 × 200, 97% gaps": (ratings(2000, 200, 0.97), 2, {}),
-        "2,000 × 6, no gaps": (ratings(2000, 6, 0), 2, {}),
-        "rte": (_real_ratings(folder, "rte"), 2, {}),
-        "dog": (_real_ratings(folder, "dog"), 4, {}),
-        "digits 2, 5, 7": (labelled.other_tasks(folder)["digits 2, 5, 7"][0], 3, {}),
-        "4,000 × 80, 1,000 categories": (categories, 3, {}),
+        "simulation 3": (simulated, 2),
+        "simulation 3, k + 1": (simulated, 3),
+        "2,000 × 200, 97% gaps": (ratings(2000, 200, 0.97), 2),
+        "2,000 × 6, no gaps": (ratings(2000, 6, 0), 2),
+        "rte": (_real_ratings(folder, "rte"), 2),
+        "dog": (_real_ratings(folder, "dog"), 4),
+        "digits 2, 5, 7": (labelled.other_tasks(folder)["digits 2, 5, 7"][0], 3),
+        "4,000 × 80, 1,000 categories": (categories, 3),
         "960 samples": _wells(960),
-        "200 × 10,000": (normal(200, 10_000, 2), 2, {}),
+        "200 × 10,000": (normal(200, 10_000, 2), 2),
     }
 
 
@@ -35,13 +35,13 @@ def growing():
     """Tenfold steps in the rows, columns and populations; and a tenth of the awkward samples."""
     sizes = [(10**4, 10, 3), (10**5, 10, 3), (10**6, 10, 3), (10**4, 100, 3), (10**4, 10, 30)]
     sizes += [(200, 100, 2), (200, 1000, 2)]
-    cases = {f"{n:,} × {d:,}, k = {k}": (normal(n, d, k), k, {}) for n, d, k in sizes}
+    cases = {f"{n:,} × {d:,}, k = {k}": (normal(n, d, k), k) for n, d, k in sizes}
     return cases | {"96 samples": _wells(96)}
 
 
 def _wells(n_samples):
-    n = 100 * n_samples
-    return normal(n, 4, 2).assign(well=np.arange(n) % n_samples), 2, {"by": "well"}
+    rows = normal(100 * n_samples, 4, 2)
+    return {well: rows[well::n_samples] for well in range(n_samples)}, 2
 
 
 def normal(n, d, k):

@@ -16,7 +16,7 @@ _LOADING_MATTERS_UP_TO = 20  # seconds; a shorter fit is timed again, once its k
 
 
 def timed(cases, commit=None, cores=1, seeds=(0,), patience=None):
-    """For each name's (data, k, options): processor and wall seconds, peak GB and effective draws.
+    """For each name's (data, k): processor and wall seconds, peak GB and effective draws.
 
     A process that takes more than `patience` seconds gives only the cases that it finished.
     """
@@ -53,10 +53,10 @@ def _measure(cases, cores, seeds):
 
     warnings.simplefilter("ignore")
 
-    def run(data, k, options, seed):
-        call = hb.compare if "by" in options else hb.fit
+    def run(data, k, seed):
+        call = hb.compare if isinstance(data, dict) else hb.fit
         processor, wall = time.process_time(), time.perf_counter()
-        fit = call(data, k=k, random_seed=seed, progressbar=False, **options)
+        fit = call(data, k=k, random_seed=seed, progressbar=False)
         fit.summary()
         seconds = time.process_time() - processor, time.perf_counter() - wall
         return *seconds, float(ess(fit.idata["posterior"]["theta"]).min())
