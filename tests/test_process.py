@@ -115,7 +115,7 @@ def keyboard():
         (NDArray, "record", 1, press_ctrl_c),
         (NDArray, "record", 200, press_ctrl_c),
         (NDArray, "record", 4 * 130, press_ctrl_c),
-        (chain.Chain, "draw", 2, raise_interrupt),
+        (hb.LabelGibbs, "step", 200, raise_interrupt),
     ],
 )
 def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, interrupt):
@@ -130,7 +130,7 @@ def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, in
     monkeypatch.setattr(owner, method, interrupted)
     with pytest.raises(KeyboardInterrupt):
         sample(model, cores=cores)
-    assert len(calls) == call or (cores > 1 and owner is chain.Chain)
+    assert len(calls) == call
     assert set(threading.enumerate()) <= before
 
 

@@ -33,9 +33,8 @@ def chance_limits(
 
     def simulate(rng: np.random.Generator) -> Floats:
         codes = draw_codes(cells, state, samples, draw_labels(state[samples], rng), rng)
-        table = Cells(cells.layout, codes, np.ones(len(codes)), samples)
-        if repeats:
-            table = Cells.count(cells.layout, codes, samples=samples)
+        make = Cells.count if repeats else Cells
+        table = make(cells.layout, codes, np.ones(len(codes)), samples)
         return measure(table, climb(table, state, smoothing, 1e-3, 30).state)
 
     repeats = len(cells.counts) < 0.8 * cells.n  # else merging equal rows saves nothing

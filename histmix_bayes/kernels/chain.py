@@ -73,7 +73,6 @@ class Chain:
         self._vectors = np.empty((8, prior.size))
         self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0, math.nan, 0, 0])
         self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
-        self._firsts = np.append(layout.first_rows, layout.n_rows)
         self._transfers = moves == "auto" and layout.n_samples == 1 and self._k > 1
         if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
             return
@@ -103,7 +102,7 @@ class Chain:
                 self._work,
                 self._prior,
                 self._metric,
-                self._firsts,
+                self._cells.layout.row_bounds,
                 self._state,
                 self._memory,
                 self._vectors,

@@ -62,7 +62,7 @@ def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
         members.astype(np.uint32),
         bounds.astype(np.uint32),
         counts,
-        np.append(layout.first_rows, layout.n_rows),
+        layout.row_bounds,
         np.zeros((len(layout.levels), k)),
         np.zeros((len(layout.levels), k)),
         table,

@@ -26,7 +26,7 @@ def hierarchical_draws(
     work, known = workspace(cells, k), cells.known_counts(k)
     state, prior, counts = start.copy(), plain.copy(), np.empty(start.shape)
     flat = known.ravel(), state.ravel(), prior.ravel(), counts.ravel()
-    firsts, grid = np.append(layout.first_rows, layout.n_rows), np.ones((2, len(_CONCENTRATIONS)))
+    firsts, grid = layout.row_bounds, np.ones((2, len(_CONCENTRATIONS)))
     scratch = np.empty((k + 2, k))
     while True:
         _advance(work, flat, counts, prior, firsts, cells.frequencies, grid, scratch, thin, rng)

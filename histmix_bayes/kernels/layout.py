@@ -41,6 +41,11 @@ class Layout:
         return self.n_samples + np.cumsum((0, *self.levels))[:-1]
 
     @cached_property
+    def row_bounds(self) -> Ints:
+        """Each histogram's first row, and then the number of rows."""
+        return np.append(self.first_rows, self.n_rows)
+
+    @cached_property
     def column_rows(self) -> Ints:
         """The row of each column's first bin."""
         return self.first_rows[list(self.histogram_of)]

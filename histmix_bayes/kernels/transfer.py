@@ -27,10 +27,7 @@ def transfer(
     vectors: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Moves the flattened `state` of one sample in place.
-
-    `firsts` has each histogram's first row, and then the end.
-    """
+    """Moves the flattened `state` of one sample in place. `firsts` is `Layout.row_bounds`."""
     proposal, scratch, k, yes = vectors[0], vectors[1], len(state) // firsts[-1], np.bool_(True)
     a = int(rng.random() * k)
     b = (a + 1 + int(rng.random() * (k - 1))) % k

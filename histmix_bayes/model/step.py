@@ -162,8 +162,7 @@ class ThreadedGibbs(LabelGibbs):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         try:
-            self._points = self._points or self._next_chain(point)
-            return next(self._points)
+            return super().step(point)
         except KeyboardInterrupt:  # raised by other means than the signal
             raise Interrupted from None
 

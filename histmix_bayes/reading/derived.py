@@ -200,11 +200,8 @@ def _summaries(rows: Floats) -> Iterator[Function]:
 def _n_sources(ranks: Floats, sources: Floats, summaries: Any) -> int:
     """How many of the first sources it takes to put the target in order; 0 if they do not."""
     probe = np.sort(np.argsort(ranks)[np.linspace(0, len(ranks) - 1, _PROBE_ROWS).astype(int)])
-    few, probed = ranks[probe], sources[probe]
-    in_order, allowed = np.sort(few), 10 * _MISFIT * few.var() * len(few)
     for summary in summaries:
-        errors = few[np.argsort(summary(probed).T)] - in_order
-        if np.einsum("sr,sr->s", errors, errors).min() > allowed:
+        if _disorder(ranks[probe], summary(sources[probe]))[0].min() > 10 * _MISFIT:
             continue
         scores = summary(sources)
         misfit, misplaced = _disorder(ranks, scores)

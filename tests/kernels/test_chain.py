@@ -109,7 +109,7 @@ def test_transfers_alone_keep_an_exact_posterior(rng):
         labels = rng.multinomial(1, chances / chances.sum(), m)
         return normalise_each(layout, rng.standard_gamma(prior + used[:, None] * labels[:, None]))
 
-    before, firsts = exact(), np.append(layout.first_rows, layout.n_rows)
+    before, firsts = exact(), layout.row_bounds
     after = before.reshape(m, -1).copy()
     after_transfers(workspace(cells, 3), prior.ravel(), firsts, after, rng)
     assert stats.pearsonr(before[:, 0, 0], after[:, 0]).statistic < 0.9
