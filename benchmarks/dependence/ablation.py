@@ -19,7 +19,7 @@ FOR_NUMBERS = {
     "the penalty for overlap": patch.object(search, "_OVERLAP_PENALTY", 0),
     "another optimum on the same bins": patch.object(search, "_FIRST_FIT_LEAD", np.inf),
     "the warp": patch.object(warp, "BENDS", warp.BENDS[:1]),
-    "the choice among rotations": patch.object(projection, "_ROTATIONS", 2),
+    "the even rotation": patch.object(projection, "_even_rotation", lambda m: np.eye(m.shape[1])),
     "the first fit's own votes": patch.object(propose, "_EVEN", 0),
     "blocks": patch.object(blocks, "_ROUNDS", 0),
 }

@@ -11,7 +11,7 @@ PARTS = {  # the module and function, and whether it needs the folder
     "cores": ("tasks", "cores", True),
     "sampling": ("sampling", "main", False),
     "whole_fit": ("whole_fit", "main", False),
-    "shortcuts": ("shortcuts", "main", True),
+    "shortcuts": ("shortcuts", "main", False),
     "startup": ("startup", "main", False),
 }
 

@@ -33,11 +33,9 @@ def chance_limits(
 
     def simulate(rng: np.random.Generator) -> Floats:
         codes = draw_codes(cells, state, samples, draw_labels(state[samples], rng), rng)
-        make = Cells.count if repeats else Cells
-        table = make(cells.layout, codes, np.ones(len(codes)), samples)
+        table = Cells.count(cells.layout, codes, samples=samples)
         return measure(table, climb(table, state, smoothing, 1e-3, 30).state)
 
-    repeats = len(cells.counts) < 0.8 * cells.n  # else merging equal rows saves nothing
     simulated, seeds = np.empty((SIMULATIONS, len(observed))), rng.integers(2**62, size=SIMULATIONS)
     for count, found in enumerate(in_threads(simulate, map(np.random.default_rng, seeds)), 1):
         simulated[count - 1] = found

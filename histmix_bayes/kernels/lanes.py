@@ -22,7 +22,8 @@ _FAST = {"contract", "reassoc", "nsz"}  # NaN and infinity keep their meaning
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 QUAD = (0, 0, 0, 0)  # lanes for kernels that take any k four at a time, and so compile once
-subkernel = njit(no_cpython_wrapper=True, fastmath=_FAST, **_OPTIONS)  # called by kernels alone
+# Called by kernels alone. Unless it is inlined, a fresh kernel rounds unlike its cached copy.
+subkernel = njit(no_cpython_wrapper=True, forceinline=True, fastmath=_FAST, **_OPTIONS)
 
 
 def kernel(function: Any) -> Any:

@@ -4,8 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
-from scipy.stats import ortho_group
+from scipy import fft, linalg, special
 
 from histmix_bayes.binning.partition import Codes, Intervals, Partition
 from histmix_bayes.kernels.layout import Floats
@@ -16,7 +15,7 @@ from histmix_bayes.repair.sample import Sample
 from histmix_bayes.repair.warp import Warp
 
 _CHUNK = 2**14
-_ROTATIONS = 300
+_TURNS = 50  # steps towards an even rotation
 _PLACES = 64  # quantiles at which a cut may fall
 
 
@@ -61,24 +60,22 @@ class Projection:
         return self.intervals.bin_labels()
 
 
-def decorrelated(
-    sample: Sample, mixture: Mixture, description: str, rng: np.random.Generator
-) -> Partition:
+def decorrelated(sample: Sample, mixture: Mixture, description: str) -> Partition:
     """Cuts along directions that the mixture finds uncorrelated within its populations.
 
     Whitening alone would leave the populations' differences in k - 1 directions, and the model
-    needs three that each tell the populations apart. So those and three more are rotated together.
+    needs three that each tell the populations apart. So those are rotated together with three
+    more: the axes along which the populations are narrowest.
     """
-    shares, (k, d) = mixture.memberships.mean(axis=0), mixture.means.shape
+    shares, k = mixture.memberships.mean(axis=0), len(mixture.means)
     within = np.tensordot(shares, mixture.scatters, 1)
     offsets = mixture.means - shares @ mixture.means
     between = (offsets.T * shares) @ offsets
     variances, axes = np.linalg.eigh(within)
-    whitening = axes / np.sqrt(variances)
-    size = min(d, k + 2)
-    separating = np.linalg.eigh(whitening.T @ between @ whitening)[1][:, ::-1][:, :size]
-    directions = whitening @ separating
-    directions = directions @ _even_rotation(offsets @ directions, rng)
+    whitening = axes / np.sqrt(variances) @ axes.T
+    spanned = np.hstack([whitening @ offsets[:-1].T, axes])[:, : k + 2]
+    directions = whitening @ np.linalg.qr(spanned)[0]
+    directions = directions @ _even_rotation(offsets @ directions)
 
     precision, coordinates = np.linalg.inv(within + between), []
     for number, loadings in enumerate(directions.T, 1):
@@ -89,14 +86,20 @@ def decorrelated(
     return sample.partition([*coordinates, *sample.discrete], description)
 
 
-def _even_rotation(means: Floats, rng: np.random.Generator) -> Floats:
-    """Of some random rotations, the best at parting each two means in three directions."""
-    size = means.shape[1]
-    rotations = ortho_group.rvs(size, _ROTATIONS, random_state=rng)
+def _even_rotation(means: Floats) -> Floats:
+    """Spreads the gap between each two means over all directions, as evenly as it can.
+
+    The cosine transform does so for the first direction. Each turn then raises the sum of the unit
+    gaps' absolute coordinates.
+    """
     first, second = np.triu_indices(len(means), 1)
-    gaps = np.sort(np.abs((means[first] - means[second]) @ rotations), axis=2)
-    third_widest = gaps[:, :, -min(3, size)]
-    return rotations[(1 / (third_widest + 1e-9) ** 2).sum(axis=1).argmin()]
+    gaps = means[first] - means[second]
+    gaps /= np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-9
+    rotation = fft.dct(np.eye(means.shape[1]), norm="ortho", axis=0)
+    for _ in range(_TURNS):
+        # The rotation's own term decides the directions in which no means differ.
+        rotation = linalg.polar(rotation + gaps.T @ np.sign(gaps @ rotation))[0]
+    return rotation
 
 
 def _boundary_edges(values: Floats, memberships: Floats) -> Floats:

@@ -97,7 +97,7 @@ def propose(
         return bool(one.model) and (table.beside is None or not getattr(one.model, "effect", None))
 
     ranked = sorted(filter(may_lead, candidates), key=remoteness)
-    name, leader = next(filter(None, (_as_leader(first, c, rng) for c in ranked)))
+    name, leader = next(filter(None, (_as_leader(first, c) for c in ranked)))
     leader = leader.reordered(
         matching(leader.memberships, first.memberships, first.binned.labelled)
     )
@@ -211,14 +211,12 @@ def _joins(
     ]
 
 
-def _as_leader(
-    first: Optimum, candidate: Candidate, rng: np.random.Generator
-) -> tuple[str, Optimum] | None:
+def _as_leader(first: Optimum, candidate: Candidate) -> tuple[str, Optimum] | None:
     """The candidate as a histogram model, if that is identified and keeps ties and priors."""
     name, model = candidate.name, candidate.model
     if isinstance(model, Mixture):
         name = name.replace("t mixture", "decorrelated columns")
-        partition = decorrelated(first.sample, model, name, rng)
+        partition = decorrelated(first.sample, model, name)
         usable = is_identified(partition.layout, first.binned.k)
         model = first.refit(partition, model.memberships) if usable else None
     if model is None or _ties(model.partition) != _ties(first.partition):

@@ -1,6 +1,5 @@
 """Tries several starts on a few rows, and finds each model's best optimum."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -16,7 +15,7 @@ from histmix_bayes.repair.histograms import Optimum
 from histmix_bayes.repair.mixture import Mixture, extend, fit_mixture, run_em
 from histmix_bayes.repair.sample import Sample, individuals
 
-_ROWS, _WARD_ROWS = 2000, 1000  # Ward's clustering costs the square of its rows
+_ROWS = 2000  # Ward's clustering costs the square of its rows
 # The best likelihood often splits a large, oddly shaped population and merges two small ones.
 # Such a split overlaps, so mixtures pay this much for each unit of entropy in their memberships.
 _OVERLAP_PENALTY = 2.0
@@ -96,9 +95,7 @@ def _clusterings(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[F
     yield k_means(points * units / units.max(), k)
     variances, axes = np.linalg.eigh(points.T @ points / len(points))
     yield k_means((points @ axes / np.sqrt(variances + 0.01))[:, -(k + 2) :], k)
-    some = points[:: math.ceil(len(points) / _WARD_ROWS)]
-    merged = hierarchy.fcluster(hierarchy.ward(some), k, "maxclust") - 1
-    yield _soften(merged[cdist(points, some, "sqeuclidean").argmin(axis=1)], k)
+    yield _soften(hierarchy.fcluster(hierarchy.ward(points), k, "maxclust") - 1, k)
     # With clusters to spare, a small population gets one before a large one is split.
     unlabelled = replace(sample, table=replace(sample.table, labels=None))
     for size in sorted({k + 1, k + 2, 2 * k + 1}):

@@ -1,6 +1,6 @@
 """A monotone change of each column's scale that takes the skew out of the populations."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,6 @@ from histmix_bayes.kernels.layout import Floats
 
 # From no change to nearly a logarithm; negative bends shorten the left tail.
 BENDS = np.array([1e-6, 1, -1, 3, -3, 10, -10, 30, -30])
-_REMEMBERED = 8  # warps whose values are kept, since a search comes back to a few
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,6 @@ class Warps:
 
     def __init__(self, values: Floats) -> None:
         self._values, self._range = values, _range(values)
-        self._applied: dict[bytes, tuple[Floats, float]] = {}
         self.straight = _bent(values, *self._range, np.full(values.shape[1], BENDS[0]))[0]
         # The variance that rounding adds to each standardised column: no population has less.
         steps = [
@@ -50,12 +48,8 @@ class Warps:
 
     def applied(self, warp: Warp) -> tuple[Floats, float]:
         """The warped values, and the mean log-derivative of a row."""
-        if (key := np.array(astuple(warp)).tobytes()) not in self._applied:
-            if len(self._applied) == _REMEMBERED:
-                del self._applied[next(iter(self._applied))]
-            logs = _logs(self._values, warp.low, warp.high, warp.bend)
-            self._applied[key] = warp.standardised(logs), _log_slopes(warp, logs).sum()
-        return self._applied[key]
+        logs = _logs(self._values, warp.low, warp.high, warp.bend)
+        return warp.standardised(logs), _log_slopes(warp, logs).sum()
 
     def best(self, memberships: Floats) -> Warp:
         """Gives each column the bend under which normal populations fit it best."""

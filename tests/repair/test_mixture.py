@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -47,9 +49,32 @@ def test_projections_are_uncorrelated_within_populations_and_part_them(normals):
     frame, labels = normals(4000, rho=0.6, joined=4, gap=3.0)
     sample = sample_of(frame)
     mixture = fit_mixture(sample, np.eye(2)[labels], shared=True)
-    partition = decorrelated(sample, mixture, "", np.random.default_rng(0))
+    partition = decorrelated(sample, mixture, "")
     positions = np.array([c.values(sample.table) for c in partition.coordinates])
     within = np.corrcoef(positions[:, labels == 0])
     assert np.abs(within[np.triu_indices(len(within), 1)]).max() < 0.1
     gaps = positions[:, labels == 1].mean(axis=1) - positions[:, labels == 0].mean(axis=1)
     assert (np.abs(gaps) > positions[:, labels == 0].std(axis=1)).sum() >= 3
+
+
+@pytest.mark.parametrize("d", [3, 4, 9])
+def test_projections_do_not_follow_rounding_errors(normals, d):
+    frame, labels = normals(1000, rho=0.5, joined=d, d=d, gap=3.0)
+    sample = sample_of(frame)
+    mixture = fit_mixture(sample, np.eye(2)[labels], shared=False)
+    noise = 1e-14 * np.random.default_rng(0).normal(size=mixture.means.shape)
+    exact, rounded = (
+        np.array([c.loadings for c in decorrelated(sample, each, "").coordinates])
+        for each in (mixture, replace(mixture, means=mixture.means + noise))
+    )
+    np.testing.assert_allclose(rounded, exact, atol=1e-9)
+
+
+def test_every_projection_parts_two_populations_equally(normals):
+    frame, labels = normals(1000, rho=0.5, joined=6, d=6, gap=3.0)
+    sample = sample_of(frame)
+    mixture = fit_mixture(sample, np.eye(2)[labels], shared=True)
+    loadings = np.array([c.loadings for c in decorrelated(sample, mixture, "").coordinates])
+    gap = mixture.means[1] - mixture.means[0]
+    distance = np.sqrt(gap @ np.linalg.solve(mixture.scatters[0], gap))
+    assert np.abs(loadings @ gap) == pytest.approx([distance / np.sqrt(4)] * 4)
