@@ -85,7 +85,7 @@ def sample_states(
         quiet = not (options.progressbar and is_long((draws + tune) * thin * cost))
         idata = step.sample(draws, tune, thin, kept, quiet)
         states = states_of(model, idata, starts[0], fixed)
-        shares = _shares(posterior, states)
+        shares = shares_of(posterior, states)
         ess, r_hat = convergence(_watched(posterior, states, shares))
         if options.draws or has_converged(ess, r_hat) or thin >= most_thin:
             idata["posterior"] = idata["posterior"].to_dataset().drop_vars(entries)
@@ -139,7 +139,7 @@ def has_converged(ess: Floats, r_hat: Floats) -> bool:
     return bool(ess.min() >= LEAST_ESS and r_hat.max() <= MOST_R_HAT)
 
 
-def _shares(posterior: Posterior, states: Floats) -> Floats:
+def shares_of(posterior: Posterior, states: Floats) -> Floats:
     """(chain, draw, samples, k): the weights, or with covariates their average over the rows."""
     if not isinstance(regression := posterior.extension, Regression):
         return states[:, :, : posterior.binned.layout.n_samples]

@@ -19,7 +19,7 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.limits import MAX_COLUMNS
 from histmix_bayes.model.effect import RandomEffect
 from histmix_bayes.model.histogram_model import HistogramModel, Posterior, model_of
-from histmix_bayes.model.sampling import SamplerOptions, sample_states, states_of
+from histmix_bayes.model.sampling import SamplerOptions, sample_states, shares_of, states_of
 from histmix_bayes.pipeline.choose import choose, with_regression
 from histmix_bayes.pipeline.correct import corrected, with_margins
 from histmix_bayes.pipeline.covariates import with_ranges_of_effects, without_moved_columns
@@ -129,7 +129,7 @@ def from_trace(model: HistogramModel, trace: xr.DataTree, rng: np.random.Generat
     """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
     binned = model.binned
     states = states_of(model, trace, model.start, model.posterior.fixed)
-    fit = corrected(model, trace, states, states[:, :, :1], rng, True)
+    fit = corrected(model, trace, states, shares_of(model.posterior, states), rng, True)
     if len(binned.partition.coordinates) > 1:
         dependence = check_fit(binned.pooled, binned.cells.pool(fit.mean_state()), rng)
         fit = _with_shifts(replace(fit, dependence=dependence), binned, rng)

@@ -65,15 +65,16 @@ def decorrelated(sample: Sample, mixture: Mixture, description: str) -> Partitio
 
     Whitening alone would leave the populations' differences in k - 1 directions, and the model
     needs three that each tell the populations apart. So those are rotated together with three
-    more: the axes along which the populations are narrowest.
+    more, which mix all columns: the narrowest axes would be the differences of near copies.
     """
-    shares, k = mixture.memberships.mean(axis=0), len(mixture.means)
+    shares, (k, d) = mixture.memberships.mean(axis=0), mixture.means.shape
     within = np.tensordot(shares, mixture.scatters, 1)
     offsets = mixture.means - shares @ mixture.means
     between = (offsets.T * shares) @ offsets
+    offsets = offsets[np.argsort(-shares)]  # however the mixture numbers its populations
     variances, axes = np.linalg.eigh(within)
     whitening = axes / np.sqrt(variances) @ axes.T
-    spanned = np.hstack([whitening @ offsets[:-1].T, axes])[:, : k + 2]
+    spanned = np.hstack([whitening @ offsets[:-1].T, _cosines(d)[::-1].T])[:, : k + 2]
     directions = whitening @ np.linalg.qr(spanned)[0]
     directions = directions @ _even_rotation(offsets @ directions)
 
@@ -89,17 +90,22 @@ def decorrelated(sample: Sample, mixture: Mixture, description: str) -> Partitio
 def _even_rotation(means: Floats) -> Floats:
     """Spreads the gap between each two means over all directions, as evenly as it can.
 
-    The cosine transform does so for the first direction. Each turn then raises the sum of the unit
+    The start does so for the first direction. Each turn then raises the sum of the unit
     gaps' absolute coordinates.
     """
     first, second = np.triu_indices(len(means), 1)
     gaps = means[first] - means[second]
     gaps /= np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-9
-    rotation = fft.dct(np.eye(means.shape[1]), norm="ortho", axis=0)
+    rotation = _cosines(means.shape[1])
     for _ in range(_TURNS):
         # The rotation's own term decides the directions in which no means differ.
         rotation = linalg.polar(rotation + gaps.T @ np.sign(gaps @ rotation))[0]
     return rotation
+
+
+def _cosines(size: int) -> Floats:
+    """Orthonormal rows that each mix all coordinates. The first is constant."""
+    return fft.dct(np.eye(size), norm="ortho", axis=0)
 
 
 def _boundary_edges(values: Floats, memberships: Floats) -> Floats:

@@ -36,6 +36,12 @@ def overlapping():
     return frame, hb.fit(frame, 2, covariates="age + group", **QUICK)
 
 
+def test_a_fit_from_its_own_trace_has_the_shares_and_not_the_baseline():
+    fit = hb.fit(people(600, 2.5)[0], 2, covariates="age + group", **QUICK)
+    again = hb.Fit.from_idata(fit.model, fit.idata)
+    assert_allclose(*(each.summary(kind="posterior")["mean"] for each in (again, fit)))
+
+
 def test_with_labels_as_good_as_known_it_is_logistic_regression():
     frame, ill = people(2000, 8)
     effects = hb.fit(frame, 2, covariates="age + group", **QUICK).effects()

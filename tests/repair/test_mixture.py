@@ -78,3 +78,25 @@ def test_every_projection_parts_two_populations_equally(normals):
     gap = mixture.means[1] - mixture.means[0]
     distance = np.sqrt(gap @ np.linalg.solve(mixture.scatters[0], gap))
     assert np.abs(loadings @ gap) == pytest.approx([distance / np.sqrt(4)] * 4)
+
+
+def test_projections_do_not_depend_on_the_numbering_of_the_populations(normals):
+    frame, labels = normals(1500, rho=0.5, joined=6, d=6, gap=3.0)
+    labels[:200], frame.iloc[:200, :2] = 2, frame.iloc[:200, :2] + 8
+    sample = sample_of(frame)
+    first, second = (
+        [c.loadings for c in decorrelated(sample, mixture, "").coordinates]
+        for order in ([0, 1, 2], [2, 0, 1])
+        for mixture in [fit_mixture(sample, np.eye(3)[labels][:, order], shared=False)]
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_projections_stay_uncorrelated_beside_near_copies(normals):
+    frame, labels = normals(1000, d=6, gap=2.0)
+    copies = frame.iloc[:, :3] + 0.04 * np.random.default_rng(1).normal(size=(1000, 3))
+    sample = sample_of(frame.join(copies.add_prefix("copy of ")))
+    partition = decorrelated(sample, fit_mixture(sample, np.eye(2)[labels], shared=True), "")
+    positions = np.array([c.values(sample.table) for c in partition.coordinates])
+    within = np.corrcoef(positions[:, labels == 0])[np.triu_indices(4, 1)]
+    assert abs(within.mean()) < 0.2
