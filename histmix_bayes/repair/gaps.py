@@ -38,7 +38,7 @@ def gaps_as_values(
     if not (binned.cells.codes[:, free] < 0).any():
         return None
     plain = climb(binned.cells, state, prior, 1e-2, 100).state
-    ends = np.append(layout.first_rows[1:], layout.n_rows)
+    ends = layout.row_bounds[1:]
     coordinates = [Levels(c.name, (*range(c.n_bins), None)) for c in binned.partition.coordinates]
     partition = replace(binned.partition, coordinates=tuple(coordinates))
     stated = None if binned.stated is None else np.insert(binned.stated, ends, 0, axis=0)

@@ -56,6 +56,6 @@ def extend(mixture: Mixture, sample: Sample) -> Mixture:
     """The mixture refitted to these rows, if they are more than it has seen."""
     if sample.table.n_rows == len(mixture.memberships):
         return mixture
-    logs = log_densities(sample.warps.applied(mixture.warp)[0], mixture.means, mixture.scatters)
+    logs = log_densities(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)
     memberships = sample.posterior(logs + np.log(mixture.memberships.mean(axis=0) + 1e-12))
     return run_em(sample, memberships, mixture.shared, mixture.warp)

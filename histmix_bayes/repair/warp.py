@@ -39,11 +39,10 @@ class Warps:
 
     def __init__(self, values: Floats) -> None:
         self._values, self._range = values, _range(values)
-        self.straight = _bent(values, *self._range, np.full(values.shape[1], BENDS[0]))[0]
+        self.straight, logs = _bent(values, *self._range, np.full(values.shape[1], BENDS[0]))
         # The variance that rounding adds to each standardised column: no population has less.
-        steps = [
-            np.median(np.diff(np.unique(x[~np.isnan(x)]))) for x in self.applied(self.straight)[0].T
-        ]
+        columns = self.straight.standardised(logs).T
+        steps = [np.median(np.diff(np.unique(x[~np.isnan(x)]))) for x in columns]
         self.rounding = np.clip(steps, 0.01, 1) ** 2 / 12
 
     def applied(self, warp: Warp) -> tuple[Floats, float]:

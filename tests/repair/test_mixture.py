@@ -17,6 +17,10 @@ def sample_of(frame):
     return Sample(table, cut(table, 6), tuple(frame), ())
 
 
+def loadings_of(sample, mixture):
+    return np.array([c.loadings for c in decorrelated(sample, mixture, "").coordinates])
+
+
 def test_densities_with_gaps_are_those_of_the_observed_margins():
     rng = np.random.default_rng(0)
     means, scatters = rng.normal(size=(2, 4)), stats.wishart.rvs(6, np.eye(4), 2, rng)
@@ -63,10 +67,8 @@ def test_projections_do_not_follow_rounding_errors(normals, d):
     sample = sample_of(frame)
     mixture = fit_mixture(sample, np.eye(2)[labels], shared=False)
     noise = 1e-14 * np.random.default_rng(0).normal(size=mixture.means.shape)
-    exact, rounded = (
-        np.array([c.loadings for c in decorrelated(sample, each, "").coordinates])
-        for each in (mixture, replace(mixture, means=mixture.means + noise))
-    )
+    exact = loadings_of(sample, mixture)
+    rounded = loadings_of(sample, replace(mixture, means=mixture.means + noise))
     np.testing.assert_allclose(rounded, exact, atol=1e-9)
 
 
@@ -74,7 +76,7 @@ def test_every_projection_parts_two_populations_equally(normals):
     frame, labels = normals(1000, rho=0.5, joined=6, d=6, gap=3.0)
     sample = sample_of(frame)
     mixture = fit_mixture(sample, np.eye(2)[labels], shared=True)
-    loadings = np.array([c.loadings for c in decorrelated(sample, mixture, "").coordinates])
+    loadings = loadings_of(sample, mixture)
     gap = mixture.means[1] - mixture.means[0]
     distance = np.sqrt(gap @ np.linalg.solve(mixture.scatters[0], gap))
     assert np.abs(loadings @ gap) == pytest.approx([distance / np.sqrt(4)] * 4)
@@ -85,9 +87,8 @@ def test_projections_do_not_depend_on_the_numbering_of_the_populations(normals):
     labels[:200], frame.iloc[:200, :2] = 2, frame.iloc[:200, :2] + 8
     sample = sample_of(frame)
     first, second = (
-        [c.loadings for c in decorrelated(sample, mixture, "").coordinates]
+        loadings_of(sample, fit_mixture(sample, np.eye(3)[labels][:, order], shared=False))
         for order in ([0, 1, 2], [2, 0, 1])
-        for mixture in [fit_mixture(sample, np.eye(3)[labels][:, order], shared=False)]
     )
     np.testing.assert_allclose(first, second, atol=1e-6)
 
