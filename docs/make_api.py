@@ -10,20 +10,20 @@ from histmix_bayes.api.build import BinnedData
 from histmix_bayes.api.convergence import BvmConvergence
 from histmix_bayes.api.estimate import Estimate
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.covariates import CovariateCheck
-from histmix_bayes.checks.independence import Check
+from histmix_bayes.bvm.comparison import BernsteinVonMises
+from histmix_bayes.checks.direct_effects import CovariateCheck
 from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck, Shifts
-from histmix_bayes.repair.result import Repair
-from histmix_bayes.results.accuracy import Roc
-from histmix_bayes.results.bvm import BernsteinVonMises
-from histmix_bayes.results.effects import SharesAt
-from histmix_bayes.results.ellipsoid import Ellipsoid
-from histmix_bayes.results.linear_combinations import LinearCombinations
-from histmix_bayes.results.outcome import Outcome
-from histmix_bayes.results.tables import Criteria
+from histmix_bayes.cross_validation.reference import ReferenceCheck
+from histmix_bayes.cross_validation.result import BinSelection
+from histmix_bayes.goodness_of_fit.independence import Check
 from histmix_bayes.selection.number import KSelection
-from histmix_bayes.selection.reference import ReferenceCheck
-from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.sensitivity.result import Repair
+from histmix_bayes.tables.accuracy import Roc
+from histmix_bayes.tables.criteria import Criteria
+from histmix_bayes.tables.effects import SharesAt
+from histmix_bayes.tables.ellipsoid import Ellipsoid
+from histmix_bayes.tables.linear_combinations import LinearCombinations
+from histmix_bayes.tables.outcome import Outcome
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {

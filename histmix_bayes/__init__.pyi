@@ -9,15 +9,15 @@ from .api.latent_classes import latent_classes
 from .api.load import load
 from .api.prevalence import prevalence
 from .api.result import Fit
-from .efficiency.fisher import efficient_information
+from .cross_validation.bins import select_bins
+from .cross_validation.reference import check_reference
+from .fisher.information import efficient_information
+from .gibbs.step import LabelGibbs
 from .kernels.spectral import SpectralError
 from .model.distribution import HistogramMixture
-from .model.step import LabelGibbs
 from .reading.cautions import TableWarning
-from .results.verdict import FitWarning
-from .selection.bins import select_bins
+from .report.verdict import FitWarning
 from .selection.number import select_k
-from .selection.reference import check_reference
 
 __all__ = [
     "Comparison",

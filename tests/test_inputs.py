@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import logsumexp
 
 import histmix_bayes as hb
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.limits import MAX_BINS, MAX_POPULATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
@@ -214,7 +214,7 @@ def test_every_seed_finds_the_best_of_many_optima():
     assert np.ptp(logliks) < 1
     layout = fits[0].cells.layout
     starts = [layout.normalise(rng.gamma(1, size=(layout.n_rows, 4))) for _ in range(12)]
-    reached = np.array([climb(fits[0].cells, start).objective for start in starts])
+    reached = np.array([run_em(fits[0].cells, start).objective for start in starts])
     assert min(logliks) > reached.max() - 1 and (reached < min(logliks) - 10).sum() >= 3
 
 

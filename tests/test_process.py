@@ -19,10 +19,11 @@ import pytest
 from pymc.backends.ndarray import NDArray
 
 import histmix_bayes as hb
+from histmix_bayes.gibbs import step
+from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.interrupts import interruptible
 from histmix_bayes.kernels import chain
-from histmix_bayes.model import step
-from histmix_bayes.model.sampling import SamplerOptions, sample_states
+from histmix_bayes.model import sampling
 from histmix_bayes.threads import in_threads, threads
 
 PACKAGE = Path(hb.__file__).parent
@@ -37,7 +38,9 @@ def model():
 def sample(model, **options):
     options = SamplerOptions(**{"draws": 50, "tune": 80, "progressbar": False} | options)
     with threads(options.cores), patch.object(step, "_THREADED_NANOSECONDS", 0):
-        return sample_states(model, [model.start], options, np.random.default_rng(0))[1]
+        return sampling.sample(model, [model.definition.start], options, np.random.default_rng(0))[
+            1
+        ].states
 
 
 def python(*arguments, path, **variables):
@@ -50,7 +53,7 @@ def python(*arguments, path, **variables):
 
 
 def test_other_threads_draw_chains_and_change_no_draw(model, monkeypatch):
-    alone, draw, others_began = sample(model, cores=1), chain.Chain.draw, threading.Event()
+    alone, draw, others_began = sample(model, cores=1), chain.GibbsChain.draw, threading.Event()
 
     def after_another_thread(self, n, *args, **kwargs):
         if threading.current_thread() is not threading.main_thread():
@@ -58,7 +61,7 @@ def test_other_threads_draw_chains_and_change_no_draw(model, monkeypatch):
         assert n == 1 or others_began.wait(600)
         return draw(self, n, *args, **kwargs)
 
-    monkeypatch.setattr(chain.Chain, "draw", after_another_thread)
+    monkeypatch.setattr(chain.GibbsChain, "draw", after_another_thread)
     for cores in (2, 3, 9):
         others_began.clear()
         assert np.array_equal(sample(model, cores=cores), alone)
@@ -69,7 +72,7 @@ UNGUARDED = """
 import multiprocessing, os
 import histmix_bayes as hb
 from histmix_bayes import threads
-from histmix_bayes.model import step
+from histmix_bayes.gibbs import step
 
 print("began")
 step._THREADED_NANOSECONDS = threads._LEAST_SECONDS = 0  # every fit is a long one
@@ -136,7 +139,7 @@ def test_ctrl_c_ends_sampling(model, monkeypatch, cores, owner, method, call, in
 
 @pytest.mark.usefixtures("keyboard")
 def test_ctrl_c_stops_a_thread_in_the_middle_of_its_chain(model, monkeypatch):
-    draw, shutdown = chain.Chain.draw, ThreadPoolExecutor.shutdown
+    draw, shutdown = chain.GibbsChain.draw, ThreadPoolExecutor.shutdown
     began, ending, batches = threading.Event(), threading.Event(), []
 
     def held(self, *args, **kwargs):
@@ -146,7 +149,7 @@ def test_ctrl_c_stops_a_thread_in_the_middle_of_its_chain(model, monkeypatch):
             ending.wait(600)
         return draw(self, *args, **kwargs)
 
-    monkeypatch.setattr(chain.Chain, "draw", held)
+    monkeypatch.setattr(chain.GibbsChain, "draw", held)
     monkeypatch.setattr(NDArray, "record", lambda *_, **__: began.wait(600) and press_ctrl_c())
     monkeypatch.setattr(
         ThreadPoolExecutor, "shutdown", lambda *a, **k: ending.set() or shutdown(*a, **k)

@@ -18,7 +18,7 @@ import histmix_bayes as hb
 from benchmarks.coverage.cases import CASES, TWO_PERCENT
 from benchmarks.coverage.replicate import match_to_truth
 from benchmarks.scenarios import SCENARIOS, grid
-from histmix_bayes.efficiency import correction, shrinkage
+from histmix_bayes.fisher import correction, shrinkage
 from histmix_bayes.pipeline.correct import sandwich_of
 
 POPULATIONS = SCENARIOS | {case.name: case.populations for case in CASES if case.group == "wide"}
@@ -85,12 +85,12 @@ def replicate(name, n, replication):
         options = {"repair": False, "draws": 500, "random_seed": replication, "progressbar": False}
         with warnings.catch_warnings(action="ignore"):
             fit = call(data, shares.shape[1], bins=bins, **options)
-        binned, state = fit.posterior.binned, fit.mean_state()
+        binned, state = fit.definition.binned, fit.mean_state()
         pooled, omega = binned.cells.pool(state)[0], binned.layout.omega(state)
         return fit, shares[:, match_to_truth(binned.codes, labels, pooled, omega)]
 
     fit, truth = fitted("auto")
-    binned, states = fit.posterior.binned, fit.states()
+    binned, states = fit.definition.binned, fit.states()
     sandwich = sandwich_of(binned, states, rng)
 
     def stepped(change=nullcontext):

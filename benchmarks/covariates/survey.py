@@ -67,7 +67,10 @@ def replicate(number, replication, true):
         found.items(), [(None, ""), ("corrected", ", own")]
     ):
         row[name + suffix] = 100.0 * (table(kind)["lower"] <= true[name] <= table(kind)["upper"])
-    return row | {"dependence": 100.0 * (not fit.dependence.ok), "direct": 100.0 * bool(fit.direct)}
+    return row | {
+        "dependence": 100.0 * (not fit.dependence.ok),
+        "direct": 100.0 * ("direct effects" in fit.findings),
+    }
 
 
 def study(replications, jobs):

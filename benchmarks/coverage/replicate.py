@@ -10,14 +10,14 @@ from scipy.optimize import linear_sum_assignment
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut_many
-from histmix_bayes.efficiency.correction import corrected_draws
-from histmix_bayes.efficiency.identification import is_identified
-from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.cross_validation.held_out import LADDER
+from histmix_bayes.fisher.correction import corrected_draws
+from histmix_bayes.fisher.identification import is_identified
+from histmix_bayes.kernels.chain import GibbsChain
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.selection.cross_validation import LADDER
 
 FIXED_BIN_REPLICATIONS = 60
 
@@ -81,6 +81,6 @@ def quick_draws(binned, rng):
     """Corrected draws and the mean state on fixed bins, from `fit`'s kernels in a shorter run."""
     cells, prior = binned.cells, Prior().concentrations(binned.cells, binned.k)
     start = find_modes(cells, binned.k, rng, prior, 6, 1e-2)[0].state
-    states = Chain(cells, prior, start, rng, "gibbs").draw(110, thin=10)[10:]
+    states = GibbsChain(cells, prior, start, rng, "gibbs").draw(110, thin=10)[10:]
     relabel(cells.layout, states, start)
     return corrected_draws(cells, states, rng, n_bases=10)[:, 0], states.mean(axis=0)

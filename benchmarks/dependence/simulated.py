@@ -10,9 +10,9 @@ from scipy import stats
 import histmix_bayes as hb
 from benchmarks.dependence.real import answer_of, judge, matched
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.checks.independence import check_fit
+from histmix_bayes.goodness_of_fit.independence import check_fit
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline.choose import search
+from histmix_bayes.pipeline.mode import search
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.reading.frames import read_table
 

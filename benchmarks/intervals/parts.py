@@ -6,8 +6,8 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.intervals.tasks import CATEGORICAL, CONTINUOUS, OTHERS
-from histmix_bayes.pipeline import widening
-from histmix_bayes.repair import effects, missing, projection, propose, search, splits, warp
+from histmix_bayes.pipeline import alternatives as widening
+from histmix_bayes.sensitivity import effects, missing, projection, propose, search, splits, warp
 
 
 class Part(NamedTuple):

@@ -36,7 +36,7 @@ def _outcome(fit, table, truth, start):
         "ends": default[ENDS].to_numpy().tolist(),
         "model": fit.repair.leading if fit.repair else "",
         "no_problem": "No problem was found" in fit.report(),
-        "one_trait": bool(fit.one_trait),
+        "one_trait": "one trait" in fit.findings,
         "seconds": time.process_time() - start,
     }
 

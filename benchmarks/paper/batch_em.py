@@ -23,7 +23,7 @@ def smaller_weights(values, blocks, n_bins, n_starts, rng):
         cells, counts, n_used = _occupied_cells(values[np.flatnonzero(blocks[b])], n_bins)
         best = -np.inf
         for _ in range(n_starts):
-            share, loglik = _climb(cells, counts, n_used, rng)
+            share, loglik = _squarem(cells, counts, n_used, rng)
             if loglik > best:
                 best, weights[b] = loglik, min(share, 1 - share)
     return weights
@@ -55,7 +55,7 @@ def _occupied_cells(values, n_bins):
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _climb(cells, counts, n_used, rng):
+def _squarem(cells, counts, n_used, rng):
     """EM from equal weights and uniformly random histograms: a weight and the log-likelihood."""
     omega, totals = rng.standard_exponential((n_used, 2)), np.empty((n_used, 2))
     first_scale, second_scale = 0.5 / omega[:, 0].sum() ** 3, 0.5 / omega[:, 1].sum() ** 3

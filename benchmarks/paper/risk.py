@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.paper.batch_em import smaller_weights
-from histmix_bayes.selection.schemes import SCHEMES, split
+from histmix_bayes.cross_validation.schemes import SCHEMES, split
 from histmix_bayes.simulation import paper_simulation
 
 REFERENCE_POWER = 2

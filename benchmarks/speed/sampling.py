@@ -56,7 +56,9 @@ def measure(sample, seeds=SEEDS):
 def compare(name, n, draws=10_000, **nutpie_options):
     k, arguments = SCENARIOS[name].k, table(name, n)
     model = hb.build_model(k=k, bin_prior=1, **arguments)
-    peer_model = peers.label_free_model(model.cells.codes, model.cells.counts, k, N_BINS)
+    peer_model = peers.label_free_model(
+        model.definition.binned.cells.codes, model.definition.binned.cells.counts, k, N_BINS
+    )
     compiled = peers.compile_nutpie(peer_model, model.initial_point())  # from our mode, for free
     ours(arguments, k, 100, 0)
 

@@ -10,7 +10,7 @@ import numpy as np
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.speed import tables
-from histmix_bayes.efficiency import correction
+from histmix_bayes.fisher import correction
 from histmix_bayes.kernels import chain
 
 SEEDS = range(5)
@@ -32,7 +32,7 @@ def simulated(name, n, **options):
 def main():
     warnings.simplefilter("ignore")
     normal = "3,000 × 40 normals", {"data": tables.normal(3000, 40, 3), "k": 3}
-    even_sweeps = patch.object(chain.Chain, "_paths_for_a_sweep", lambda _: chain.SWEEP_EVERY)
+    even_sweeps = patch.object(chain.GibbsChain, "_paths_for_a_sweep", lambda _: chain.SWEEP_EVERY)
     for part, switch, (name, options) in [
         ("fewer base states", patch.object(correction, "_SETTLED", 0), normal),
         ("pooled cells", patch.object(correction, "_DRAWN_CELLS", 10**6), simulated("p3", 5000)),

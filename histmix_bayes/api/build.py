@@ -1,6 +1,6 @@
 """`build_model` and `bin_data`: for people who sample the PyMC model, or write their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,17 @@ from histmix_bayes.binning.partition import Codes, Partition
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
-from histmix_bayes.model.histogram_model import (
-    HistogramModel,
-    Posterior,
-    Sampler,
-    add_histograms,
-    model_of,
-)
-from histmix_bayes.pipeline.choose import search
+from histmix_bayes.model.base import Model, Sampler
+from histmix_bayes.model.graph import HistogramModel, graph_of
+from histmix_bayes.model.variables import add_histograms
+from histmix_bayes.permutation import permute
+from histmix_bayes.pipeline.mode import search
 from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.run import order_of, setup_of
+from histmix_bayes.pipeline.posterior import setup_of
+from histmix_bayes.pipeline.run import order_of
 from histmix_bayes.reading.frames import read_table
-from histmix_bayes.results.summary import figures
 from histmix_bayes.seeds import stream
+from histmix_bayes.tables.estimates import figures
 
 
 def build_model(
@@ -67,9 +65,10 @@ def build_model(
     )
     binned, _ = Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
     found = search(binned, prior, rng)[0]
-    found = found.reordered(order_of(found.start[0], binned.stated))
+    numbers = binned.populations if binned.labels is None else None  # which are given afresh
+    found = permute(found, order_of(found.start[0], binned.user_prior), numbers)
     setup = setup_of(table, found.binned, found)
-    return model_of(found._replace(sampler=sampler), setup)
+    return graph_of(replace(found, sampler=sampler), setup)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +90,7 @@ class BinnedData:
     codes: Codes
     counts: Floats
     partition: Partition
-    _mode: Posterior
+    _mode: Model
 
     @property
     def theta(self) -> Floats:
@@ -109,7 +108,9 @@ class BinnedData:
         It has the prior of `fit` and the dimensions population, column and bin. Every chain
         starts near the mode, so that all chains number the populations alike.
         """
-        return add_histograms(*self._mode[:4])
+        return add_histograms(
+            self._mode.binned, self._mode.concentrations, self._mode.start, "nuts"
+        )
 
     def __repr__(self) -> str:
         return (
@@ -148,7 +149,6 @@ def bin_data(
     model = build_model(
         data, k, bins, bin_prior=bin_prior, missing=missing, random_seed=random_seed, **reading
     )
-    binned = model.binned
+    binned = model.definition.binned
     row_counts = np.ones(len(binned.codes)) if binned.counts is None else binned.counts
-    mode = Posterior(binned, model.concentrations, model.start, "nuts")
-    return BinnedData(binned.codes, row_counts.astype(float), binned.partition, mode)
+    return BinnedData(binned.codes, row_counts.astype(float), binned.partition, model.definition)

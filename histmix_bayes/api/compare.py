@@ -3,14 +3,14 @@
 from typing import Any
 
 from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.checks.labelled_rows import with_both_readings
+from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.beside import Given, with_beside
+from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_samples
-from histmix_bayes.results.readings import with_both_readings
 from histmix_bayes.results.record import Record
 
 
@@ -88,14 +88,14 @@ def compare(
     """
     prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = Given.of(samples, missing, covariates, survey_weights, clusters, strata)
+    given = DesignArguments.of(samples, missing, covariates, survey_weights, clusters, strata)
     roles = Roles(columns, counts, labels, missing, by, prior.columns, given.names)
 
     def fitted(in_shares: bool | None) -> Record:
         table = read_samples(samples, roles, labelled, in_shares)
         size = populations_in(table, k)
-        table, terms = with_beside(table, given, size, bool(in_shares))
+        table, terms = with_design(table, given, size, bool(in_shares))
         plan = Plan(size, bins, prior, tied, blocks, scheme, in_shares, repair, classifier)
-        return run(table, plan._replace(covariates=terms), options, random_seed, roles.by_column)
+        return run(table, plan.with_covariates(terms), options, random_seed, roles.by_column)
 
     return Comparison.of(with_both_readings(fitted, labels_in_shares), warn=True)

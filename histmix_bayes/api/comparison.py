@@ -9,7 +9,7 @@ import pandas as pd
 from histmix_bayes.api.result import Fit
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.results.draws import Kind, with_student_tails
-from histmix_bayes.results.summary import summarise
+from histmix_bayes.tables.estimates import summarise
 
 
 class Comparison(Fit):

@@ -15,7 +15,7 @@ from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.limits import whole
 from histmix_bayes.reading.columns import read_numbers
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.results.verdict import FitWarning
+from histmix_bayes.report.verdict import FitWarning
 from histmix_bayes.seeds import streams
 
 _PER_ROW = ("labels", "survey_weights", "clusters", "strata")
@@ -107,7 +107,7 @@ def bvm_convergence(
 
 
 def _read_counts(source: Source, counts: Any) -> Ints:
-    raw = source.beside(counts, "counts")
+    raw = source.column_for(counts, "counts")
     values = read_numbers(raw)
     if not ((values >= 0) & (values % 1 == 0)).all() or values.sum() > _MOST_INDIVIDUALS:
         raise ValueError(
@@ -148,7 +148,7 @@ def _subsample(source: Source, drawn: Ints, options: dict[str, Any]) -> tuple[An
         if not (given is None or given in source or isinstance(given, str | int)):
             if role == "labels" and options.get("labelled") is not None:
                 continue  # they are the reference's
-            options[role] = source.beside(given, role).values[rows]
+            options[role] = source.column_for(given, role).values[rows]
     if (counts := options.get("counts")) is None:
         return part, options
     if counts not in source:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.efficiency.estimators import Settings, find_estimator
-from histmix_bayes.efficiency.fisher import influence
+from histmix_bayes.fisher.estimators import Settings, find_estimator
+from histmix_bayes.fisher.information import influence
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.limits import read_k
+from histmix_bayes.permutation import permute
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import order_of
 from histmix_bayes.reading.frames import read_table
@@ -173,11 +174,11 @@ def _estimate(
 ) -> Estimate:
     run, (binned, _) = find_estimator(estimator), plan.cut(table, rng)
     state, n_best = run(binned.cells, plan.k, settings, rng)
-    order = order_of(state[0], binned.stated)
-    binned, state = binned if binned.labels is None else binned.reordered(order), state[:, order]
+    order = order_of(state[0], binned.user_prior)
+    binned, state = binned if binned.labels is None else permute(binned, order), state[:, order]
     return Estimate(
         getattr(estimator, "__name__", str(estimator)),
-        climb(binned.cells, state, max_cycles=0).objective,
+        run_em(binned.cells, state, max_cycles=0).objective,
         None if n_best is None else settings.n_starts,
         n_best,
         binned.partition,

@@ -3,14 +3,14 @@
 from typing import Any
 
 from histmix_bayes.api.result import Fit
+from histmix_bayes.checks.labelled_rows import with_both_readings
+from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.beside import Given, with_beside
+from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import populations_in, read_with_reference
-from histmix_bayes.results.readings import with_both_readings
 from histmix_bayes.results.record import Record
 
 
@@ -121,7 +121,7 @@ def fit(
     """
     prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = Given.of(data, missing, covariates, survey_weights, clusters, strata)
+    given = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
     roles = Roles(columns, counts, labels, missing, None, prior.columns, given.names)
     if labelled is not None and labels_in_shares is None:
         labels_in_shares = False
@@ -129,8 +129,8 @@ def fit(
     def fitted(in_shares: bool | None) -> Record:
         table = read_with_reference(data, roles, labelled, bool(in_shares))
         size = populations_in(table, k)
-        table, terms = with_beside(table, given, size, bool(in_shares))
+        table, terms = with_design(table, given, size, bool(in_shares))
         plan = Plan(size, bins, prior, tied, blocks, scheme, in_shares, repair, classifier)
-        return run(table, plan._replace(covariates=terms), options, random_seed)
+        return run(table, plan.with_covariates(terms), options, random_seed)
 
     return Fit.of(with_both_readings(fitted, labels_in_shares), warn=True)

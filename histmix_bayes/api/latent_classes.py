@@ -5,11 +5,11 @@ from typing import Any
 
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.api.result import Fit
+from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.beside import Given, with_beside
+from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import (
     are_samples,
@@ -17,7 +17,7 @@ from histmix_bayes.reading.samples import (
     read_samples,
     read_with_reference,
 )
-from histmix_bayes.results.tables import criteria
+from histmix_bayes.tables.criteria import criteria
 
 
 def latent_classes(
@@ -74,13 +74,13 @@ def latent_classes(
     """
     prior = Prior.given(weight_prior, bin_prior)
     options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = Given.of(data, missing, covariates, survey_weights, clusters, strata)
+    given = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
     roles = Roles(columns, counts, None, missing, by, prior.columns, given.names)
     read = read_samples if by is not None or are_samples(data) else read_with_reference
     table = read(data, roles, None, False)
     k = populations_in(table, k)
-    table, terms = with_beside(table, given, k, False)
-    plan = Plan(k, bins, prior, tied, blocks, covariates=terms)
+    table, terms = with_design(table, given, k, False)
+    plan = Plan(k, bins, prior, tied, blocks).with_covariates(terms)
     record = run(table, plan, options, random_seed, roles.by_column)
     record = replace(record, fit_statistics=criteria(record).dropna().to_dict())
     return (Comparison if table.sample_names else Fit).of(record, warn=True)

@@ -8,13 +8,13 @@ import numpy as np
 
 from histmix_bayes.api.comparison import Comparison
 from histmix_bayes.api.result import Fit
-from histmix_bayes.binning.stated import concentrations, misread_pair
+from histmix_bayes.binning.user_priors import concentrations, misread_pair
+from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.sampling import SamplerOptions
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.beside import Given, with_beside
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.results import Positive, positive_bins, read_tests
 from histmix_bayes.reading.samples import are_samples, read_samples, read_with_reference
@@ -102,7 +102,7 @@ def prevalence(
                 raise ValueError(misread_pair("The prior of the prevalence", a, b))
     in_shares = labelled is None if labels_in_shares is None else labels_in_shares
     informed = {name for priors in given.values() for name in priors}
-    beside = Given.of(data, missing, covariates, survey_weights, clusters, strata)
+    beside = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
     roles = Roles(columns, counts, labels, missing, by, informed, beside.names)
     read = read_samples if by is not None or are_samples(data) else read_with_reference
     table, tests = read_tests(read(data, roles, labelled, in_shares), positive, labels)
@@ -112,9 +112,9 @@ def prevalence(
         prior = replace(prior, otherwise=_bin_priors(table, tests, dict.fromkeys(given, flat)))
     if in_shares and labels_in_shares is None:
         _require_both_verdicts(table)
-    table, terms = with_beside(table, beside, 2, in_shares)
-    plan = Plan(
-        2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests, covariates=terms
+    table, terms = with_design(table, beside, 2, in_shares)
+    plan = Plan(2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests).with_covariates(
+        terms
     )
     record = run(table, plan, options, random_seed, roles.by_column)
     return (Comparison if table.sample_names else Fit).of(record, warn=True)
@@ -126,13 +126,13 @@ def _bin_priors(
     """A Beta prior of a sum of bins is a Dirichlet one that shares out its parameters."""
     yes_no = {name: own for name, own in tests.items() if isinstance(own, tuple)}
     priors: dict[Hashable, Any] = {}
-    for j, (measure, stated) in enumerate(given.items()):
-        if others := [name for name in stated if name not in yes_no]:
+    for j, (measure, user_prior) in enumerate(given.items()):
+        if others := [name for name in user_prior if name not in yes_no]:
             raise ValueError(
                 f"`{measure}` names {abridged(others)}, but the yes/no tests are "
                 f"{abridged(list(yes_no)) or 'none'}. A graded test has no one {measure}."
             )
-        for name, belief in stated.items():
+        for name, belief in user_prior.items():
             subject = f"The prior of the {measure} of {name!r}"
             a, b = concentrations(belief, 2, subject, "Beta parameter")
             # An accuracy whose first parameter is below 1 would be likeliest near 0.

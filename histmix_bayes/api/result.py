@@ -12,32 +12,35 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from histmix_bayes.checks.covariates import CovariateCheck, Direct
-from histmix_bayes.checks.independence import NotChecked
-from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck
+from histmix_bayes.bvm.comparison import BernsteinVonMises, failed_assumption, total_variation
+from histmix_bayes.checks.direct_effects import CovariateCheck, DirectEffects
+from histmix_bayes.checks.shifts import ComparisonCheck, LabelledCheck, Shifts
+from histmix_bayes.goodness_of_fit.covariates import DirectEffect
+from histmix_bayes.goodness_of_fit.independence import NotChecked
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.model.histogram_model import model_of
+from histmix_bayes.model.graph import graph_of
 from histmix_bayes.pipeline.correct import needs_correcting
 from histmix_bayes.pipeline.outcome import outcome_of
 from histmix_bayes.pipeline.run import from_trace
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reference.score import score_of
-from histmix_bayes.results import display, membership, tables, verdict
-from histmix_bayes.results.accuracy import Roc, accuracy_table, roc_curve
-from histmix_bayes.results.bvm import BernsteinVonMises, failed_assumption, total_variation
+from histmix_bayes.report import display, verdict
+from histmix_bayes.report.methods import methods
 from histmix_bayes.results.draws import Kind, computed_kind
-from histmix_bayes.results.effects import SharesAt, effects_table, shares_at
-from histmix_bayes.results.ellipsoid import Ellipsoid
-from histmix_bayes.results.histograms import histogram_table, most_telling
-from histmix_bayes.results.latent_classes import item_profiles
-from histmix_bayes.results.linear_combinations import LinearCombinations
-from histmix_bayes.results.methods import methods
-from histmix_bayes.results.outcome import Outcome
-from histmix_bayes.results.priors import beliefs
 from histmix_bayes.results.record import Record
-from histmix_bayes.results.summary import summarise
 from histmix_bayes.seeds import stream
 from histmix_bayes.storage import netcdf
+from histmix_bayes.tables import criteria as tables
+from histmix_bayes.tables import membership
+from histmix_bayes.tables.accuracy import Roc, accuracy_table, roc_curve
+from histmix_bayes.tables.effects import SharesAt, effects_table, shares_at
+from histmix_bayes.tables.ellipsoid import Ellipsoid
+from histmix_bayes.tables.estimates import summarise
+from histmix_bayes.tables.histograms import histogram_table, most_telling
+from histmix_bayes.tables.linear_combinations import LinearCombinations
+from histmix_bayes.tables.outcome import Outcome
+from histmix_bayes.tables.priors import beliefs
+from histmix_bayes.tables.profiles import item_profiles
 
 _MOST_PANELS = 12
 
@@ -86,7 +89,7 @@ class Fit(Record):
     @cached_property
     def model(self) -> Any:
         """The `pm.Model` that gives the estimate. None in a fit saved without its rows."""
-        return self.posterior and model_of(self.posterior, self.setup)
+        return self.definition and graph_of(self.definition, self.setup)
 
     @property
     def populations(self) -> tuple[Hashable, ...]:
@@ -193,13 +196,17 @@ class Fit(Record):
         a `CovariateCheck`. Where nothing could be tested, `testable` is False, and it says why.
         """
         found: Any = self.dependence or NotChecked.of(self.setup.categories, self.setup.scored)
-        if self.shifts is not None and self.dependence is not None and not self.setup.samples:
-            found = LabelledCheck(**vars(self.dependence), shifts=self.shifts)
-        elif self.shifts is not None:
-            found = ComparisonCheck(self.shifts, self.dependence)
+        shifts, direct = self.finding(Shifts), self.finding(DirectEffects)
+        if shifts is not None and self.dependence is not None and not self.setup.samples:
+            found = LabelledCheck(**vars(self.dependence), shifts=shifts)
+        elif shifts is not None:
+            found = ComparisonCheck(shifts, self.dependence)
         if self.setup.covariates is None or self.setup.scored:
             return found
-        return CovariateCheck(pd.DataFrame(list(self.direct), columns=list(Direct._fields)), found)
+        return CovariateCheck(
+            pd.DataFrame(direct.effects if direct else [], columns=list(DirectEffect._fields)),
+            found,
+        )
 
     def predict_proba(
         self, data: Any, kind: Kind | None = None, *, sample: Hashable = None

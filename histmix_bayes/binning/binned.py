@@ -1,18 +1,19 @@
 """The user's rows as bin numbers."""
 
 import zlib
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from histmix_bayes.binning.partition import Codes, Partition
-from histmix_bayes.efficiency.rowwise import Rows
+from histmix_bayes.fisher.rowwise import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
-from histmix_bayes.reading.table import Beside, Table
+from histmix_bayes.permutation import ByPopulation, Populations
+from histmix_bayes.reading.dataset import Dataset
+from histmix_bayes.reading.table import Table
 
 NOTHING_UNLABELLED = (
     "Every row has a label, or else no value, so there is nothing to estimate. Leave `labels` "
@@ -21,21 +22,15 @@ NOTHING_UNLABELLED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Binned:
-    """A table cut by a partition, for k populations. Rows are in the input's order."""
+class Binned(Dataset):
+    """A dataset whose values are bin numbers, for k populations. Rows are in the input's order."""
 
     partition: Partition
-    codes: Codes
-    populations: tuple[Hashable, ...]  # their names: labels, or else numbers
-    counts: Ints | None = None
-    labels: Ints | None = None  # each row's population, -1 where unknown
+    codes: Codes  # (rows, coordinates), -1 where missing
+    populations: Populations  # their names: labels, or else numbers
     labels_in_shares: bool = False  # whether labelled rows are a random part of their sample
-    samples: Ints | None = None  # each row's sample; None if there is one
-    sample_names: tuple[Hashable, ...] = ()
-    stated: Floats | None = None  # as in `Cells`
-    beside: Beside | None = None
+    user_prior: ByPopulation | None = None  # as in `Cells`
     design_effect: float = 1.0  # by which the checks' variances are multiplied
-    feedback: bool = True  # False for the cut posterior: only labelled rows teach the histograms
 
     @classmethod
     def of(
@@ -55,12 +50,8 @@ class Binned:
             partition,
             partition.encode(table) if codes is None else codes,
             (*names, *others),
-            table.counts,
-            table.labels if names else None,
             bool(labels_in_shares),
-            table.samples,
-            table.sample_names,
-            beside=table.beside,
+            **(table if names else replace(table, labels=None)).row_data,
         )
         if names and not binned.cells.n:
             raise ValueError(NOTHING_UNLABELLED)
@@ -85,29 +76,20 @@ class Binned:
         """The populations that have rows of known label."""
         return np.arange(0) if self.labels is None else np.unique(self.labels[self.labels >= 0])
 
-    def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> "Binned":
-        """With its populations in this order. Labels follow them, and numbers are given afresh."""
-        stated = None if self.stated is None else self.stated[:, order]
-        if self.labels is None:
-            other = replace(self, populations=names or self.populations, stated=stated)
-            if stated is None:
-                vars(other).update(cells=self.cells)  # which take long to count
-            return other
-        labels = np.append(np.argsort(order), -1)[self.labels]
-        names = names or tuple(self.populations[j] for j in order)
-        return replace(self, populations=names, labels=labels, stated=stated)
+    def _values_at(self, rows: Ints) -> dict[str, Codes]:
+        return {"codes": self.codes[rows]}
 
     @cached_property
     def pooled(self) -> "Binned":
         """All samples as one, and without their priors."""
-        if self.samples is None and self.stated is None:
+        if self.samples is None and self.user_prior is None:
             return self
-        return replace(self, samples=None, sample_names=(), stated=None)
+        return replace(self, samples=None, sample_names=(), user_prior=None)
 
     @cached_property
     def cells(self) -> Cells:
-        if self.stated is not None:
-            return replace(replace(self, stated=None).cells, stated=self.stated)
+        if self.user_prior is not None:
+            return replace(replace(self, user_prior=None).cells, user_prior=self.user_prior)
         if self.labels is None:
             return Cells.count(self.layout, self.codes, self.counts, self.samples)
         counts = np.ones(len(self.codes)) if self.counts is None else self.counts
@@ -120,12 +102,12 @@ class Binned:
 
     @cached_property
     def rows(self) -> Rows:
-        n, beside = len(self.codes), self.beside or Beside()
+        n = len(self.codes)
         labels = np.full(n, -1) if self.labels is None else self.labels
         counted = (self.codes >= 0).any(axis=1) & (self.labels_in_shares | (labels < 0))
         counts = np.where(counted, 1.0 if self.counts is None else self.counts, 0.0)
-        weights = counts if beside.survey is None else beside.survey.weights * counted
-        covariates = np.zeros((n, 0)) if beside.covariates is None else beside.covariates
+        weights = counts if self.survey is None else self.survey.weights * counted
+        covariates = np.zeros((n, 0)) if self.covariates is None else self.covariates
         return Rows(
             *_distinct(self.layout, self.codes, self.samples), labels, counts, weights, covariates
         )

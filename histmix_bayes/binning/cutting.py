@@ -6,7 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.islands import Island, find_islands, shared_islands, with_islands
+from histmix_bayes.binning.isolated_clusters import (
+    Island,
+    find_islands,
+    shared_islands,
+    with_islands,
+)
 from histmix_bayes.binning.partition import Block, Coordinate, Intervals, Levels, Partition
 from histmix_bayes.binning.quantiles import Quantiles, Ranks
 from histmix_bayes.kernels.layout import Floats

@@ -31,9 +31,9 @@ def in_canonical_order(binned: Binned) -> Reordered:
     """With the coordinates in `canonical_order`."""
     order = canonical_order(binned.cells.codes, binned.cells.counts)
     partition, rows = permuted(binned.partition, order, binned.layout.n_samples)
-    stated = None if binned.stated is None else binned.stated[rows]
+    user_prior = None if binned.user_prior is None else binned.user_prior[rows]
     codes = binned.codes[:, order]
-    return Reordered(replace(binned, partition=partition, codes=codes, stated=stated), rows)
+    return Reordered(replace(binned, partition=partition, codes=codes, user_prior=user_prior), rows)
 
 
 def in_order_of(partition: Partition, names: Sequence[Hashable]) -> tuple[Partition, Ints]:
@@ -48,8 +48,8 @@ def in_order_of(partition: Partition, names: Sequence[Hashable]) -> tuple[Partit
     def tidied(c: Coordinate) -> Coordinate:
         if not isinstance(c, Block):
             return c
-        order = order_of(c.members)
-        return Block(tuple(c.members[m] for m in order), c.combinations[:, order])
+        order = order_of(c.parts)
+        return Block(tuple(c.parts[m] for m in order), c.combinations[:, order])
 
     partition = replace(partition, coordinates=tuple(map(tidied, partition.coordinates)))
     return permuted(partition, order_of(partition.coordinates), 1)

@@ -8,10 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from histmix_bayes.binning.gaps import gaps_follow_members
+from histmix_bayes.binning.missing_values import gaps_follow_members
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.reading.table import Table
+
+MOST_COARSE_ENTRIES = 400  # of a state: a chain with a random effect is too slow beyond it
 
 type Codes = NDArray[np.int16]
 
@@ -117,17 +119,17 @@ class Block:
     them would bias the fit. If the gaps follow another column, it is keeping them that would.
     """
 
-    members: tuple[Coordinate, ...]
-    combinations: Ints  # (bins, members)
+    parts: tuple[Coordinate, ...]
+    combinations: Ints  # (bins, parts)
 
     @classmethod
-    def seen_in(cls, table: Table, members: tuple[Coordinate, ...]) -> "Block":
-        codes = np.column_stack([member.encode(table) for member in members])
-        seen = codes[rank_rows(list(codes.T), [member.n_bins for member in members])[1]]
+    def seen_in(cls, table: Table, parts: tuple[Coordinate, ...]) -> "Block":
+        codes = np.column_stack([member.encode(table) for member in parts])
+        seen = codes[rank_rows(list(codes.T), [member.n_bins for member in parts])[1]]
         complete, some = (seen >= 0).all(axis=1), (seen >= 0).any(axis=1)
-        names = [name for member in members for name in member.columns]
+        names = [name for member in parts for name in member.columns]
         keep_gaps = complete.any() and (some > complete).any() and gaps_follow_members(table, names)
-        return cls(members, seen[some if keep_gaps else complete])
+        return cls(parts, seen[some if keep_gaps else complete])
 
     def margins(self, draws: Floats) -> list[Floats]:
         """Each member's (draws, its bins, k) probabilities, from the block's (draws, bins, k).
@@ -142,12 +144,12 @@ class Block:
         filled = own * (1 + agree.T @ (draws[:, ~whole] / (agree @ own)))
         return [
             (np.arange(member.n_bins)[:, None] == bins) @ filled
-            for member, bins in zip(self.members, complete.T, strict=True)
+            for member, bins in zip(self.parts, complete.T, strict=True)
         ]
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        return tuple(column for member in self.members for column in member.columns)
+        return tuple(column for member in self.parts for column in member.columns)
 
     @property
     def name(self) -> Hashable:
@@ -158,15 +160,15 @@ class Block:
         return len(self.combinations)
 
     def encode(self, table: Table) -> Codes:
-        codes = np.column_stack([member.encode(table) for member in self.members])
+        codes = np.column_stack([member.encode(table) for member in self.parts])
         rows = np.vstack([self.combinations, codes])
-        rank, example = rank_rows(list(rows.T), [member.n_bins for member in self.members])
+        rank, example = rank_rows(list(rows.T), [member.n_bins for member in self.parts])
         bins = np.full(len(example), -1, np.int16)
         bins[rank[: self.n_bins]] = np.arange(self.n_bins)
         return bins[rank[self.n_bins :]]
 
     def bin_labels(self) -> list[str]:
-        labels = [[*member.bin_labels(), "missing"] for member in self.members]
+        labels = [[*member.bin_labels(), "missing"] for member in self.parts]
         return [
             " & ".join(own[m] for own, m in zip(labels, combination, strict=True))
             for combination in self.combinations
@@ -208,7 +210,7 @@ class Partition:
     @property
     def members(self) -> list[Coordinate]:
         """The coordinates, with each block replaced by its members."""
-        return [m for c in self.coordinates for m in (c.members if isinstance(c, Block) else [c])]
+        return [m for c in self.coordinates for m in (c.parts if isinstance(c, Block) else [c])]
 
     @property
     def names(self) -> list[Hashable]:
@@ -230,3 +232,9 @@ class Partition:
         for c, coordinate in enumerate(self.coordinates):
             codes[:, c] = coordinate.encode(table)
         return codes
+
+
+def is_coarse(partition: Partition, k: int) -> bool:
+    """Whether two or more columns keep their own levels, in a model small enough to sample."""
+    levels = [isinstance(c, Levels) or getattr(c, "discrete", False) for c in partition.coordinates]
+    return sum(levels) >= 2 and partition.layout.n_rows * k <= MOST_COARSE_ENTRIES

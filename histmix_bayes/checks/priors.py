@@ -1,25 +1,34 @@
-"""Whether stated priors and the rows can both be right."""
+"""Whether the user's priors and the rows can both be right."""
 
-import numpy as np
-from scipy import stats
-from scipy.special import rel_entr
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
-from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.checks.evidence import Evidence
+from histmix_bayes.goodness_of_fit.priors import priors_conflict
+from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.record import Record
 
-_LEVEL = 0.001
 
+@dataclass(frozen=True, eq=False, repr=False)
+class PriorConflict(Finding):
+    """A likelihood-ratio test rejects that the priors' pseudo-counts have the rows' law."""
 
-def priors_conflict(cells: Cells, state: Floats) -> bool:
-    """A prior counts as rows. This tests by likelihood ratio that they have the real rows' law."""
-    if cells.stated is None or not (told := np.maximum(cells.stated - 1, 0)).any():
-        return False
-    layout, slight = cells.layout, 1e-3
-    both = climb(cells, state, told + slight, 1e-3, 200).state
-    alone = climb(cells, both + 0.05, slight, 1e-3, 200).state
-    free, bound = (climb(cells, s, max_cycles=0).objective for s in (alone, both))
-    totals = layout.totals(told)
-    lost = free - bound + (rel_entr(told, totals * both) - told + totals * both).sum()
-    freedom = ((1 - 1 / layout.totals(np.ones(told.shape))) * (totals > 0)).sum()
-    return bool(2 * lost > stats.chi2(freedom).isf(_LEVEL))
+    kind: ClassVar[str] = "prior conflict"
+    is_misspecification: ClassVar[bool] = False
+
+    @classmethod
+    def check(cls, evidence: Evidence) -> Self | None:
+        """Where the model fits the rows, so that a conflict is the priors'."""
+        fit = evidence.fit
+        fits = not fit.setup.scored and (fit.dependence is None or fit.dependence.ok)
+        return (
+            cls() if fits and priors_conflict(evidence.original.cells, fit.original_state) else None
+        )
+
+    def notes(self, fit: Record) -> Iterator[str]:
+        """The conflict, and where to look."""
+        yield (
+            "Your priors conflict with these data, so they or the model are wrong. Look at "
+            "`plot_priors()`, and at any fixed values."
+        )

@@ -1,28 +1,29 @@
-"""Whether each population has the same histograms in all samples, calibrated by simulation."""
+"""Whether each population is the same in all samples, and in the labelled rows."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.checks.chance import SMOOTHING, chance_limits
-from histmix_bayes.checks.independence import Check
-from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.checks.evidence import Evidence
+from histmix_bayes.fisher.identification import free_cells
+from histmix_bayes.goodness_of_fit.independence import Check
+from histmix_bayes.goodness_of_fit.shifts import shift_strength
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.permutation import PopulationAxes, Populations
+from histmix_bayes.reference.differences import TOGETHER
+from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.record import Record
+from histmix_bayes.results.setup import Setup
 
 NEW_ROWS = "unlabelled"  # the name of a lone sample
-
-_SIMULATED_ROWS = 20_000  # in all; a sample's part is kept between the two sizes below
-_SIMULATED_SAMPLE = (200, 2000)
 _SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shifts:
+class Shifts(Finding):
     """Whether the populations look the same in all samples.
 
     Attributes
@@ -37,10 +38,74 @@ class Shifts:
     """
 
     samples: tuple[Hashable, ...]
-    populations: tuple[Hashable, ...]
+    populations: Populations
     columns: tuple[Hashable, ...]
-    strength: Floats
+    strength: Annotated[Floats, PopulationAxes((1,))]
     reference: bool = False
+
+    kind: ClassVar[str] = "shifts"
+
+    @classmethod
+    def check(cls, evidence: Evidence) -> Self | None:
+        """Compares the samples with each other, and each with a reference."""
+        fit, original, between = evidence.fit, evidence.original, None
+        setup, names = fit.setup, tuple(original.partition.names)
+        if setup.samples and not setup.scored:  # this takes the columns to be independent
+            state, design_effect = fit.original_state, original.design_effect
+            between = shift_strength(original.cells, state, evidence.rng, design_effect)
+        if evidence.differences is None:
+            return (
+                None if between is None else cls(setup.samples, setup.populations, names, between)
+            )
+        columns = (*setup.categories, TOGETHER)
+        strength = evidence.differences.strength(columns[:-1])
+        if between is not None:  # a block's strength goes to all columns together
+            places = [columns.index(name) if name in columns else -1 for name in names]
+            np.maximum.at(strength.T, places, between.T)
+        return cls(setup.samples or (NEW_ROWS,), setup.populations, columns, strength, True)
+
+    def is_testable(self, setup: Setup) -> bool:
+        """Whether the rows have more free cells than the model can fit, so a shift could show."""
+        layout, k = setup.layout, len(setup.populations)
+        if self.reference:
+            return setup.scored or free_cells(layout) >= k
+        return layout.n_parameters(k) < layout.n_samples * free_cells(layout)
+
+    def notes(self, fit: Record) -> Iterator[str]:
+        """Where the largest shift is, and what it means for the intervals."""
+        if self.ok:
+            return
+        dependent = fit.dependence is not None and not fit.dependence.ok and not fit.setup.scored
+        widened = fit.kind == "sensitivity"
+        sample, j, column, _ = next(self.table.itertuples(index=False))
+        where = "in all columns together" if column == TOGETHER else f"in column {column!r}"
+        if self.reference:
+            found = (
+                f"The classes are not the same in the labelled rows and the rest: {j} differs "
+                f"most, {where}{f' of sample {sample!r}' * (len(self.samples) > 1)}. See "
+                "`check()`. The classes may have moved; or a new one has appeared, which a larger "
+                "k allows for; or rows were labelled because of their values, which needs "
+                "`labels_in_shares=True`. "
+            )
+        else:
+            found = (
+                f"The populations are not the same in all samples: population {j} differs most, "
+                f"{where}, between sample {sample!r} and the rest. See `check()`. "
+            )
+        yield (
+            found
+            + "Dependent columns can cause this too. " * dependent
+            + "A shift can pass for a change of shares, so the intervals "
+            + ("allow for one, but a large shift can exceed them." if widened else "may be wrong.")
+        )
+
+    def methods(self, fit: Record) -> Iterator[str]:
+        """What was compared, and with what result."""
+        between = "the labelled rows and the rest" if self.reference else "the samples"
+        found = "found no difference" if self.ok else "found a difference"
+        if self.ok and not self.is_testable(fit.setup):
+            found = "was not possible with so few variables and levels"
+        yield f"A comparison of the populations' histograms between {between} {found}."
 
     @property
     def ok(self) -> bool:
@@ -129,55 +194,3 @@ class LabelledCheck(Check):
 
     def __repr__(self) -> str:
         return f"{self.shifts!r}\n{super().__repr__()}"
-
-
-def shift_strength(
-    cells: Cells, state: Floats, rng: np.random.Generator, design_effect: float = 1.0
-) -> Floats:
-    """(samples, k, columns): `Shifts.strength`, from a state near the best fit.
-
-    The statistics' law hardly depends on the number of rows, so large samples are compared with
-    smaller simulated ones.
-    """
-    n_samples, sizes = cells.layout.n_samples, cells.sizes
-    fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
-    state = climb(cells, state, SMOOTHING, 1e-2, 30).state
-    scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
-    worth = replace(cells, counts=cells.counts / design_effect)
-    observed = departures(worth, state, scale / design_effect)
-
-    def extremes(table: Cells, refit: Floats) -> Floats:
-        return departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
-
-    largest = observed.max(axis=(1, 2, 3))
-    limits, _ = chance_limits(largest, extremes, cells, state, fewer, SMOOTHING, rng)
-    return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
-
-
-def departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
-    """(2, samples, k, columns): a sample's histogram against the others', as normal deviates.
-
-    The first compares mean ranks, and the second is Pearson's statistic, which sees any change of
-    shape. A sample's floor is added to its variances, so that nearly empty bins cannot dominate.
-    """
-    layout, k, floors = cells.layout, state.shape[1], floors[:, None, None]
-    weights = responsibilities(cells, state)[0].T * cells.counts
-    result = np.empty((2, layout.n_samples, k, len(layout.column_levels)))
-    for c, n_bins in enumerate(layout.column_levels):
-        slots = cells.samples.astype(np.intp) * (n_bins + 1) + cells.codes[:, c] + 1
-        counts = np.stack([np.bincount(slots, w, layout.n_samples * (n_bins + 1)) for w in weights])
-        counts = counts.reshape(k, layout.n_samples, -1).swapaxes(0, 1)[..., 1:]
-        own = counts.sum(axis=2, keepdims=True)
-        everyone = own.sum(axis=0) + 1e-12
-        common = counts.sum(axis=0) / everyone
-        excess, size = counts - own * common, own * (1 - own / everyone)
-
-        ranks = common.cumsum(axis=1) - common / 2 - 0.5
-        spread = size * (common * ranks**2).sum(axis=1, keepdims=True) + floors / 12
-        result[0, ..., c] = np.abs((excess * ranks / np.sqrt(spread)).sum(axis=2))
-
-        variances = size * common + floors
-        freedom = np.maximum((size * common * (1 - common) / variances).sum(axis=2), 0.5)
-        pearson, width = (excess**2 / variances).sum(axis=2), 2 / (9 * freedom)
-        result[1, ..., c] = (np.cbrt(pearson / freedom) - 1 + width) / np.sqrt(width)
-    return result

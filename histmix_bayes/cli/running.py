@@ -14,7 +14,7 @@ import histmix_bayes as hb
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import write_outputs
 from histmix_bayes.reading.columns import abridged
-from histmix_bayes.results.outcome import Outcome
+from histmix_bayes.tables.outcome import Outcome
 
 
 def report_of(options: argparse.Namespace) -> str:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from histmix_bayes.kernels.lanes import subkernel
+from histmix_bayes.kernels.compiler import subkernel
 
 
 @subkernel

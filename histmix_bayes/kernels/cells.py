@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from histmix_bayes.kernels.lanes import QUAD, fill, kernel, load, plus, store
+from histmix_bayes.kernels.compiler import QUAD, fill, kernel, load, plus, store
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import Patterns, find_patterns, rank_rows
 
@@ -23,7 +23,7 @@ class Cells:
     counts: Floats
     samples: Ints  # which sample's weights apply to each cell
     known: Floats | None = None  # (rows, labels): what individuals of known population add
-    stated: Floats | None = None  # (rows, k): the concentrations that the user gave, or 0
+    user_prior: Floats | None = None  # (rows, k): the concentrations that the user gave, or 0
 
     @classmethod
     def count(
@@ -106,17 +106,19 @@ class Cells:
     @cached_property
     def informed(self) -> "Cells":
         """With the stated priors as rows of known population, which is how they inform."""
-        if self.stated is None:
+        if self.user_prior is None:
             return self
         return replace(
-            self, known=self.known_counts(self.stated.shape[1]) + self.stated, stated=None
+            self,
+            known=self.known_counts(self.user_prior.shape[1]) + self.user_prior,
+            user_prior=None,
         )
 
     @cached_property
     def fixed(self) -> Ints:
         """The populations that labels or priors tell apart, so that they cannot trade places."""
-        if self.stated is not None and np.ptp(self.stated, axis=1).any():
-            return np.arange(self.stated.shape[1])
+        if self.user_prior is not None and np.ptp(self.user_prior, axis=1).any():
+            return np.arange(self.user_prior.shape[1])
         return np.arange(0) if self.known is None else np.flatnonzero(self.known.any(axis=0))
 
     def with_counts(self, counts: Ints | Floats) -> "Cells":

@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.compiler import kernel, lanes_for, subkernel
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.gibbs import sweep
 from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Curvature, Metric, trajectory
-from histmix_bayes.kernels.lanes import kernel, lanes_for, subkernel
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, workspace
-from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.transfer import transfer
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
@@ -41,7 +40,7 @@ class Curvatures:
 
     def near(self, cells: Cells, prior: Floats, start: Floats) -> Curvature:
         """At the mode that `start` leads to."""
-        mode = climb(cells, start, prior, 1e-3, 200)
+        mode = run_em(cells, start, prior, 1e-3, 200)
         for counts, known in self._found:
             if np.abs(np.sqrt(counts) - np.sqrt(mode.counts)).max() < _SAME_MODE:
                 return known
@@ -49,7 +48,7 @@ class Curvatures:
         return self._found[-1][1]
 
 
-class Chain:
+class GibbsChain:
     """Draws states from the posterior under a (rows, k) Dirichlet `prior`.
 
     With `moves="auto"` Hamiltonian moves are tried where the curvature says that Gibbs is slow,
@@ -129,23 +128,6 @@ class Chain:
         if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
             self._metric = _NO_METRIC
         self._on_trial = False
-
-
-def short_chain(
-    cells: Cells,
-    prior: Floats,
-    start: Floats,
-    rng: np.random.Generator,
-    draws: int,
-    thin: int = 1,
-    moves: Moves = "auto",
-) -> Floats:
-    """(draws, rows, k) states, with `start`'s order of populations. A quarter more tune it."""
-    chain = Chain(cells, prior, start, rng, moves)
-    chain.draw(draws // 4, thin, tune=True)
-    states = chain.draw(draws, thin)
-    relabel(cells.layout, states, start, cells.fixed)
-    return states
 
 
 def sweep_cost(cells: Cells, k: int) -> float:

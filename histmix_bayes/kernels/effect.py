@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.lanes import kernel, subkernel
+from histmix_bayes.kernels.compiler import kernel, subkernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import expects
-from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.kernels.responsibilities import responsibilities
 
 NODES = np.linspace(-4.5, 4.5, 16)
 NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
@@ -83,7 +83,7 @@ def as_classes(layout: Layout, state: Floats, loadings: Floats) -> Floats:
     return np.vstack(parts)
 
 
-def effect_members(cells: Cells, state: Floats, loadings: Floats) -> Floats:
+def effect_responsibilities(cells: Cells, state: Floats, loadings: Floats) -> Floats:
     """Each cell's membership probabilities (cells, k)."""
     members = responsibilities(cells, as_classes(cells.layout, state, loadings))[0]
     return members.reshape(len(members), -1, _N).sum(axis=2)

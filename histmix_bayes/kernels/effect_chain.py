@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.chain import TARGET_ACCEPTANCE, TRIAL_LENGTH, batch_size
+from histmix_bayes.kernels.compiler import kernel, subkernel
 from histmix_bayes.kernels.effect import MOST_CORRELATION, EffectWork, evaluate, log_likelihood
 from histmix_bayes.kernels.hamiltonian import Metric, metric_of, trajectory
-from histmix_bayes.kernels.lanes import kernel, subkernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.smooth import Smooth, information_of, maximise, scores_of
 
@@ -42,7 +42,7 @@ def effect_function(work: EffectWork, signs: Floats, ties: Ints) -> Smooth:
     return function
 
 
-def climb_effect(
+def effect_mode(
     function: Smooth, layout: Layout, start: Floats, sizes: Floats, prior: Floats, tolerance: float
 ) -> tuple[Floats, Floats]:
     """The state and the sizes of the loadings at the nearest mode."""

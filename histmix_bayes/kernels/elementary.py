@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from histmix_bayes.kernels.lanes import subkernel
+from histmix_bayes.kernels.compiler import subkernel
 
 _FRACTION_BITS, _BIAS = 52, 1023
 _ROOT_OF_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.elementary import log
-from histmix_bayes.kernels.lanes import kernel
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, workspace
 
@@ -21,7 +21,7 @@ class Mode:
     counts: Floats  # expected label counts at `state`, with known and pseudo-counts
 
 
-def climb(
+def run_em(
     cells: Cells,
     start: Floats,
     pseudo_counts: Floats | float = 0.0,
@@ -37,12 +37,12 @@ def climb(
     fixed = (cells.known_counts(k) + pseudo_counts).ravel()
     vectors = np.empty((5, start.size))
     vectors[0] = cells.layout.normalise(start).ravel()
-    objective = _climb(workspace(cells, k), fixed, vectors, float(tolerance), int(max_cycles))
+    objective = _squarem(workspace(cells, k), fixed, vectors, float(tolerance), int(max_cycles))
     return Mode(vectors[0].reshape(-1, k).copy(), objective, vectors[1].reshape(-1, k).copy())
 
 
 @kernel
-def _climb(
+def _squarem(
     work: Workspace, fixed: Floats, vectors: Floats, tolerance: float, max_cycles: int
 ) -> float:
     state, counts, once, twice, origin = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]

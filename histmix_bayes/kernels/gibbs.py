@@ -3,7 +3,7 @@
 import numpy as np
 
 from histmix_bayes.kernels.binomial import binomial
-from histmix_bayes.kernels.lanes import (
+from histmix_bayes.kernels.compiler import (
     add,
     differences,
     exceeds,

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import subkernel
 from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.em import Mode
-from histmix_bayes.kernels.lanes import subkernel
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.likelihood import expect, normalise
-from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.moments import centre, second_moment
+from histmix_bayes.kernels.responsibilities import responsibilities
 
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
 MOST_STEPS = 24

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.elementary import log
-from histmix_bayes.kernels.lanes import (
+from histmix_bayes.kernels.compiler import (
     add,
     fill,
     kernel,
@@ -21,6 +20,7 @@ from histmix_bayes.kernels.lanes import (
     subkernel,
     times,
 )
+from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.layout import TINY, Floats, Ints, Layout
 
 _RESCALE = 1e150  # lifts the product over a very wide row before it can underflow

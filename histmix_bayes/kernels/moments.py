@@ -3,7 +3,7 @@
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.lanes import QUAD, add, fill, kernel, load, times
+from histmix_bayes.kernels.compiler import QUAD, add, fill, kernel, load, times
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 

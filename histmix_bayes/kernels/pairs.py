@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from histmix_bayes.kernels.lanes import (
+from histmix_bayes.kernels.compiler import (
     QUAD,
     add,
     fill,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.layout import Ints, Layout
 
 _MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache

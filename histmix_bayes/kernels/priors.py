@@ -60,4 +60,8 @@ class Prior:
         if self.bins is None:
             prior = _MEAN_CONCENTRATION * layout.totals(prior) * cells.frequencies[:, None]
         prior[: layout.n_samples] = self.weights
-        return prior if cells.stated is None else np.where(cells.stated > 0, cells.stated, prior)
+        return (
+            prior
+            if cells.user_prior is None
+            else np.where(cells.user_prior > 0, cells.user_prior, prior)
+        )

@@ -11,7 +11,16 @@ import numpy as np
 
 from histmix_bayes.kernels.binomial import binomial
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.lanes import fill, kernel, lane_sum, load, plus, store, subkernel, times
+from histmix_bayes.kernels.compiler import (
+    fill,
+    kernel,
+    lane_sum,
+    load,
+    plus,
+    store,
+    subkernel,
+    times,
+)
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import (
     LOG_RESCALE,

@@ -11,8 +11,8 @@ from histmix_bayes.kernels.chain import (
     batch_size,
     sweep_cost,
 )
+from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.hamiltonian import Metric, metric_of, trajectory
-from histmix_bayes.kernels.lanes import kernel
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.regression import (
     SLOPE_SD,

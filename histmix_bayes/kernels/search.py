@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import Mode, climb
+from histmix_bayes.kernels.em import Mode, run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.starts import split_start, starts
 from histmix_bayes.threads import in_threads
@@ -32,10 +32,10 @@ def find_modes(
     few = cells.thinned(_SCREENING_CELLS, rng)
 
     def screen(start: Floats) -> Mode:
-        mode = climb(few, start, pseudo_counts, max(tolerance, 1e-3), 100)
+        mode = run_em(few, start, pseudo_counts, max(tolerance, 1e-3), 100)
         if not len(cells.fixed):
             return mode
-        return climb(few, _agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
+        return run_em(few, _agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
 
     n_splits = n_starts // 3 if k > 2 else 0
     modes = _best_first(in_threads(screen, starts(few, k, n_starts - n_splits, rng)))
@@ -45,11 +45,11 @@ def find_modes(
     # Starts that reached one optimum share its finalist's last climb.
     finalists = _distinct(modes)[:_FINALISTS]
     effort = (tolerance, 3000) if few is cells else (1e-2, 10)
-    further = in_threads(lambda mode: climb(cells, mode.state, pseudo_counts, *effort), finalists)
+    further = in_threads(lambda mode: run_em(cells, mode.state, pseudo_counts, *effort), finalists)
     climbed = dict(zip(finalists, further, strict=True))
     if few is not cells:
         leader = max(finalists, key=lambda m: climbed[m].objective)
-        climbed[leader] = climb(cells, climbed[leader].state, pseudo_counts, tolerance, 500)
+        climbed[leader] = run_em(cells, climbed[leader].state, pseudo_counts, tolerance, 500)
         modes = [m for m in modes if m.objective > finalists[-1].objective - _SAME]
     return _best_first(
         next((climbed[f] for f in finalists if 0 <= f.objective - m.objective <= _SAME), m)
@@ -60,7 +60,7 @@ def find_modes(
 def chain_starts(cells: Cells, prior: Floats, rng: np.random.Generator) -> list[Floats]:
     """The distinct optima that could hold real mass under this (rows, k) prior, best first."""
     modes = find_modes(cells, prior.shape[1], rng, prior, tolerance=1e-3)
-    modes = modes if cells.stated is None or not len(cells.fixed) else modes[:1]  # one naming
+    modes = modes if cells.user_prior is None or not len(cells.fixed) else modes[:1]  # one naming
     return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
 
 

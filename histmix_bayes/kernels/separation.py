@@ -5,7 +5,7 @@ from scipy.special import entr, rel_entr
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.kernels.responsibilities import responsibilities
 
 
 def separation(cells: Cells, state: Floats) -> Floats:

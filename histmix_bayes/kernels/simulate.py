@@ -3,7 +3,7 @@
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.lanes import kernel
+from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 _STRIPE = 32  # columns that are written together, and fill a line of the cache

@@ -52,7 +52,7 @@ def spectral_start(cells: Cells, k: int, rng: np.random.Generator) -> Floats:
     return 0.95 * layout.join(theta, omega) + 0.05 * pooled(cells, k)
 
 
-def start_from_members(cells: Cells, members: Floats) -> Floats:
+def start_from_responsibilities(cells: Cells, members: Floats) -> Floats:
     """The state that (cells, k) membership probabilities imply, moved off the boundary."""
     counts = cells.indicators.T @ (members * cells.counts[:, None])
     return 0.95 * cells.layout.normalise(counts) + 0.05 * pooled(cells, members.shape[1])
@@ -96,4 +96,4 @@ def _kmeans_start(cells: Cells, points: Floats, k: int, rng: np.random.Generator
         members = nearest == np.arange(k)[:, None]
         weights = members * cells.counts
         centres = weights @ points / (weights.sum(axis=1, keepdims=True) + 1e-12)
-    return start_from_members(cells, members.T.astype(float))
+    return start_from_responsibilities(cells, members.T.astype(float))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import fill, kernel, load, plus, store, subkernel, times
 from histmix_bayes.kernels.elementary import exp, log
-from histmix_bayes.kernels.lanes import fill, kernel, load, plus, store, subkernel, times
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import normalise
 

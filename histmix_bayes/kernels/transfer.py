@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from histmix_bayes.kernels.compiler import subkernel
 from histmix_bayes.kernels.elementary import log
-from histmix_bayes.kernels.lanes import subkernel
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, expect_labels
 

@@ -6,8 +6,9 @@ import numpy as np
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from histmix_bayes.gibbs.variables import to_states
 from histmix_bayes.kernels.layout import Floats, Layout
-from histmix_bayes.model.variables import to_states, variable_entries
+from histmix_bayes.model.entries import variable_entries
 
 
 def padded_omega(layout: Layout, k: int, trace: Any) -> Any:

@@ -17,7 +17,7 @@ from pytensor.gradient import DisconnectedType, grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from histmix_bayes.kernels.lanes import cached
+from histmix_bayes.kernels.compiler import cached
 from histmix_bayes.kernels.layout import Floats, Ints
 
 _SUM_TOLERANCE = 1e-5

@@ -1,46 +1,126 @@
-"""How a state's entries are spread over the model's variables."""
+"""The PyMC variables that the parts of a model share: Dirichlet vectors, and the observed rows."""
 
-import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.model.extensions import Extension
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.gibbs.started import StartedDirichlet
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.model.base import Model, Sampler, Variables
+from histmix_bayes.model.distribution import HistogramMixture
+from histmix_bayes.model.entries import variable_entries
+
+# Up to here the observed variable has a row for each individual, as LOO needs. Beyond, no
+# pointwise log-likelihood would fit in memory, and it has a row for each occupied cell.
+MOST_POINTWISE_ROWS = 100_000
 
 
-def variable_entries(layout: Layout, k: int, extension: Extension | None = None) -> dict[str, Ints]:
-    """For each free variable, the position of each of its entries in a flattened state.
+def transform_options(sampler: Sampler) -> dict[str, None]:
+    """Keywords for a bounded variable. Transforms take long to compile, and the step needs none."""
+    return {"default_transform": None} if sampler == "gibbs" else {}
 
-    A Dirichlet cannot hold padding or repeats. So `omega` is itself free only for untied columns
-    with equally many bins; otherwise `omega_L` holds the histograms that have L bins.
+
+def add_dirichlet(
+    name: str, a: Floats, start: Floats, dims: tuple[str, ...], sampler: Sampler
+) -> Any:
+    """Adds Dirichlet(`a`) vectors, which start at `start`, to the model in context."""
+    variable = StartedDirichlet.dist(a)
+    variable.tag.start, variable.tag.label_gibbs = start, sampler == "gibbs"
+    return pm.modelcontext(None).register_rv(
+        variable, name, dims=dims, **transform_options(sampler)
+    )
+
+
+def add_weights(model: Model) -> Any:
+    """Adds the first rows of the state, with the dimensions `weight_dims`.
+
+    Labels that count in the shares are conjugate, so they are part of the weights' law.
     """
-    entries = np.arange(layout.n_rows * k).reshape(-1, k)
-    name = "theta" if extension is None else extension.weights
-    variables = {name: entries[0] if layout.n_samples == 1 else entries[: layout.n_samples]}
-    levels = np.array(layout.levels)
-    plain = len(set(layout.levels)) == 1 and len(levels) == len(layout.histogram_of)
-    for n_bins in np.unique(levels):
-        rows = layout.first_rows[levels == n_bins, None] + np.arange(n_bins)
-        variables["omega" if plain else f"omega_{n_bins}"] = entries[rows].transpose(2, 0, 1).copy()
-    if extension is not None:
-        own = entries.size + np.arange(math.prod(extension.shape))
-        variables[extension.variable] = own.reshape(extension.shape)
-    return variables
+    binned, name = model.binned, model.label_model.weights
+    a = (model.concentrations + binned.cells.known_counts(binned.k)).take(model.entries[name])
+    start = model.start.take(model.entries[name])
+    return add_dirichlet(name, a, start, weight_dims(binned), model.sampler)
 
 
-def to_variables(entries: dict[str, Ints], states: Floats) -> dict[str, Floats]:
-    """The variables' values at (..., rows, k) states."""
-    flat = states.reshape(*states.shape[:-2], -1)
-    return {name: np.take(flat, positions, axis=-1) for name, positions in entries.items()}
+def weight_dims(binned: Binned) -> tuple[str, ...]:
+    """The dimensions of the shares. ArviZ reserves the word "sample"."""
+    return ("group", "population") if binned.layout.n_samples > 1 else ("population",)
 
 
-def to_states(entries: dict[str, Ints], values: dict[str, Floats]) -> Floats:
-    """The (..., rows, k) states of the variables' values."""
-    theta = np.asarray(values[weights := next(iter(entries))])
-    leading = theta.shape[: theta.ndim - entries[weights].ndim]
-    size, k = sum(positions.size for positions in entries.values()), theta.shape[-1]
-    flat = np.empty((*leading, k * math.ceil(size / k)))
-    for name, positions in entries.items():
-        flat[..., positions] = values[name]
-    flat[..., size:] = flat[..., size - 1 : size]  # a scalar fills its row
-    return flat.reshape(*leading, flat.shape[-1] // k, k)
+def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sampler: Sampler) -> Any:
+    """Adds the padded `omega`, and its dimensions, to the model in context."""
+    model, layout, k = pm.modelcontext(None), binned.layout, binned.k
+    model.add_coord("population", coordinates(binned.populations))
+    model.add_coord("column", coordinates(binned.partition.names))
+    model.add_coord("bin", range(max(layout.levels)))
+    padded_dims = ("population", "column", "bin")
+    entries = variable_entries(layout, k)
+    del entries["theta"]
+
+    variables = []
+    for name, places in entries.items():
+        dims = padded_dims
+        if name != "omega":
+            dims = ("population", f"histogram_{places.shape[2]}", f"bin_{places.shape[2]}")
+            model.add_coords({dims[1]: range(places.shape[1]), dims[2]: range(places.shape[2])})
+        variables.append(
+            add_dirichlet(name, concentrations.take(places), start.take(places), dims, sampler)
+        )
+    if "omega" in entries:
+        return variables[0]
+
+    values = pt.concatenate([np.zeros(1), *(variable.ravel() for variable in variables)])
+    place = np.zeros(start.size, int)  # of each entry in `values`; padding takes the first
+    positions = np.concatenate([places.ravel() for places in entries.values()])
+    place[positions] = 1 + np.arange(len(positions))
+    padded = values[pt.constant(layout.omega(place.reshape(-1, k)))]
+    return pm.Deterministic("omega", padded, dims=padded_dims)
+
+
+def observe_rows(
+    model: Model,
+    weights: Any,
+    variables: Variables,
+    of_rows: Callable[[Any, Any], Any] | None = None,
+) -> None:
+    """Adds `bins`, for rows whose labels are independent given their weights.
+
+    A row has its sample's `weights`, or all on one population if it is labelled. Where rows differ
+    further, `of_rows` turns those (rows, k) weights and the rows' positions into their own.
+    """
+    binned = model.binned
+    n, n_samples = len(binned.codes), binned.layout.n_samples
+    source = np.zeros(n, np.int16) if binned.samples is None else binned.samples
+    if binned.labels is not None:
+        source = np.where(binned.labels < 0, source, n_samples + binned.labels)
+        weights = pt.concatenate([pt.atleast_2d(weights), np.eye(binned.k)])
+    counts: Any = 1.0
+    rows: Any = slice(None)
+    if (n if binned.counts is None else binned.counts.sum()) <= MOST_POINTWISE_ROWS:
+        rows = np.arange(n).repeat(1 if binned.counts is None else binned.counts)
+        dim, codes, source = "row", binned.codes[rows], source[rows]
+    elif of_rows is not None:
+        dim, codes, counts = "row", binned.codes, 1.0 if binned.counts is None else binned.counts
+    else:
+        cells, sources = binned.cells, replace(binned.layout, n_samples=n_samples + binned.k)
+        if binned.labels is not None:
+            cells = Cells.count(sources, binned.codes, binned.counts, source)
+        dim, codes, source, counts = "cell", cells.codes, cells.samples, cells.counts
+    pm.modelcontext(None).add_coord(dim, length=len(codes))
+    weights = weights if weights.ndim == 1 else weights[source]
+    weights = weights if of_rows is None else of_rows(weights, rows)
+    weights, omega = model.emission_model.as_mixture_variables(binned.layout, weights, variables)
+    HistogramMixture("bins", weights, omega, counts, observed=codes, dims=(dim, "column"))
+
+
+def coordinates(names: Sequence[Hashable]) -> Sequence[Hashable]:
+    """Coordinates that netCDF can hold: all whole numbers, or all text."""
+    if all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in names):
+        return names
+    return [str(name) for name in names]

@@ -1,1 +1,1 @@
-"""The one path from a table to a result: search, check, repair, sample, correct and order."""
+"""The one path from a table to a fit. `run.py` lists the stages, and each has a module."""

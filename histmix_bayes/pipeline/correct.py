@@ -7,23 +7,22 @@ import numpy as np
 import xarray as xr
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.efficiency.correction import (
+from histmix_bayes.fisher.correction import (
     allowing,
     one_step_draws,
     project_to_simplex,
     unbiased_state,
 )
-from histmix_bayes.efficiency.sandwich import Sandwich
-from histmix_bayes.efficiency.shrinkage import learns
+from histmix_bayes.fisher.sandwich import Sandwich
+from histmix_bayes.fisher.shrinkage import learns
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.cut import refitted
-from histmix_bayes.model.histogram_model import HistogramModel, Posterior
-from histmix_bayes.model.sampling import posterior_of
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.labels.cut import CutShares, refitted
+from histmix_bayes.model.sampling import parameters_of
+from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.pipeline.rowwise import corrected_values, shares_and_coefficients
 from histmix_bayes.progress import progress
-from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import with_prior_as_rows
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.reference.subsample import is_poststratified, poststratified_draws
@@ -42,28 +41,33 @@ from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 
 _VAGUE = 0.5  # a slope with a larger standard deviation, as under separation, is far from normal
-# Groups of a trace that do not depend on the order of the populations.
-_KEPT_GROUPS = ("sample_stats", "observed_data", "log_likelihood", "posterior_predictive")
 
 
-def corrected(
-    model: HistogramModel,
-    trace: xr.DataTree,
-    states: Floats,
-    drawn_shares: Floats,
-    rng: np.random.Generator,
-    show: bool,
-) -> Record:
-    """The exact and the corrected draws of relabelled (chain, draw, rows, k) states."""
-    setup, exact = model.setup, posterior_of(model, states, drawn_shares, trace["posterior"].attrs)
-    exact = exact.assign_coords({dim: trace["posterior"][dim].values for dim in ("chain", "draw")})
-    whole, dims = states.reshape(-1, *states.shape[2:]), exact["theta"].dims
-    theta = exact["theta"].values.reshape(len(whole), len(setup.sizes), -1)
+def correct_draws(analysis: Analysis) -> Analysis:
+    """The stage that adds the corrected draws."""
+    fit = corrected(analysis.fit, analysis.streams.draws, analysis.options.progressbar)
+    return replace(analysis, fit=fit)
+
+
+def corrected(fit: Record, rng: np.random.Generator, show: bool) -> Record:
+    """With the corrected draws, made from the exact ones."""
+    assert fit.definition is not None
+    model, setup, exact, drawn = (
+        fit.definition,
+        fit.setup,
+        fit.idata["posterior"].to_dataset(),
+        fit.kinds["posterior"],
+    )
+    whole = parameters_of(model, fit.idata).reshape(len(drawn.shares), -1, model.binned.k)
+    theta, dims, is_cut = (
+        drawn.shares,
+        exact["theta"].dims,
+        isinstance(model.label_model, CutShares),
+    )
     states = whole[:, : setup.layout.n_rows]
     if setup.covariates is not None:  # whose states hold the baseline in place of the shares
         states = np.hstack([theta, states[:, len(setup.sizes) :]])
-    cells, binned = informing(model.binned, model.posterior), model.binned
-    drawn = Draws(theta.mean(axis=0), theta)
+    cells, binned = informing(model.binned, model), model.binned
     if setup.covariates is not None:
         logs = np.hstack([np.log(whole[:, : len(setup.sizes)]), whole[:, setup.layout.n_rows :]])
         drawn = replace(drawn, coefficients=logs)
@@ -72,7 +76,7 @@ def corrected(
         shares, correcting = poststratified_draws(binned, theta), False
         own = Draws(shares.mean(axis=0), shares)
     elif correcting:
-        if not binned.feedback:
+        if is_cut:
             whole = refitted(binned.cells, model.concentrations, whole, rng)
         sandwich = sandwich_of(binned, whole, rng)
         if setup.design or setup.covariates:
@@ -96,24 +100,17 @@ def corrected(
         prior = model.concentrations
         own = replace(own, states=with_jeffreys_prior(moved, binned.cells, prior, rng))
     shares, unbiased = own.shares, None
-    plain = setup.extension is None and not setup.needs_priors and binned.feedback
+    plain = model.emission_model.one_step and not setup.needs_priors and not is_cut
     if plain and max(setup.layout.levels) > 2:
         unbiased = unbiased_state(cells, states, rng.spawn(1)[0])
-    groups = {name: trace[name].to_dataset() for name in _KEPT_GROUPS if name in trace}
-    groups["corrected"] = xr.Dataset(
+    fit.idata["corrected"] = xr.Dataset(
         {"theta_corrected": (dims, shares.reshape(1, -1, *exact["theta"].shape[2:]))},
         {"chain": [0], "draw": np.arange(len(shares))} | {dim: exact[dim] for dim in dims[2:]},
     )
-    return Record(
-        setup,
-        xr.DataTree.from_dict({"posterior": exact, **groups}),
-        {"posterior": drawn, "corrected": own},
-        model.posterior,
-        unbiased=unbiased,
-    )
+    return replace(fit, kinds={"posterior": drawn, "corrected": own}, unbiased=unbiased)
 
 
-def informing(binned: Binned, fitted: Posterior) -> Cells:
+def informing(binned: Binned, fitted: Model) -> Cells:
     """The cells with priors that the correction must not undo as known rows."""
     cells = binned.cells
     if score_of(fitted.binned.partition):
@@ -124,7 +121,7 @@ def informing(binned: Binned, fitted: Posterior) -> Cells:
 
 def sandwich_of(binned: Binned, whole: Floats, rng: np.random.Generator) -> Sandwich:
     """From whole (draws, rows, k) states. Rows that have covariates cannot be merged into cells."""
-    if binned.beside is None or binned.beside.covariates is None:
+    if binned.covariates is None:
         return Sandwich.of(binned.cells, whole, rng)
     rows = binned.rows
     counts = rows.counts * (rows.labels < 0)
@@ -182,22 +179,23 @@ def _centred(coefficients: Floats) -> Floats:
 
 def needs_correcting(setup: Setup) -> bool:
     """Not where the posterior is far from normal, nor where every prior is the user's own."""
-    if (stated := setup.stated) is not None and np.ptp(stated, axis=1).any():
-        return not (setup.extension or setup.needs_priors or stated[len(setup.sizes) :].all())
-    return setup.extension is None
+    applies = setup.label_model.one_step and setup.emission_model.one_step
+    if (user_prior := setup.user_prior) is not None and np.ptp(user_prior, axis=1).any():
+        return applies and not (setup.needs_priors or user_prior[len(setup.sizes) :].all())
+    return applies
 
 
-def with_margins(
-    fit: Record, table: Table, first: Binned, prior: Prior, rng: np.random.Generator
-) -> Record:
+def add_original_histograms(analysis: Analysis) -> Analysis:
     """Adds histograms on the user's own bins, if the model has others, or has learned its prior.
 
     A learned prior has seen the rows, so its own intervals for the bins would be too narrow.
     """
+    fit, table, first = analysis.fit, analysis.table, analysis.original
+    prior, rng = analysis.plan.prior, analysis.streams.draws
     own, plain, kinds = first.partition, prior.concentrations(first.cells, first.k), {**fit.kinds}
     recut = fit.setup.partition.coordinates != own.coordinates
     if not recut and not learns(prior, first.cells):
-        return fit
+        return analysis
     plain = plain / 3 if fit.setup.scored else plain  # which a few labelled rows must outweigh
     drawn, unbiased = draw_margins(table, fit.setup, fit.states(True, LABEL_DRAWS), own, plain, rng)
     moved = normalised(
@@ -207,4 +205,4 @@ def with_margins(
         moved = with_jeffreys_prior(moved, first.cells, plain, rng)
     kinds["corrected"] = replace(kinds["corrected"], margins=moved)
     kinds["posterior"] = replace(kinds["posterior"], margins=drawn if recut else None)
-    return replace(fit, kinds=kinds, margins=own, unbiased=unbiased)
+    return replace(analysis, fit=replace(fit, kinds=kinds, margins=own, unbiased=unbiased))

@@ -5,28 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.checks.covariates import without_columns
-from histmix_bayes.efficiency.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.model.regression import Regression
-from histmix_bayes.repair.ranges import Alternative, averaged, enclosing
 from histmix_bayes.results.record import Record
-
-
-def without_moved_columns(fit: Record) -> Alternative | None:
-    """The fit without the columns that a covariate moves, if the others identify the shares."""
-    assert fit.posterior is not None
-    binned, prior, start, _, regression, _ = fit.posterior
-    if not isinstance(regression, Regression) or not (fewer := without_columns(binned, fit.direct)):
-        return None
-    wholes = np.array(
-        [np.vstack(regression.mode(own, prior, start)[:2]) for own in (binned, fewer)]
-    )
-    shares, own = regression.shares(binned, wholes), fit.kinds["corrected"]
-    logs = np.hstack([np.log(wholes[:, : len(own.estimate)]), wholes[:, len(start) :]])
-    moved = project_to_simplex(own.shares + shares[1] - shares[0])
-    name = "a fit without the columns that covariates move"
-    return Alternative(name, 1.0, moved, coefficients=logs[1] - logs[0])
+from histmix_bayes.sensitivity.ranges import Alternative, averaged, enclosing
 
 
 def with_ranges_of_effects(fit: Record, first: Binned, models: list[Alternative]) -> Record:
@@ -43,7 +24,7 @@ def with_ranges_of_effects(fit: Record, first: Binned, models: list[Alternative]
     offsets = -(slopes * means).sum(axis=3) / 2
     thetas = np.array(
         [
-            fit.own_states(kind)[: means.shape[1], :n_samples]
+            fit.original_states(kind)[: means.shape[1], :n_samples]
             for kind in ("corrected", "sensitivity")
         ]
     )
@@ -68,7 +49,7 @@ def class_means(
     n_samples, rows = len(fit.setup.sizes), first.rows
     uses = rows.cells.indicators[rows.cell_of][:, n_samples:].T
     sizes, sums = uses @ counts, uses @ (values * counts[:, None])
-    states = [fit.own_states(kind) for kind in ("corrected", "sensitivity")]
+    states = [fit.original_states(kind) for kind in ("corrected", "sensitivity")]
     both = np.array([own[: min(map(len, states))] for own in states])
     shares = fit.setup.overall(both[:, :, :n_samples])
     joint = shares[:, :, None] * both[:, :, n_samples:] + 1e-12

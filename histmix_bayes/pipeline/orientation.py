@@ -1,21 +1,22 @@
 """Which of two populations is the positive one."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from histmix_bayes.binning.partition import Block, Partition
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.model.histogram_model import Posterior
+from histmix_bayes.model.base import Model
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.results import Positive
 
 _CLEAR = 0.1  # a difference in mean rank that shows which way a test points
 
 
-def oriented(found: Posterior, tests: Mapping[Hashable, Positive]) -> Posterior:
+def oriented(found: Model, tests: Mapping[Hashable, Positive]) -> Model:
     """Started where the first population is that in which the tests read positive."""
     binned = found.binned
     ends: dict[int, Positive] = {}
@@ -27,7 +28,7 @@ def oriented(found: Posterior, tests: Mapping[Hashable, Positive]) -> Posterior:
     if len(binned.labelled):
         return found
     starts = (found.start, found.start[:, ::-1].copy())
-    modes = [climb(binned.cells, start, found.concentrations, 1e-3, 200) for start in starts]
+    modes = [run_em(binned.cells, start, found.concentrations, 1e-3, 200) for start in starts]
     leads = [_lead(binned.partition, mode.state, tests) for mode in modes]
     if max(leads) < -1e-3:
         raise ValueError(
@@ -35,24 +36,31 @@ def oriented(found: Posterior, tests: Mapping[Hashable, Positive]) -> Posterior:
             "population than in the negative one. Check `positive=` and the priors' order."
         )
     best = max(range(2), key=lambda m: (leads[m] >= min(max(leads), 0), modes[m].objective))
-    side = side_of(binned.partition, modes[best].state, tests)
-    nudged = modes[best].state * (1 + 0.05 * side * (leads[best] < 1e-3))  # where they are alike
-    return found._replace(start=binned.layout.normalise(nudged), side=side)
+    constraint = constraint_of(binned.partition, modes[best].state, tests)
+    nudged = modes[best].state * (
+        1 + 0.05 * constraint * (leads[best] < 1e-3)
+    )  # where they are alike
+    return replace(found, start=binned.layout.normalise(nudged), constraint=constraint)
 
 
-def side_of(partition: Partition, state: Floats, tests: Mapping[Hashable, Positive]) -> Floats:
+def constraint_of(
+    partition: Partition, state: Floats, tests: Mapping[Hashable, Positive]
+) -> Floats:
     """Its product with a state is the sum of the Youden indices of tests whose coding is known.
 
     If those do not tell the populations of `state` apart, it is how far a state is like that one.
     """
-    side, n_samples = np.zeros(state.shape), len(state) - sum(partition.layout.levels)
+    constraint, n_samples = np.zeros(state.shape), len(state) - sum(partition.layout.levels)
     for column, first in zip(partition.coordinates, partition.layout.column_rows, strict=True):
         if tests.get(column.name) is not None:
             rows = first + n_samples - 1 + np.arange(column.n_bins)
-            side[rows] = np.outer(_scores(column, tests[column.name], state[rows]), [1, -1])
-    if not side.any() or (side * state).sum() < -1e-3:
-        side[n_samples:] = np.where(state[n_samples:, :1] >= state[n_samples:, 1:], 1, -1) * [1, -1]
-    return side
+            constraint[rows] = np.outer(_scores(column, tests[column.name], state[rows]), [1, -1])
+    if not constraint.any() or (constraint * state).sum() < -1e-3:
+        constraint[n_samples:] = np.where(state[n_samples:, :1] >= state[n_samples:, 1:], 1, -1) * [
+            1,
+            -1,
+        ]
+    return constraint
 
 
 def _scores(column: Any, positive: Positive, histograms: Floats) -> Floats:
@@ -71,7 +79,7 @@ def _youden(
     for column, first in zip(partition.coordinates, partition.layout.column_rows - 1, strict=True):
         own = bins[None, first : first + column.n_bins]
         members = (
-            zip(column.members, column.margins(own), strict=True)
+            zip(column.parts, column.margins(own), strict=True)
             if isinstance(column, Block)
             else [(column, own)]
         )

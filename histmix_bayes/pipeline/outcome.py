@@ -1,39 +1,32 @@
 """An outcome's mean in each population, with its correction and its range."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.checks.covariates import Direct, direct_effects, without_columns
-from histmix_bayes.efficiency.correction import project_to_simplex
-from histmix_bayes.kernels.chain import Curvatures
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.fisher.correction import project_to_simplex
+from histmix_bayes.gibbs.convergence import Convergence
+from histmix_bayes.gibbs.driver import run_chains
+from histmix_bayes.gibbs.options import SamplerOptions
+from histmix_bayes.goodness_of_fit.covariates import DirectEffect, direct_effects, without_columns
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.relabel import match, relabel
-from histmix_bayes.model.histogram_model import Posterior
-from histmix_bayes.model.sampling import (
-    LEAST_ESS,
-    MOST_R_HAT,
-    TUNE,
-    convergence,
-    has_converged,
-    most_thinning,
-)
+from histmix_bayes.kernels.relabel import match
+from histmix_bayes.model.base import Model
 from histmix_bayes.pipeline.correct import informing, sandwich_of
 from histmix_bayes.pipeline.covariates import class_means
 from histmix_bayes.pipeline.outcome_model import read_outcome, with_outcome
 from histmix_bayes.pipeline.rowwise import corrected_values
-from histmix_bayes.reading.beside import Given
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.design import DesignArguments
 from histmix_bayes.reading.table import Column
-from histmix_bayes.repair.ranges import averaged, enclosing
 from histmix_bayes.results.draws import N_STATES, Kind, with_student_tails
-from histmix_bayes.results.outcome import Outcome
 from histmix_bayes.results.record import Record
+from histmix_bayes.sensitivity.ranges import averaged, enclosing
+from histmix_bayes.tables.outcome import Outcome
 
-_CHAINS, _DRAWS = 4, 500
+_OPTIONS = SamplerOptions()
 _TAIL = 0.025  # fewer draws do not move a 95% interval
 
 
@@ -41,18 +34,28 @@ def outcome_of(
     fit: Record, data: Any, column: Any, missing: Any, rng: np.random.Generator
 ) -> Outcome:
     """See `Fit.outcome`."""
-    if fit.posterior is None:
+    if fit.definition is None:
         raise ValueError("This fit was saved without its rows, which an outcome needs.")
-    y, own = read_outcome(fit, Given.of(data, missing), column)
+    y, own = read_outcome(fit, DesignArguments.of(data, missing), column)
     model, values = with_outcome(fit, y, rng), y.values[:, None]
     if y.categories is not None:
         values = np.where(np.isnan(values), np.nan, values == np.arange(len(y.categories)))
     means = _Means(model.binned, values)
-    states, (ess, r_hat) = _sampled(model, means, rng)
-    exact = drawn = means.of_draws(states)
-    if model.extension is None:
+    run = run_chains(
+        model.chains(
+            [model.parameters(model.start)] * _OPTIONS.n_chains, [rng] * _OPTIONS.n_chains
+        ),
+        _OPTIONS.n_draws,
+        _OPTIONS.n_tune,
+        model.relabel,
+        lambda parameters: means.of_draws(parameters[:, : len(model.start)]),
+        most_thinning=_OPTIONS.most_thinning(model.cost),
+    )
+    states, convergence = run.pooled[:, : len(model.start)], Convergence.of(run.monitored)
+    exact = drawn = run.monitored.reshape(len(states), *run.monitored.shape[2:])
+    if model.emission_model.one_step:
         kept = exact.reshape(len(exact), -1) if fit.setup.needs_priors else None
-        cells, size = informing(model.binned, fit.posterior), values.shape[1]
+        cells, size = informing(model.binned, fit.definition), values.shape[1]
         sandwich = sandwich_of(model.binned, states, rng)
 
         def widen(draws: Floats, independent: Floats) -> Floats:
@@ -65,13 +68,9 @@ def outcome_of(
     if y.categories is not None or len(np.unique(values[~np.isnan(values)])) == 2:
         drawn = enclosing(drawn, np.resize(exact, drawn.shape))  # no events give no variance
     alternatives, notes, seen = [], [], ~np.isnan(y.values)
-    if not has_converged(ess, r_hat):
-        notes.append(
-            f"The chains have not converged: the means of {y.name!r} have {ess.min():.0f} "
-            f"effective draws and R-hat {r_hat.max():.3f}, where {LEAST_ESS:,} and at most "
-            f"{MOST_R_HAT} are wanted. Check that k is not too large."
-        )
-    for j in _without_values(fit.posterior.binned, fit.mean_state(), seen):
+    if not convergence.ok:
+        notes.append(convergence.warning(f"the means of {y.name!r}"))
+    for j in _without_values(fit.definition.binned, fit.mean_state(), seen):
         exact[:, j], drawn[:, j] = (rng.choice(values[seen], len(m)) for m in (exact, drawn))
         notes.append(
             f"Population {fit.setup.populations[j]} may have no value of {y.name!r}, so its "
@@ -86,7 +85,7 @@ def outcome_of(
     if direct := _columns_that_go_with(y, fit, model, rng):
         fewer = without_columns(model.binned, direct)
         if fewer is not None:
-            other = climb(fewer.cells, model.start, model.concentrations, 1e-3, 200).state
+            other = run_em(fewer.cells, model.start, model.concentrations, 1e-3, 200).state
             move = _Means(fewer, values).of_draws(other[None]) - means.of_draws(model.start[None])
             alternatives.append(drawn + move)
         then = "which may bias this" if fewer is None else "so the range spans a fit without that"
@@ -103,33 +102,7 @@ def outcome_of(
     for kind, draws in kinds.items():
         ends = np.nanmin(values), np.nanmax(values)
         kinds[kind] = draws.clip(*ends) if y.categories is None else project_to_simplex(draws)
-    return Outcome(y.name, y.categories, fit.setup.populations, kinds, tuple(notes), (ess, r_hat))
-
-
-def _sampled(
-    model: Posterior, means: "_Means", rng: np.random.Generator
-) -> tuple[Floats, tuple[Floats, Floats]]:
-    """Relabelled (draws, rows, k) states, with the effective size and R-hat of the means.
-
-    The chains double their length until they have converged, and are thinned to keep their size.
-    """
-    shared, n_rows = Curvatures(), len(model.start)
-    chains = [model.chain(model.whole(model.start), rng, "auto", shared) for _ in range(_CHAINS)]
-    for chain in chains:
-        chain.draw(TUNE // 2, tune=True)
-        chain.draw(TUNE // 2, tune=True)
-    most_thin = most_thinning(_CHAINS * _DRAWS * model.cost)
-    kept, thin = np.empty((_CHAINS, 0, *model.start.shape)), 1
-    while True:
-        more = [chain.draw(_DRAWS - kept.shape[1], thin)[:, :n_rows] for chain in chains]
-        by_chain = np.concatenate([kept, more], axis=1)
-        states = by_chain.reshape(-1, *model.start.shape)
-        relabel(model.binned.layout, states, model.start, model.fixed)
-        drawn = means.of_draws(states)
-        found = convergence(drawn.reshape(_CHAINS, _DRAWS, *drawn.shape[1:]))
-        if has_converged(*found) or 2 * thin > most_thin:
-            return states, found
-        kept, thin = by_chain[:, 1::2], 2 * thin
+    return Outcome(y.name, y.categories, fit.setup.populations, kinds, tuple(notes), convergence)
 
 
 def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
@@ -137,15 +110,15 @@ def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
     layout, draws = fit.setup.layout, fit.states(most=N_STATES)
     shapes = np.concatenate([state[None, : layout.n_rows], draws])
     shapes[:, : layout.n_samples] = 1
-    assert fit.posterior is not None
-    orders = match(layout, shapes[1:], shapes[0], fit.posterior.fixed).argsort(axis=1)
+    assert fit.definition is not None
+    orders = match(layout, shapes[1:], shapes[0], fit.definition.fixed).argsort(axis=1)
     return np.resize(orders, (m, orders.shape[1]))
 
 
 def _without_values(binned: Binned, state: Floats, seen: np.ndarray) -> Ints:
     """Populations whose rate of having a value, by regression on the memberships, may be 0."""
     rows = binned.rows
-    members = replace(binned, beside=None).rows.chances(state)[1]
+    members = binned.without_design().rows.chances(state)[1]
     influence = np.linalg.pinv((members.T * rows.counts) @ members) @ members.T
     rates = influence @ (rows.counts * seen)
     errors = np.sqrt(influence**2 @ (rows.counts * (seen - members @ rates) ** 2))
@@ -153,15 +126,15 @@ def _without_values(binned: Binned, state: Floats, seen: np.ndarray) -> Ints:
 
 
 def _columns_that_go_with(
-    y: Column, fit: Record, model: Posterior, rng: np.random.Generator
-) -> tuple[Direct, ...]:
+    y: Column, fit: Record, model: Model, rng: np.random.Generator
+) -> tuple[DirectEffect, ...]:
     """By comparing the outcome's categories, or thirds of its bins."""
-    assert fit.posterior is not None
-    if len(fit.setup.partition.names) == 1 or model.extension is not None:
+    assert fit.definition is not None
+    if len(fit.setup.partition.names) == 1 or not model.emission_model.one_step:
         return ()
     codes = model.binned.codes[:, -1:]
     groups = codes if y.categories else np.where(codes < 0, -1, 3 * codes // (codes.max() + 1))
-    return direct_effects(fit.posterior.binned, [y.name], groups, fit.mean_state(), rng)
+    return direct_effects(fit.definition.binned, [y.name], groups, fit.mean_state(), rng)
 
 
 class _Means:

@@ -10,13 +10,15 @@ from histmix_bayes.binning.binned import Binned, checksum
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.kernels.search import chain_starts
-from histmix_bayes.model.histogram_model import Posterior
-from histmix_bayes.reading.beside import Given
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.emissions.random_effect import RandomEffect
+from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.reading.codes import refuse_unnamed_codes
+from histmix_bayes.reading.design import DesignArguments
 from histmix_bayes.reading.frames import read_new_rows
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Column, Table
@@ -29,10 +31,10 @@ _LABELLED_APART = (
 )
 
 
-def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned]:
+def read_outcome(fit: Record, given: DesignArguments, column: Any) -> tuple[Column, Binned]:
     """The outcome of each fitted row, and those rows on the user's own bins."""
-    assert fit.posterior is not None
-    setup, binned, y = fit.setup, fit.posterior.binned, given.column(column, "outcome")
+    assert fit.definition is not None
+    setup, binned, y = fit.setup, fit.definition.binned, given.column(column, "outcome")
     if y.name in setup.categories:
         raise ValueError(
             f"{y.name!r} is one of the fitted columns. See `histograms()`, or fit without it."
@@ -40,8 +42,8 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
     if setup.checksum is None:
         raise ValueError("This fit was saved with no record of its rows' order. Fit it again.")
     origin = np.arange(len(binned.codes))
-    if binned.beside is not None and binned.beside.origin is not None:
-        origin = binned.beside.origin
+    if binned.origin is not None:
+        origin = binned.origin
     inside, partition = origin < given.n_rows, fit.margins or setup.partition
     needed = (binned.rows.counts > 0) | (binned.rows.weights > 0)
     # The fit never read the rows whose count is 0, and holds them as missing.
@@ -77,7 +79,7 @@ def read_outcome(fit: Record, given: Given, column: Any) -> tuple[Column, Binned
         )
     refuse_unnamed_codes([y], None, given.missing)
     return y, replace(
-        binned, partition=partition, codes=codes[np.where(inside, origin, 0)], stated=None
+        binned, partition=partition, codes=codes[np.where(inside, origin, 0)], user_prior=None
     )
 
 
@@ -87,48 +89,45 @@ def _rows_of(source: Source, rows: np.ndarray) -> Source:
     return Source(pd.DataFrame({name: source[name].values[rows] for name in source.names}))
 
 
-def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Posterior:
+def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Model:
     """It has no covariates, which an outcome may depend on within a population."""
-    assert fit.posterior is not None
-    binned, prior, _, _, _, side = fit.posterior
+    assert fit.definition is not None
+    binned, prior = fit.definition.binned, fit.definition.concentrations
+    constraint = fit.definition.constraint
     table, effect, old = (
-        Table((y,), None if binned.counts is None else binned.counts.astype(np.int64)),
-        fit.setup.extension,
+        Table((y,), counts=None if binned.counts is None else binned.counts.astype(np.int64)),
+        fit.setup.emission_model,
         binned.partition,
     )
     (last,) = cut(table, Quantiles(bins_by_size(int(binned.cells.n)), fine_tails=True)).coordinates
-    side = None if side is None else np.pad(side, ((0, last.n_bins), (0, 0)))
+    constraint = None if constraint is None else np.pad(constraint, ((0, last.n_bins), (0, 0)))
     wider = replace(
         binned,
         partition=Partition(
             (*old.coordinates, last), (*old.histogram_of, len(old.layout.levels)), ""
         ),
         codes=np.column_stack([binned.codes, last.encode(table)]),
-        stated=None if binned.stated is None else np.pad(binned.stated, ((0, last.n_bins), (0, 0))),
-        beside=binned.beside and replace(binned.beside, covariates=None),
+        user_prior=None
+        if binned.user_prior is None
+        else np.pad(binned.user_prior, ((0, last.n_bins), (0, 0))),
+        covariates=None,
     )
     cells, own = wider.cells, Prior().concentrations(wider.cells, wider.k)[len(prior) :]
     prior, start = (
         np.vstack([prior, np.maximum(own, 1 / last.n_bins)]),  # Jeffreys's, for a rare event
         wider.layout.normalise(np.vstack([fit.mean_state(), own])),
     )
-    if effect is not None:
-        return Posterior(
-            wider,
-            prior,
-            start,
-            "gibbs",
-            replace(effect, signs=np.append(effect.signs, 0)),
-            side,
-        )
-    mode = climb(cells, start, prior, 1e-3, 200)
-    if fit.overlap.any() and not len(fit.posterior.fixed) and fit.margins is None:
+    mixture = replace(histogram_mixture(wider, prior, start), constraint=constraint)
+    if isinstance(effect, RandomEffect):  # on which the outcome has no loading
+        return replace(mixture, emission_model=replace(effect, signs=np.append(effect.signs, 0)))
+    mode = run_em(cells, start, prior, 1e-3, 200)
+    if fit.overlap.any() and not len(fit.definition.fixed) and fit.margins is None:
         # The columns alone leave the populations in doubt, and the outcome may settle them.
         best = chain_starts(cells, prior, rng)[0]
         shapes = np.array([best, start])
         shapes[:, : binned.layout.n_samples] = 1  # the fit's shares are what is least sure
-        other = climb(
+        other = run_em(
             cells, best[:, match(binned.layout, shapes[:1], shapes[1])[0]], prior, 1e-3, 20
         )
         mode = max(mode, other, key=lambda own: own.objective)
-    return Posterior(wider, prior, mode.state, "gibbs", None, side)
+    return replace(mixture, start=mode.state)

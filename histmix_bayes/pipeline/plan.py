@@ -12,19 +12,21 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
-from histmix_bayes.binning.stated import with_stated
-from histmix_bayes.efficiency.identification import (
+from histmix_bayes.binning.user_priors import with_user_priors
+from histmix_bayes.cross_validation.bins import choose_bins
+from histmix_bayes.cross_validation.result import BinSelection
+from histmix_bayes.fisher.identification import (
     NotIdentified,
     require_shares,
 )
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.base import LabelModel
+from histmix_bayes.model.labels.logit import LogitShares
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import POPULATIONS, Positive
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import can_score
 from histmix_bayes.reference.score import score_of
-from histmix_bayes.selection.bins import choose_bins
-from histmix_bayes.selection.result import BinSelection
 
 
 class Plan(NamedTuple):
@@ -41,11 +43,20 @@ class Plan(NamedTuple):
     classifier: Any = None
     tests: Mapping[Hashable, Positive] = MappingProxyType({})  # from `prevalence`
     covariates: Covariates | None = None
+    label_model: LabelModel | None = None  # by default Dirichlet shares, cut where that suits
     unverified: bool = False  # whether there are rows of a kind that no labelled row is
 
     @property
     def automatic(self) -> bool:
         return isinstance(self.bins, str) and self.bins == "auto"
+
+    def with_covariates(self, covariates: Covariates | None) -> "Plan":
+        """With a multinomial logit on these covariates as its label model, if there are any."""
+        if covariates is None:
+            return self
+        slopes = np.zeros((len(covariates.terms), self.k))
+        logit = LogitShares(covariates.formula, covariates.terms, slopes)
+        return self._replace(covariates=covariates, label_model=logit)
 
     def cut(
         self, table: Table, rng: np.random.Generator, show: bool = False
@@ -58,7 +69,7 @@ class Plan(NamedTuple):
 
     def binned(self, table: Table, partition: Partition) -> Binned:
         binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
-        return with_stated(
+        return with_user_priors(
             replace(binned, populations=POPULATIONS) if self.tests else binned, self.prior
         )
 

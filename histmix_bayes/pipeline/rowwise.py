@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.efficiency.rowwise import Linear, linearised, share_gradient
+from histmix_bayes.fisher.rowwise import Linear, linearised, share_gradient
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.survey import Survey
@@ -44,7 +44,7 @@ def corrected_values(
     those get only what the design adds. Each `group_size` functions share degrees of freedom.
     `widen` gets the one-step draws, and the same as if the rows had been drawn independently.
     """
-    rows, k, design = binned.rows, binned.k, binned.beside.survey if binned.beside else None
+    rows, k, design = binned.rows, binned.k, binned.survey
     survey = replace(design or Survey.simple(rows.counts), weights=rows.weights)
     given = cells.known_counts(k) - binned.labels_in_shares * binned.cells.known_counts(k)
     in_sample = np.eye(binned.layout.n_samples)[rows.samples]

@@ -5,8 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.reading.survey import Survey
 from histmix_bayes.reading.table import MOST_SORTED_VALUES, Table
+
+
+def round_weights(analysis: Analysis) -> Analysis:
+    """The stage that gives every row a whole count."""
+    in_shares, rng = bool(analysis.plan.labels_in_shares), analysis.streams.labels
+    return replace(analysis, table=with_rounded_weights(analysis.as_read, in_shares, rng))
 
 
 def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator) -> Table:
@@ -14,7 +21,7 @@ def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator
 
     Rounding is systematic over sorted rows, so that each pattern's total is nearly exact.
     """
-    if table.beside is None or (survey := table.beside.survey) is None:
+    if (survey := table.survey) is None:
         return table
     counts, (counted, samples) = table.row_counts, _counted(table, in_shares)
     weights = survey.weights * counted
@@ -33,13 +40,13 @@ def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator
     )
     rounded = np.empty(table.n_rows, np.int64)
     rounded[order] = np.diff(np.floor(weights[order].cumsum() + rng.uniform(0.01, 0.99)), prepend=0)
-    beside = replace(table.beside, survey=replace(survey, weights=weights))
-    return replace(table, counts=np.where(counted, rounded, counts), beside=beside)
+    survey = replace(survey, weights=weights)
+    return replace(table, counts=np.where(counted, rounded, counts), survey=survey)
 
 
 def weighted_sizes(table: Table, in_shares: bool) -> Floats | None:
     """The samples' total weights, scaled to the number of rows."""
-    if table.beside is None or (survey := table.beside.survey) is None:
+    if (survey := table.survey) is None:
         return None
     counted, samples = _counted(table, in_shares)
     totals = np.bincount(samples, survey.weights * counted)

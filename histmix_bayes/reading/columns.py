@@ -260,3 +260,9 @@ def _caution_on_doubtful_levels(name: Hashable, levels: list[Any]) -> None:
                 "different categories. If they mean the same, spell them alike."
             )
             break
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    """The first few items as prose has them, with no quotes, and how many more there are."""
+    more = f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(map(str, items[:most])) + more

@@ -85,7 +85,7 @@ def read_source(
     names = [name for name in (source.names if columns is None else chosen) if name not in not_data]
     require_individuals(source, names + not_data)
     codes_of = named_codes(missing, source)
-    row_counts = None if counts is None else _read_counts(source.beside(counts, "counts"))
+    row_counts = None if counts is None else _read_counts(source.column_for(counts, "counts"))
     live: Any = slice(None) if row_counts is None or row_counts.all() else row_counts > 0
 
     def living(raw: RawColumn) -> RawColumn:
@@ -95,7 +95,7 @@ def read_source(
     dates = {name: screening.DATE for name, column in read.items() if column is None}
     table = Table(
         tuple(column or _numbered(living(source[name])) for name, column in read.items()),
-        None if row_counts is None else row_counts[live],
+        counts=None if row_counts is None else row_counts[live],
         samples=None if samples is None else samples[live],
     )
     new_and_old = None if appended is None else appended[live]
@@ -104,14 +104,16 @@ def read_source(
     _require_usable(table, roles)
     table = Table(
         tuple(_in_place(column, live) for column in table.columns),
-        row_counts,
+        counts=row_counts,
         dropped=table.dropped,
         missing={name: codes_of[name] for name in (*table.names, *aside) if codes_of.get(name)},
         n_appended=0 if appended is None else int(appended.sum()),
     )
     if labels is None:
         return table
-    known = _in_place(_read_labels(living(source.beside(labels, "labels")), appended, live), live)
+    known = _in_place(
+        _read_labels(living(source.column_for(labels, "labels")), appended, live), live
+    )
     codes = np.nan_to_num(known.values, nan=-1).astype(np.int64)
     return replace(table, labels=codes, label_names=known.categories or ())
 

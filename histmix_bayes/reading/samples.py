@@ -38,7 +38,7 @@ def read_samples(
         columns = [columns] if isinstance(columns, str | int) else list(columns)
     if by is not None:
         source = Source(samples)
-        of_row, names = samples_of_rows(source.beside(by, "by"), missing)
+        of_row, names = samples_of_rows(source.column_for(by, "by"), missing)
         _require_samples(names)
     else:
         if isinstance(samples, list | tuple):
@@ -140,7 +140,7 @@ def _above(
         old.require_cells()
         if labels is None:
             raise ValueError("`labels` must name the column that holds its classes.")
-        classes = old.beside(labels, "labels")
+        classes = old.column_for(labels, "labels")
         if (unknown := factorize(classes)[0] < 0).any():
             raise ValueError(
                 f"The row at position {unknown.argmax()} has no class in {classes.name!r}: "
@@ -164,7 +164,7 @@ def _above(
     stacked = pd.DataFrame({name: joined([new[name], old[name]]) for name in names}, copy=False)
     if counts is not None:  # a table without the column has one individual a row
         ones = [RawColumn(counts, np.ones(part.n_rows)) for part in (new, old)]
-        above = ones[0] if counts in old and counts not in new else new.beside(counts, "counts")
+        above = ones[0] if counts in old and counts not in new else new.column_for(counts, "counts")
         counts = joined([above, old[counts] if counts in old else ones[1]])
     return (
         Source(stacked),
@@ -258,5 +258,7 @@ def _beside(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
         with _prefixed(f"Sample {name!r}:"):
             if given.get(name) in source:
                 raise ValueError(f"To use a column, pass its name alone as `{role}`.")
-            parts.append(source.beside(given[name], role) if name in given else _unknown(source))
+            parts.append(
+                source.column_for(given[name], role) if name in given else _unknown(source)
+            )
     return joined(parts)

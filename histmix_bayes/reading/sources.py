@@ -55,7 +55,7 @@ class Source:
                 f"The table is empty: it has {self.n_rows} rows and {len(self.names)} columns."
             )
 
-    def beside(self, values: Any, role: str) -> RawColumn:
+    def column_for(self, values: Any, role: str) -> RawColumn:
         """One value for each row: a column's name, or an array or series given with the table."""
         if values in self or isinstance(values, str | int):
             return self[values]

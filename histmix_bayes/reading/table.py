@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from histmix_bayes.reading.survey import Survey
+from histmix_bayes.reading.dataset import Dataset
 
-type Counts = NDArray[np.int64] | None
+type Counts = NDArray[np.integer[Any]] | None
 
 MOST_SORTED_VALUES = 10**6
 
@@ -32,35 +32,13 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Beside:
-    """What is known of each row, apart from its data."""
-
-    covariates: NDArray[np.float64] | None = None  # (rows, terms), standardised
-    groups: NDArray[np.int16] | None = None  # (rows, variables): each covariate, coarsely
-    origin: NDArray[np.intp] | None = None  # its place in the input, where rows have been split
-    survey: Survey | None = None
-
-    def take(self, rows: NDArray[Any]) -> "Beside":
-        own = (None if a is None else a[rows] for a in (self.covariates, self.groups, self.origin))
-        survey = self.survey and replace(
-            self.survey, weights=self.survey.weights[rows], units=self.survey.units[rows]
-        )
-        return Beside(*own, survey)  # type: ignore[call-arg, arg-type]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Usable columns, with how many individuals each row stands for and any known labels."""
+class Table(Dataset):
+    """A dataset whose values are the usable columns, as they were measured."""
 
     columns: tuple[Column, ...]
-    counts: Counts = None  # None: one individual a row
-    labels: NDArray[np.integer[Any]] | None = None  # index into label_names, -1 where unknown
-    label_names: tuple[Any, ...] = ()
+    label_names: tuple[Any, ...] = ()  # what `labels` are places in
     dropped: Mapping[Hashable, str] = field(default_factory=dict)  # column -> why
     missing: Mapping[Hashable, tuple[Any, ...]] = field(default_factory=dict)  # column -> codes
-    samples: NDArray[np.int16] | None = None  # index into sample_names; None for one sample
-    sample_names: tuple[Hashable, ...] = ()
-    beside: Beside | None = None
     n_appended: int = 0  # rows of `labelled`, which come last
 
     @property
@@ -76,7 +54,7 @@ class Table:
         return self.n_rows if self.counts is None else int(self.counts.sum())
 
     @property
-    def row_counts(self) -> NDArray[np.int64]:
+    def row_counts(self) -> NDArray[np.integer[Any]]:
         return np.broadcast_to(1, self.n_rows) if self.counts is None else self.counts
 
     @cached_property
@@ -102,16 +80,8 @@ class Table:
     def _by_name(self) -> dict[Hashable, Column]:
         return {column.name: column for column in self.columns}
 
-    def take(self, rows: NDArray[Any]) -> "Table":
-        """The rows at these positions, or under this mask."""
-        return replace(
-            self,
-            columns=tuple(replace(c, values=c.values[rows]) for c in self.columns),
-            counts=None if self.counts is None else self.counts[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            samples=None if self.samples is None else self.samples[rows],
-            beside=self.beside and self.beside.take(rows),
-        )
+    def _values_at(self, rows: NDArray[Any]) -> dict[str, Any]:
+        return {"columns": tuple(replace(c, values=c.values[rows]) for c in self.columns)}
 
     def without(self, reasons: Mapping[Hashable, str]) -> "Table":
         """Less these columns, each dropped for its reason."""

@@ -13,9 +13,9 @@ from histmix_bayes.kernels.student import log_densities
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.supplied import Supplied, each_class, fit_supplied
-from histmix_bayes.repair.mixture import run_em
-from histmix_bayes.repair.sample import Sample, finite
-from histmix_bayes.repair.warp import Warp
+from histmix_bayes.sensitivity.mixture import run_em
+from histmix_bayes.sensitivity.sample import Sample, finite
+from histmix_bayes.sensitivity.warp import Warp
 
 _MOST_CURVED = 64  # features in the t mixture, which costs their square
 _STEPS = 5  # of EM: more would let the new rows overrule the labels

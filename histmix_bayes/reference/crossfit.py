@@ -15,11 +15,11 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.classifier import Classifier, memberships, train
 from histmix_bayes.reference.features import Features
-from histmix_bayes.reference.gaps import with_even_gaps
+from histmix_bayes.reference.missing_values import with_even_gaps
 from histmix_bayes.reference.rows import in_order, some_rows
 from histmix_bayes.reference.score import Score, leads
 from histmix_bayes.reference.verification import Strata
-from histmix_bayes.repair.sample import finite
+from histmix_bayes.sensitivity.sample import finite
 
 FEWEST_LABELS = 3  # in a class: with two, the repair gives narrower intervals
 

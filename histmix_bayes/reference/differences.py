@@ -9,12 +9,12 @@ from scipy import stats
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.reference.score import score_of
-from histmix_bayes.repair.sample import finite
+from histmix_bayes.sensitivity.sample import finite
 
 TOGETHER = "(all columns)"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.table import Table
-from histmix_bayes.repair.sample import finite
+from histmix_bayes.sensitivity.sample import finite
 
 
 @dataclass(frozen=True, eq=False)

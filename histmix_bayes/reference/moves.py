@@ -17,15 +17,13 @@ a multiple U(0, 2) of them is taken out, and the other shares grow in proportion
 import numpy as np
 from scipy.special import softmax
 
-from histmix_bayes.efficiency.correction import project_to_simplex
+from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.model.cut import counts_by_sample
+from histmix_bayes.model.labels.cut import counts_by_sample
 from histmix_bayes.reference.differences import Differences
-from histmix_bayes.repair.ranges import Alternative
-from histmix_bayes.repair.shifts import shift_slopes
-
-MOVED = "moved classes"
+from histmix_bayes.sensitivity.ranges import Alternative, Departure
+from histmix_bayes.sensitivity.shifts import shift_slopes
 
 # The prior of τ.
 _SIZES = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6])
@@ -70,7 +68,7 @@ def moved_classes(
     drawn *= np.maximum(1 - 2 * rng.random((m, 1, 1)) * strangers / shares, 1e-3)
     drawn /= drawn.sum(axis=2, keepdims=True)
     moved = sizes.any(axis=(1, 2)) | strangers.any()
-    return Alternative(MOVED, moved.mean(), drawn[moved] if moved.any() else own)
+    return Alternative(Departure.MOVED_CLASSES, moved.mean(), drawn[moved] if moved.any() else own)
 
 
 def _slopes(omega: Floats) -> Floats:

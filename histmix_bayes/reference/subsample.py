@@ -3,7 +3,7 @@
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.efficiency.correction import project_to_simplex
+from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reference.score import score_of
 

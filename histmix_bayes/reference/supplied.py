@@ -12,7 +12,7 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.reference.features import Features
-from histmix_bayes.repair.warp import Warp
+from histmix_bayes.sensitivity.warp import Warp
 
 _REFUSALS = (LookupError, TypeError, ValueError)  # how scikit-learn turns input down
 

@@ -11,8 +11,8 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import some_rows
-from histmix_bayes.repair.sample import finite
-from histmix_bayes.repair.warp import Warp
+from histmix_bayes.sensitivity.sample import finite
+from histmix_bayes.sensitivity.warp import Warp
 
 _ROWS = 5000  # labelled, and as many others
 _MOST_STRATA = 8

@@ -11,10 +11,11 @@ from scipy.special import chdtri
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import climb
-from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.em import run_em
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.likelihood import normalise_each
 from histmix_bayes.kernels.simulate import draw_labels
+from histmix_bayes.permutation import ByPopulation
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import some_rows
 from histmix_bayes.reference.score import score_of
@@ -34,22 +35,16 @@ _CHUNK = 50  # states, so that a wide table's are not copied whole
 class Draws:
     """One kind's draws. Where they are None, the exact posterior's states stand in."""
 
-    estimate: Floats  # (samples, k)
-    shares: Floats  # (m, samples, k)
-    states: Floats | None = None  # (fewer, rows, k), on the model's bins
-    margins: Floats | None = None  # the same on the user's own bins, if a repair replaced those
-    coefficients: Floats | None = None  # (m, samples and terms, k): log weights, then slopes
+    estimate: ByPopulation  # (samples, k)
+    shares: ByPopulation  # (m, samples, k)
+    states: ByPopulation | None = None  # (fewer, rows, k), on the model's bins
+    margins: ByPopulation | None = (
+        None  # the same on the user's own bins, if a repair replaced those
+    )
+    coefficients: ByPopulation | None = None  # (m, samples and terms, k): log weights, then slopes
     # Where a design has several samples, their differences are made from these two.
-    normal: Floats | None = None  # `shares` before their errors were given Student's tails
+    normal: ByPopulation | None = None  # `shares` before their errors were given Student's tails
     freedom: Floats | None = None  # (samples, samples): the degrees of freedom of each difference
-
-    def reordered(self, order: Ints) -> "Draws":
-        arrays = {
-            name: values.take(order, -1)
-            for name, values in vars(self).items()
-            if values is not None and name != "freedom"
-        }
-        return replace(self, **arrays)
 
 
 def computed_kind(kind: Kind | None, computed: Container[Kind]) -> Kind:
@@ -108,10 +103,10 @@ def with_jeffreys_prior(
     """
     layout, lacking = cells.layout, np.maximum(0.5 - prior, 0)
     lacking[: layout.n_samples] = 0
-    if cells.stated is not None:
-        lacking[cells.stated > 0] = 0
+    if cells.user_prior is not None:
+        lacking[cells.user_prior > 0] = 0
     simplexes, short = layout.simplexes(prior.shape[1]), lacking > 0
-    counts = climb(cells, states.mean(axis=0), prior, max_cycles=0).counts
+    counts = run_em(cells, states.mean(axis=0), prior, max_cycles=0).counts
     totals = np.bincount(simplexes.ravel(), counts.ravel())
     scales = rng.standard_gamma(totals, (len(states), len(totals)))[:, simplexes[short]]
     states[:, short] += rng.standard_gamma(lacking[short], scales.shape) / (scales + 1e-100)
@@ -151,7 +146,9 @@ def draw_margins(
     is_taught, labels, each = taught.any(axis=0), known.copy(), N_STATES // LABEL_DRAWS
     drawn, total, cell_of = np.empty((len(states), each, *prior.shape)), prior, cell_of[free]
     for state, own_draws in zip(states, drawn, strict=True):
-        labels[free] = draw_labels(setup.members(cells, state).take(cell_of, axis=0), rng)
+        labels[free] = draw_labels(
+            setup.emission_model.responsibilities(cells, state).take(cell_of, axis=0), rng
+        )
         by_cell = np.bincount(own_of * k + labels, minlength=taught.size).reshape(-1, k)
         counts = own.indicators.T @ np.where(is_taught, taught, by_cell)
         rng.standard_gamma(prior + counts, out=own_draws)

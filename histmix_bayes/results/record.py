@@ -1,7 +1,7 @@
 """All the values that a fit holds. The pipeline makes them, and a file keeps them."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,20 +9,21 @@ import numpy as np
 import xarray as xr
 
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.checks.covariates import Direct
-from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import Shifts
-from histmix_bayes.efficiency.identification import free_cells
+from histmix_bayes.cross_validation.result import BinSelection
+from histmix_bayes.gibbs.convergence import Convergence
+from histmix_bayes.gibbs.variables import to_states
+from histmix_bayes.goodness_of_fit.independence import Check
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.separation import separation
-from histmix_bayes.model.histogram_model import Posterior, coordinates
-from histmix_bayes.model.sampling import convergence
-from histmix_bayes.model.variables import to_states, variable_entries
-from histmix_bayes.repair.result import Repair
-from histmix_bayes.results.bvm import Gaussian, limiting_gaussian
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.entries import variable_entries
+from histmix_bayes.model.variables import coordinates
+from histmix_bayes.permutation import ByPopulation, permute
 from histmix_bayes.results.draws import Draws, Kind, spaced
+from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.gaussian import Gaussian
 from histmix_bayes.results.setup import Setup
-from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.sensitivity.result import Repair
 
 _GROUPS_WITHOUT_ROWS = ("posterior", "corrected", "sample_stats", "prior")
 _LEAST_SEPARATION = 0.5
@@ -35,20 +36,16 @@ class Record:
     setup: Setup
     idata: xr.DataTree
     kinds: Mapping[Kind, Draws]  # "sensitivity" only if the fit was widened
-    posterior: Posterior | None  # None once the rows are left out
+    definition: Model | None  # None once the rows are left out
     selection: BinSelection | None = None
     dependence: Check | None = None
-    shifts: Shifts | None = None
+    findings: Mapping[str, Finding] = field(default_factory=dict)  # by their kinds
     repair: Repair | None = None
     margins: Partition | None = None  # the user's own bins, if a repair replaced them
     # What is worked out from the rows when it is asked for, and so must be kept without them.
     kept_gaussian: Gaussian | None = None
-    kept_overlap: np.ndarray | None = None
-    names_in_doubt: bool = False  # whether the range spans other ways to name the populations
-    one_trait: bool = False  # whether a continuous trait fits as well as the populations
-    unbiased: Floats | None = None  # `own_state` without the default prior's pull; not positive
-    direct: tuple[Direct, ...] = ()  # covariates that move histograms
-    priors_conflict: bool = False  # with the rows
+    kept_overlap: ByPopulation | None = None
+    unbiased: ByPopulation | None = None  # `original_state` without the default prior's pull
     # From `latent_classes` alone, whose shares are by definition those of the best-fitting model.
     fit_statistics: Mapping[str, float] | None = None
     kept_methods: str | None = None  # from a file; empty if its version wrote none
@@ -60,20 +57,16 @@ class Record:
     @property
     def values(self) -> dict[str, Any]:
         """The fields, without what has been worked out from them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def kind(self) -> Kind:
         """The kind of interval that every table and plot has by default."""
         return "sensitivity" if "sensitivity" in self.kinds else "corrected"
 
-    @property
-    def shifts_are_testable(self) -> bool:
-        """Whether the rows have more free cells than the model can fit, so a shift could show."""
-        layout, k = self.setup.layout, len(self.setup.populations)
-        if self.shifts is not None and self.shifts.reference:
-            return self.setup.scored or free_cells(layout) >= k
-        return layout.n_parameters(k) < layout.n_samples * free_cells(layout)
+    def finding[F: Finding](self, check: type[F]) -> F | None:
+        """What this check found, or None."""
+        return self.findings.get(check.kind)  # type: ignore[return-value]
 
     def of_kind(self, kind: Kind | None) -> Draws:
         if kind not in (None, "posterior", "corrected", "sensitivity"):
@@ -83,60 +76,60 @@ class Record:
         return self.kinds.get(kind or self.kind, self.kinds["corrected"])
 
     def states(self, whole: bool = False, most: int | None = None) -> Floats:
-        """The exact draws as the kernels hold them: (draws, rows, k). `whole` adds extensions."""
+        """The exact draws as (draws, rows, k) states; `whole` adds the emission model's rows."""
         return self._as_states(whole, lambda draws: spaced(draws, most) if most else draws)
 
     def mean_state(self, whole: bool = False) -> Floats:
         return self._as_states(whole, lambda draws: draws.mean(axis=0))
 
     def _as_states(self, whole: bool, reduce: Callable[[Floats], Floats]) -> Floats:
-        extension = self.setup.extension if whole else None
-        entries = variable_entries(self.setup.layout, len(self.setup.populations), extension)
+        further = self.setup.emission_model.shapes if whole else None
+        entries = variable_entries(self.setup.layout, len(self.setup.populations), further=further)
         posterior = self.idata["posterior"]
         draws = {n: np.asarray(posterior[n]).reshape(-1, *own.shape) for n, own in entries.items()}
         return to_states(entries, {name: reduce(values) for name, values in draws.items()})
 
-    def own_states(self, kind: Kind) -> Floats:
+    def original_states(self, kind: Kind) -> Floats:
         """This kind's states on the user's own bins."""
         own = self.of_kind(kind)
         states = own.states if self.margins is None else own.margins
         return self.states() if states is None else states
 
     @cached_property
-    def own_state(self) -> Floats:
+    def original_state(self) -> Floats:
         """The posterior mean on the user's own bins."""
         margins = self.kinds["posterior"].margins
         return self.mean_state() if margins is None else margins.mean(axis=0)
 
     @cached_property
-    def convergence(self) -> tuple[Floats, Floats]:
+    def convergence(self) -> Convergence:
         """The effective size and R-hat of the exact draws: each (samples and overall, k)."""
         shares = self.setup.with_overall(self.kinds["posterior"].shares)
-        return convergence(
+        return Convergence.of(
             shares.reshape(self.idata["posterior"].sizes["chain"], -1, *shares[0].shape)
         )
 
     @cached_property
     def gaussian(self) -> Gaussian:
-        if self.posterior is None:
+        if self.definition is None:
             assert self.kept_gaussian is not None
             return self.kept_gaussian
-        return limiting_gaussian(self.posterior, self.states(), self.setup)
+        return Gaussian.of(self.definition, self.states(), self.setup)
 
     @cached_property
     def overlap(self) -> np.ndarray:
         """Which populations the columns cannot tell well from the rest."""
-        if self.posterior is None:
+        if self.definition is None:
             assert self.kept_overlap is not None
             return self.kept_overlap
         state = self.mean_state()
-        return separation(self.posterior.binned.cells, state) < _LEAST_SEPARATION
+        return separation(self.definition.binned.cells, state) < _LEAST_SEPARATION
 
     def without_rows(self) -> Self:
         groups = {n: self.idata[n].to_dataset() for n in _GROUPS_WITHOUT_ROWS if n in self.idata}
         idata = xr.DataTree.from_dict({"/": xr.Dataset(attrs=self.idata.attrs), **groups})
         kept = {"kept_gaussian": self.gaussian, "kept_overlap": self.overlap}
-        return replace(self, idata=idata, posterior=None, **kept)  # type: ignore[arg-type]
+        return replace(self, idata=idata, definition=None, **kept)  # type: ignore[arg-type]
 
     def reordered(self, order: Ints, names: tuple[Hashable, ...] | None = None) -> Self:
         """With its populations in this order. Numbers are given afresh, and names follow."""
@@ -145,25 +138,11 @@ class Record:
             raise ValueError(f"order must hold each of 0 to {len(old) - 1} once, not {order}.")
         numbered = not self.setup.n_labelled and old == tuple(range(len(old)))
         names = names or (old if numbered else tuple(old[j] for j in order))
-        as_it_is = bool((np.diff(order) > 0).all())  # which spares copies of all the draws
+        is_identity = bool((np.diff(order) > 0).all())  # which spares copies of all the draws
 
         def arranged(group: xr.Dataset) -> xr.Dataset:
-            if "population" not in group.dims:
-                return group
-            group = group if as_it_is else group.isel(population=order)
-            return group.assign_coords(population=[*coordinates(names)])
+            dims = [dim for dim in group.dims if str(dim).endswith("population")]
+            group = group if is_identity else group.isel(dict.fromkeys(dims, order))
+            return group.assign_coords({dim: [*coordinates(names)] for dim in dims})
 
-        posterior, shifts, repair = self.posterior, self.shifts, self.repair
-        return replace(
-            self,
-            setup=self.setup.reordered(order, names),
-            idata=self.idata.map_over_datasets(arranged),
-            kinds={kind: d if as_it_is else d.reordered(order) for kind, d in self.kinds.items()},
-            posterior=posterior and posterior.reordered(order, names),
-            shifts=shifts
-            and replace(shifts, populations=names, strength=shifts.strength[:, order]),
-            repair=repair and repair.reordered(order, names),
-            kept_gaussian=self.kept_gaussian and self.kept_gaussian.reordered(order),
-            unbiased=None if self.unbiased is None else self.unbiased[:, order],
-            kept_overlap=None if self.kept_overlap is None else self.kept_overlap[order],
-        )
+        return replace(permute(self, order, names), idata=self.idata.map_over_datasets(arranged))

@@ -9,10 +9,11 @@ import pandas as pd
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
-from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats, Ints, Layout
-from histmix_bayes.kernels.members import responsibilities
-from histmix_bayes.model.effect import RandomEffect
+from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.model.base import EmissionModel, LabelModel
+from histmix_bayes.model.emissions.histograms import Histograms
+from histmix_bayes.model.labels.dirichlet import DirichletShares
+from histmix_bayes.permutation import ByPopulation, Populations
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import Positive
@@ -25,7 +26,7 @@ class Setup:
     """The columns, bins, populations and samples of a fit, and the size of its table."""
 
     partition: Partition
-    populations: tuple[Hashable, ...]
+    populations: Populations
     categories: Mapping[Hashable, tuple[Any, ...] | None]  # None for a numeric column
     dropped: Mapping[Hashable, str]
     missing: Mapping[Hashable, tuple[Any, ...]]  # the codes that were read as missing
@@ -37,19 +38,15 @@ class Setup:
     n_incomplete: int  # individuals with a missing value
     n_classes: int = 0  # populations that have labelled rows
     labels_in_shares: bool = False
-    verified_by: tuple[Hashable, ...] = ()  # the columns that were found to decide who is labelled
-    extension: RandomEffect | None = None
-    stated: Floats | None = None  # as in `Cells`, on `partition`
+    label_model: LabelModel = field(default_factory=DirichletShares)
+    emission_model: EmissionModel = field(default_factory=Histograms)
+    user_prior: ByPopulation | None = None  # as in `Cells`, on `partition`
     needs_priors: bool = False  # to identify the shares
     tests: Mapping[Hashable, Positive] = field(default_factory=dict)  # from `prevalence` alone
     covariates: Covariates | None = None
     design: tuple[float, int] | None = None  # a survey's numbers of units and of strata
     checksum: int | None = None  # of the rows of `data`, on the user's own bins
     ordered: tuple[Hashable, ...] = ()  # the categorical columns whose order was declared
-    feedback: bool = True  # as in `Binned`
-    # (3, k): the mean and 95% limits among all rows under `labels_in_shares=True`, if that argument
-    # was not given and would change the answer.
-    if_in_shares: Floats | None = None
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
@@ -76,14 +73,6 @@ class Setup:
         n_labelled, n_incomplete = _labelled_and_incomplete(binned)
         return replace(self, n_labelled=n_labelled, n_incomplete=n_incomplete)
 
-    def reordered(self, order: Ints, names: tuple[Hashable, ...]) -> "Setup":
-        extension = self.extension and self.extension.reordered(order)
-        stated = None if self.stated is None else self.stated[:, order]
-        other = None if self.if_in_shares is None else self.if_in_shares[:, order]
-        return replace(
-            self, populations=names, extension=extension, stated=stated, if_in_shares=other
-        )
-
     @property
     def scored(self) -> bool:
         return score_of(self.partition) is not None
@@ -95,12 +84,6 @@ class Setup:
     @property
     def population_index(self) -> pd.Index:
         return pd.Index(self.populations, name="population", tupleize_cols=False)
-
-    def members(self, cells: Cells, whole: Floats) -> Floats:
-        """Each cell's membership probabilities, at a state with its extension's rows."""
-        if self.extension is None:
-            return responsibilities(cells, whole)[0]
-        return self.extension.members(cells, whole)
 
     def position(self, sample: Hashable) -> int:
         """Where a sample is in `with_overall`. None stands for all rows together."""

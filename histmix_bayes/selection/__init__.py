@@ -1,1 +1,1 @@
-"""Choosing the bins and the number of populations."""
+"""The choice of the number of populations."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.members import responsibilities
+from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.simulate import draw_codes, draw_labels
 from histmix_bayes.selection.sample import WeightedRows, best_mode
 

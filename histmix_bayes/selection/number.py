@@ -10,15 +10,15 @@ import pandas as pd
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
-from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.members import responsibilities
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.separation import entropy, separation
 from histmix_bayes.limits import read_k, whole
 from histmix_bayes.progress import progress
-from histmix_bayes.reading.beside import Given, with_beside
+from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import read_with_reference
 from histmix_bayes.selection.bootstrap import MOST_INDIVIDUALS, bootstrap_p_value
@@ -130,9 +130,9 @@ def select_k(
     ks = _read_ks(ks)
     rng = np.random.default_rng(random_seed)
     bootstrap = whole(bootstrap, "bootstrap", 0, _MOST_REPLICATES)
-    given = Given.of(data, missing, None, survey_weights, clusters, strata)
+    given = DesignArguments.of(data, missing, None, survey_weights, clusters, strata)
     roles = Roles(columns, counts, None, missing, None, (), given.names)
-    table = with_beside(read_with_reference(data, roles, None), given, 1, False)[0]
+    table = with_design(read_with_reference(data, roles, None), given, 1, False)[0]
     if isinstance(bins, str) and bins == "auto":
         bins = Quantiles(bins_by_size(int(table.row_counts @ ~table.blank)), fine_tails=True)
         partition = replace(cut(table, bins, tied, blocks), chosen=True)

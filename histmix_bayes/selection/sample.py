@@ -7,7 +7,7 @@ import numpy as np
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.em import Mode, climb
+from histmix_bayes.kernels.em import Mode, run_em
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.reading.survey import Survey
@@ -35,7 +35,7 @@ class WeightedRows:
         cls, table: Table, partition: Partition, clustered: bool, rng: np.random.Generator
     ) -> "WeightedRows":
         """Rows with no value count for nothing, since they would raise BIC's penalty."""
-        if table.beside is None or (survey := table.beside.survey) is None:
+        if (survey := table.survey) is None:
             cells = Cells.count(partition.layout, partition.encode(table), table.counts)
             cells = cells.thinned(_MOST_CELLS, rng)
             size = len(cells.counts)
@@ -91,5 +91,5 @@ def best_mode(
     whole = cells.with_counts(np.diff(np.ceil(cells.counts.cumsum()), prepend=0))
     modes = find_modes(whole, k, rng, prior, starts, 1e-2)
     states = {mode.objective: mode.state for mode in modes}.values()
-    climbed = (climb(cells, state, prior, tolerance) for state in list(states)[:3])
+    climbed = (run_em(cells, state, prior, tolerance) for state in list(states)[:3])
     return max(climbed, key=lambda mode: mode.objective)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from histmix_bayes.efficiency.fisher import efficient_information
+from histmix_bayes.fisher.information import efficient_information
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import MAX_BINS, whole
 from histmix_bayes.simulation import margins

@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from histmix_bayes.model.entries import variable_entries
 from histmix_bayes.model.padded import padded_omega
-from histmix_bayes.model.variables import variable_entries
 from histmix_bayes.results.record import Record
-from histmix_bayes.storage import format_1, seal
+from histmix_bayes.storage import format_1, format_2, seal
 from histmix_bayes.storage.atomic import replacing
 from histmix_bayes.storage.schema import Document, document_of, record_of
 
-FORMAT = 2
+FORMAT = 3
 
 _GROUP = "/histmix_bayes"
 _MOST_PADDED_BYTES = 2**28  # a larger `omega` is assembled again from its parts, on reading
@@ -79,6 +79,8 @@ def read(path: str | os.PathLike[str]) -> Record:
             idata = xr.DataTree.from_dict({n: g for n, g in groups.items() if n != _GROUP})
             old = own.attrs["format"] == 1
             document = format_1.document(own, idata) if old else _verified(groups)
+            if own.attrs["format"] <= 2:
+                document = format_2.migrated(document, idata)
             return _with_omega(record_of(document, idata))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error).rstrip(".") if isinstance(error, ValueError) else repr(error)

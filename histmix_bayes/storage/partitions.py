@@ -1,4 +1,4 @@
-"""Format 2: a partition as plain values. The keys written out here are the format."""
+"""Format 3: a partition as plain values. The keys written out here are the format."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from histmix_bayes.reference.classifier import Classifier, Curved
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.score import Score
 from histmix_bayes.reference.verification import Strata
-from histmix_bayes.repair.projection import Projection
-from histmix_bayes.repair.warp import Warp
+from histmix_bayes.sensitivity.projection import Projection
+from histmix_bayes.sensitivity.warp import Warp
 
 type Document = dict[str, Any]
 
@@ -37,7 +37,7 @@ def _cuts(c: Any) -> Document:
         case Levels():
             return {"column": c.name, "categories": c.categories}
         case Block():
-            return {"block": [*map(_cuts, c.members)], "combinations": c.combinations.tolist()}
+            return {"block": [*map(_cuts, c.parts)], "combinations": c.combinations.tolist()}
         case Score():
             return {"score": _score_document(c)}
     return {

@@ -1,4 +1,4 @@
-"""Format 2: a fit as a document of plain values.
+"""Format 3: a fit as a document of plain values.
 
 The keys written out here are the format, whatever the classes call their fields. An array under
 keys alone becomes a named variable, so those inside lists are given as lists. A later version may
@@ -13,25 +13,25 @@ import pandas as pd
 import xarray as xr
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.checks.covariates import Direct
-from histmix_bayes.checks.independence import Check
-from histmix_bayes.checks.shifts import NEW_ROWS, Shifts
-from histmix_bayes.model.effect import RandomEffect
-from histmix_bayes.model.histogram_model import Posterior
-from histmix_bayes.model.regression import Regression
-from histmix_bayes.repair.result import Repair
-from histmix_bayes.results.bvm import Gaussian
+from histmix_bayes.checks import CHECKS
+from histmix_bayes.cross_validation.result import BinSelection
+from histmix_bayes.goodness_of_fit.independence import Check
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.emissions import EMISSION_MODELS
+from histmix_bayes.model.labels import LABEL_MODELS
 from histmix_bayes.results.draws import Draws
+from histmix_bayes.results.gaussian import Gaussian
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
-from histmix_bayes.selection.result import BinSelection
-from histmix_bayes.storage.beside import (
-    beside_document,
-    beside_of,
+from histmix_bayes.sensitivity.result import Repair
+from histmix_bayes.storage.design import (
     covariates_document,
     covariates_of,
+    design_document,
+    design_of,
 )
 from histmix_bayes.storage.partitions import Document, bins_document, partition_of
+from histmix_bayes.storage.parts import part_document, part_of
 
 
 def document_of(fit: Record) -> Document:
@@ -50,14 +50,9 @@ def document_of(fit: Record) -> Document:
             "labelled": setup.n_labelled,
             "incomplete": setup.n_incomplete,
         },
-        "labels": {
-            "classes": setup.n_classes,
-            "in_shares": setup.labels_in_shares,
-            "verified_by": setup.verified_by,
-            "names_in_doubt": fit.names_in_doubt,
-            "feedback": setup.feedback,
-            "if_in_shares": setup.if_in_shares,
-        },
+        "labels": {"classes": setup.n_classes, "in_shares": setup.labels_in_shares},
+        "label_model": part_document(setup.label_model),
+        "emission_model": part_document(setup.emission_model),
         "bins": bins_document(setup.partition),
         "own_bins": fit.margins and bins_document(fit.margins),
         "draws": {
@@ -72,7 +67,7 @@ def document_of(fit: Record) -> Document:
             }
             for kind, draws in fit.kinds.items()
         },
-        "model": (model := fit.posterior)
+        "model": (model := fit.definition)
         and {
             "codes": model.binned.codes,
             "counts": model.binned.counts,
@@ -82,10 +77,9 @@ def document_of(fit: Record) -> Document:
             "concentrations": model.concentrations,
             "start": model.start,
             "sampler": model.sampler,
-            "side": model.side,
-            "beside": model.binned.beside and beside_document(model.binned.beside),
+            "constraint": model.constraint,
+            "design": design_document(model.binned),
             "design_effect": model.binned.design_effect,
-            "slopes": model.extension.start if isinstance(model.extension, Regression) else None,
         },
         "gaussian": (gaussian := fit.kept_gaussian)
         and {"means": gaussian.means, "covariances": gaussian.covs, "distance": gaussian.distance},
@@ -106,8 +100,7 @@ def document_of(fit: Record) -> Document:
             "simulations": check.n_simulations,
             "testable": check.testable,
         },
-        "shifts": (shifts := fit.shifts)
-        and {"columns": shifts.columns, "strength": shifts.strength, "reference": shifts.reference},
+        "findings": {kind: part_document(finding) for kind, finding in fit.findings.items()},
         "repair": (repair := fit.repair)
         and {
             "candidates": repair.names,
@@ -119,16 +112,13 @@ def document_of(fit: Record) -> Document:
             "weights": repair.weights,
             "disputed": repair.disputed,
             "dependence_weight": repair.dependence_weight,
+            "departures": repair.departures,
+            "reselected": repair.reselected,
         },
-        "random_effect": (effect := setup.extension)
-        and {"signs": effect.signs, "start": effect.start},
-        "one_trait": fit.one_trait,
-        "priors": {"stated": setup.stated, "needed": setup.needs_priors},
+        "priors": {"stated": setup.user_prior, "needed": setup.needs_priors},
         "tests": list(setup.tests.items()),
-        "priors_conflict": fit.priors_conflict,
         "unbiased": fit.unbiased,
         "covariates": setup.covariates and covariates_document(setup.covariates),
-        "direct": fit.direct,
         "design": setup.design,
         "checksum": setup.checksum,
         "latent_classes": fit.fit_statistics and list(fit.fit_statistics.items()),
@@ -157,8 +147,8 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         counted["incomplete"],
         known["classes"],
         known["in_shares"],
-        known["verified_by"],
-        part("random_effect", lambda d: RandomEffect(d["signs"], d["start"])),
+        part_of(document["label_model"], LABEL_MODELS),
+        part_of(document["emission_model"], EMISSION_MODELS),
         part("priors", lambda d: d["stated"]),
         bool(part("priors", lambda d: d["needed"])),
         dict(document.get("tests", ())),
@@ -166,8 +156,6 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         document.get("design"),
         document.get("checksum"),
         columns.get("ordered", ()),
-        feedback=known.get("feedback", True),
-        if_in_shares=known.get("if_in_shares"),
     )
     kinds = {
         kind: Draws(
@@ -182,40 +170,27 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
         for kind, draws in document["draws"].items()
     }
 
-    def posterior(d: Document) -> Posterior:
+    def model(d: Document) -> Model:
         _require_within_bounds(d, setup)
-        labels, names = (d["labels"], d["labels_in_shares"]), (d["samples"], setup.samples)
-        beside = d.get("beside") and beside_of(d["beside"]), d.get("design_effect", 1.0)
         binned = Binned(
             partition,
             d["codes"],
             populations,
-            d["counts"],
-            *labels,
-            *names,
-            setup.stated,
-            *beside,
-            feedback=setup.feedback,
+            d["labels_in_shares"],
+            setup.user_prior,
+            d.get("design_effect", 1.0),
+            counts=d["counts"],
+            labels=d["labels"],
+            samples=d["samples"],
+            sample_names=setup.samples,
+            **(design_of(d["design"]) if d["design"] else {}),
         )
-        extension = (
-            Regression(setup.covariates.terms, d["slopes"]) if setup.covariates else setup.extension
-        )
-        return Posterior(
-            binned,
-            d["concentrations"],
-            d["start"],
-            d["sampler"],
-            extension,
-            d.get("side"),
-        )
+        parts = setup.label_model, setup.emission_model
+        return Model(binned, d["concentrations"], d["start"], *parts, d["constraint"], d["sampler"])
 
     def selection(d: Document) -> BinSelection:
         table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
         return BinSelection(partition_of(d["best"]), table, d["decided_by"], d["reason"])
-
-    def shifts(d: Document) -> Shifts:
-        names = setup.samples or (NEW_ROWS,)
-        return Shifts(names, populations, d["columns"], d["strength"], d["reference"])
 
     def repair(d: Document) -> Repair:
         ranges = kinds["sensitivity"]
@@ -233,13 +208,15 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
             d.get("weights"),
             d.get("disputed"),
             d.get("dependence_weight", 0.0),
+            d["departures"],
+            d["reselected"],
         )
 
     return Record(
         setup,
         idata,
         kinds,
-        part("model", posterior),
+        part("model", model),
         part("selection", selection),
         part(
             "dependence",
@@ -247,16 +224,12 @@ def record_of(document: Document, idata: xr.DataTree) -> Record:
                 d["columns"], d["strength"], d["excess"], d["simulations"], d.get("testable", True)
             ),
         ),
-        part("shifts", shifts),
+        {kind: part_of(found, CHECKS) for kind, found in document["findings"].items()},
         part("repair", repair),
         part("own_bins", partition_of),
         part("gaussian", lambda d: Gaussian(d["means"], d["covariances"], d["distance"])),
         document["overlapping"],
-        known["names_in_doubt"],
-        document.get("one_trait", False),
         document.get("unbiased"),
-        tuple(Direct(*own) for own in document.get("direct", ())),
-        document.get("priors_conflict", False),
         part("latent_classes", dict),
         document.get("methods") or "",
     )

@@ -9,7 +9,7 @@ from scipy import stats
 import histmix_bayes as hb
 from benchmarks.compare import draw
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.checks.shifts import shift_strength
+from histmix_bayes.goodness_of_fit.shifts import shift_strength
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.simulate import draw_codes, draw_labels

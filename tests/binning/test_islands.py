@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import histmix_bayes as hb
-from histmix_bayes.binning import islands
+from histmix_bayes.binning import isolated_clusters as islands
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.quantiles import Quantiles, Ranks
 from histmix_bayes.reading.frames import read_table

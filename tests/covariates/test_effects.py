@@ -64,7 +64,10 @@ def test_the_step_matches_integration_and_the_pymc_models_density(monkeypatch, w
     options = {"counts": counts, "labels": labels, "labels_in_shares": True, "bin_prior": 1.0}
     frame = pd.DataFrame(rows).add_prefix("x").assign(z=z)
     fit = hb.fit(frame, 2, covariates="z", **options, **QUICK | {"draws": 4000})
-    terms, known = fit.posterior.binned.beside.covariates[:, 0], [*map(fit.populations.index, "ab")]
+    terms, known = (
+        fit.definition.binned.covariates[:, 0],
+        [*map(fit.populations.index, "ab")],
+    )
 
     def log_density(baseline, beta, omega):
         weights = softmax(np.log(baseline)[:, None] + terms[:, None] * beta[:, None], axis=2)

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 import histmix_bayes as hb
 from histmix_bayes.reading.formula import Covariates, as_formula, parsed
 from histmix_bayes.reading.table import Column
-from histmix_bayes.storage.beside import covariates_document, covariates_of
+from histmix_bayes.storage.design import covariates_document, covariates_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
 

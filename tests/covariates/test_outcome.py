@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 import histmix_bayes as hb
 from benchmarks.covariates import bakk
 from benchmarks.dependence.real import matched
+from histmix_bayes.gibbs.options import SamplerOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
 
@@ -125,6 +126,6 @@ def test_the_chains_run_until_they_converge_or_say_that_they_did_not(fitted, mon
     y = labels + np.random.default_rng(1).normal(size=len(frame))
     table = fit.outcome(frame, y).summary()
     assert (table["ess"] >= 1000).all() and (table["r_hat"] <= 1.01).all()
-    monkeypatch.setattr("histmix_bayes.pipeline.outcome._DRAWS", 20)
+    monkeypatch.setattr("histmix_bayes.pipeline.outcome._OPTIONS", SamplerOptions(draws=20))
     with pytest.warns(hb.FitWarning, match="not converged"):
         fit.outcome(frame, y)

@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 
 from histmix_bayes.kernels.binomial import binomial
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.chain import Chain
+from histmix_bayes.kernels.chain import GibbsChain
 from histmix_bayes.kernels.elementary import exp, log
-from histmix_bayes.kernels.em import climb
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.likelihood import normalise_each, workspace
 from histmix_bayes.kernels.transfer import transfer
@@ -36,7 +36,7 @@ def calibration_p_value(layout, concentration, missing, moves, assumed=None):
     for _ in range(250):
         truth, start = (layout.normalise(rng.standard_gamma(prior)) for _ in range(2))
         cells = draw_table(layout, truth, 25, missing, rng)
-        chain = Chain(cells, prior * (assumed or 1), start, rng, moves)
+        chain = GibbsChain(cells, prior * (assumed or 1), start, rng, moves)
         chain.draw(100, tune=True)
         states = np.concatenate([truth[None], chain.draw(9, thin=40)])
         theta, first, last = states[:, 0], states[:, 1], states[:, -1]
@@ -84,7 +84,7 @@ def test_one_pass_gives_the_likelihood_and_label_counts(k, d, n):
     log_density = logsumexp(log_joint, axis=1)
     members = np.exp(log_joint - log_density[:, None]) * cells.counts[:, None]
 
-    mode = climb(cells, state, max_cycles=0)
+    mode = run_em(cells, state, max_cycles=0)
     assert mode.objective == pytest.approx(cells.counts @ log_density)
     assert mode.counts[0] == pytest.approx(members.sum(axis=0))
     assert mode.counts[2] == pytest.approx(members[cells.codes[:, 0] == 1].sum(axis=0))

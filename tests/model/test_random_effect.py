@@ -14,8 +14,10 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.effect import effect_work, evaluate
 from histmix_bayes.kernels.effect_chain import EffectChain, Scopes
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.model.extensions import RandomEffect
-from histmix_bayes.model.histogram_model import Posterior, model_of
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.emissions.random_effect import RandomEffect
+from histmix_bayes.model.graph import graph_of
+from histmix_bayes.model.labels.dirichlet import DirichletShares
 
 QUIET = {"quiet": True, "compute_convergence_checks": False, "cores": 1, "chains": 1}
 # Five dentists' readings of 3,869 X-rays (Espeland and Handelman 1989), from 00000 to 11111.
@@ -28,14 +30,14 @@ DENTISTRY = [
 def binned(codes, counts, labels=None, in_shares=False):
     columns = [Levels(c, tuple(range(top + 1))) for c, top in enumerate(np.max(codes, axis=0))]
     partition, codes = Partition.untied(columns, ""), np.array(codes, np.int16)
-    return Binned(partition, codes, (0, 1), np.array(counts), labels, in_shares)
+    return Binned(partition, codes, (0, 1), in_shares, counts=np.array(counts), labels=labels)
 
 
 def test_one_loading_has_randomlcas_maximum_on_the_dentistry_data():
     rows = binned(list(itertools.product([0, 1], repeat=5)), DENTISTRY)
     effect = RandomEffect(np.ones(5), np.full((1, 2), 0.2))
     start = rows.layout.join(np.array([0.8, 0.2]), np.array([[[0.9, 0.1]] * 5, [[0.4, 0.6]] * 5]))
-    state, rho = effect.mode(rows, 0 * start, start, effect.start[0])
+    state, rho = effect.mode(rows, 0 * start, start)
     work = effect_work(rows.cells, None, 2)
     work.loadings[:] = effect.loadings(rho)
     loglik = evaluate(work, state.ravel(), 0 * state.ravel(), np.empty(state.size))
@@ -113,7 +115,9 @@ def test_the_step_matches_nuts_on_the_pymc_model_with_labelled_rows():
     start = rows.layout.normalise(1 + rows.cells.known)
     found = []
     for sampler, draws in (("gibbs", 8000), ("nuts", 800)):
-        with model_of(Posterior(rows, np.ones((8, 2)), start, sampler, effect)):
+        with graph_of(
+            Model(rows, np.ones((8, 2)), start, DirichletShares(), effect, sampler=sampler)
+        ):
             trace = pm.sample(draws, tune=300, random_seed=0, **QUIET)
         assert ("hamiltonian" in trace["sample_stats"]) == (sampler == "gibbs")
         drawn = {name: values.values for name, values in trace["posterior"].items()}

@@ -12,12 +12,13 @@ from scipy.special import gammaln, softmax
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
-from histmix_bayes.efficiency.fisher import influence
+from histmix_bayes.fisher.information import influence
+from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.model.histogram_model import Posterior, model_of
-from histmix_bayes.model.sampling import convergence
+from histmix_bayes.model.graph import graph_of
+from histmix_bayes.model.mixture import histogram_mixture
 
 CODES = np.array(
     [[0, 0, 0]] * 3 + [[1, 1, 2], [0, -1, 1]] + [[1, 1, 2]] * 3 + [[0, 0, 0], [1, 0, 2], [0, 1, -1]]
@@ -31,7 +32,7 @@ def model():
     names = {"samples": SAMPLES, "sample_names": ("a", "b", "c")}
     binned = Binned(Partition.untied(columns, ""), CODES, (0, 1), **names)
     start = binned.layout.normalise(np.random.default_rng(0).uniform(0.3, 1, (10, 2)))
-    return model_of(Posterior(binned, Prior(A, B).concentrations(binned.cells, 2), start))
+    return graph_of(histogram_mixture(binned, Prior(A, B).concentrations(binned.cells, 2), start))
 
 
 def exact_moments(samples):
@@ -55,14 +56,17 @@ def test_the_step_agrees_with_enumeration_and_not_with_other_samples(moves):
     theta, omega = (idata["posterior"][name].values[0] for name in ("theta", "omega"))
     pairs = (theta @ theta.mT)[:, *np.triu_indices(3, 1)]
     draws = np.hstack([pairs, np.einsum("nsj,nj->ns", theta, omega[:, :, 0, 0])])
-    errors = draws.std(axis=0) / np.sqrt(convergence(draws[None])[0])
+    errors = draws.std(axis=0) / np.sqrt(Convergence.of(draws[None]).ess)
     assert np.abs((draws.mean(axis=0) - exact_moments(SAMPLES)) / errors).max() < 4
     assert np.abs((draws.mean(axis=0) - exact_moments(np.roll(SAMPLES, 1))) / errors).max() > 8
 
 
 def test_the_models_own_likelihood_gives_each_row_its_samples_weights():
     built = model()
-    theta, omega = built.start[:3], built.cells.layout.omega(built.start)
+    theta, omega = (
+        built.definition.start[:3],
+        built.definition.binned.cells.layout.omega(built.definition.start),
+    )
     bins = np.where(CODES >= 0, omega[:, range(3), CODES], 1).prod(axis=2)
     expected = np.log((theta[SAMPLES] * bins.T).sum(axis=1)).sum()
     expected += stats.dirichlet.logpdf(theta.T, [A, A]).sum()

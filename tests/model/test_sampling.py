@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import histmix_bayes as hb
-from histmix_bayes.model import sampling
-from histmix_bayes.model.step import ThreadedGibbs
+from histmix_bayes.gibbs.convergence import Convergence
+from histmix_bayes.gibbs.step import ThreadedGibbs
 from histmix_bayes.storage import netcdf
 
 
@@ -21,7 +21,7 @@ def test_chains_that_go_on_keep_their_draws_and_the_size_of_the_trace(normals, m
         return trace
 
     monkeypatch.setattr(ThreadedGibbs, "sample", recorded)
-    monkeypatch.setattr(sampling, "has_converged", lambda *_: next(verdicts))
+    monkeypatch.setattr(Convergence, "ok", property(lambda _: next(verdicts, True)))
     hb.fit(normals(500)[0], 2, 4, repair=False, random_seed=0)
     first, second = traces
     assert first.shape == second.shape
@@ -32,7 +32,7 @@ def test_chains_that_go_on_keep_their_draws_and_the_size_of_the_trace(normals, m
 @pytest.mark.parametrize("show", [True, False])
 def test_chains_that_go_on_show_one_bar_and_nothing_else(normals, monkeypatch, capfd, caplog, show):
     verdicts = iter([False, False, True])
-    monkeypatch.setattr(sampling, "has_converged", lambda *_: next(verdicts))
+    monkeypatch.setattr(Convergence, "ok", property(lambda _: next(verdicts, True)))
     monkeypatch.setattr("histmix_bayes.progress._PATIENCE_SECONDS", 0)
     hb.fit(normals(500)[0], 2, 4, repair=False, random_seed=0, progressbar=show)
     printed = "".join(capfd.readouterr()) + caplog.text
@@ -102,8 +102,9 @@ def test_a_copy_of_omega_can_be_written_to(fit):
 
 
 def test_the_chains_stop_on_the_shares_that_the_verdict_judges(normals, rng, monkeypatch):
-    convergence, watched = sampling.convergence, []
-    monkeypatch.setattr(sampling, "convergence", lambda x: watched.append(x) or convergence(x))
+    convergence, watched = Convergence.of, []
+    monkeypatch.setattr(Convergence, "of", lambda x: watched.append(x) or convergence(x))
     rows = normals(400)[0].assign(age=rng.normal(size=400))
     fit = hb.fit(rows, 2, 4, covariates="age", repair=False, random_seed=0)
-    assert np.array_equal(np.sort(watched[-1][:, :, 0]), np.sort(fit.idata["posterior"]["theta"]))
+    last = next(draws for draws in reversed(watched) if draws.shape[2] > 1)  # with the slopes
+    assert np.array_equal(np.sort(last[:, :, 0]), np.sort(fit.idata["posterior"]["theta"]))

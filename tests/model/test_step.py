@@ -10,7 +10,8 @@ from arviz_stats.base import array_stats
 from scipy.special import gammaln, softmax
 
 import histmix_bayes as hb
-from histmix_bayes.model.sampling import SamplerOptions, sample_states
+from histmix_bayes.gibbs.options import SamplerOptions
+from histmix_bayes.model.sampling import sample
 from histmix_bayes.simulation import paper_simulation
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.TableWarning")
@@ -153,8 +154,10 @@ def test_spawned_chains_give_the_sequential_draws(model):
 def test_numpy_integers_give_the_draws_of_ints(model, integer):
     def draws(whole):
         options = SamplerOptions(*map(whole, (120, 120, 3, 2)))
-        options.require_room(model.cells.layout, 2)
-        states = sample_states(model, [model.start], options, np.random.default_rng(0))[1]
+        options.require_room(model.definition.binned.cells.layout, 2)
+        states = sample(model, [model.definition.start], options, np.random.default_rng(0))[
+            1
+        ].states
         return states, weights(model, step=hb.LabelGibbs(model=model, thin=whole(100)), tune=5)
 
     assert all(map(np.array_equal, draws(integer), draws(int)))

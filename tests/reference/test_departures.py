@@ -131,4 +131,4 @@ def test_one_label_that_looks_like_neither_class_leaves_both_names_open(quick, c
     assert any("which population has which name" in note for note in fit.notes)
 
     rows.loc[995:, "type"], rows.iloc[995:, :4] = "b", rows.iloc[995:, :4] + 1
-    assert not quick(rows, 2, labels="type").names_in_doubt
+    assert "names in doubt" not in quick(rows, 2, labels="type").findings

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import histmix_bayes as hb
-from histmix_bayes.model.cut import shares_given
+from histmix_bayes.model.labels.cut import shares_given
 from histmix_bayes.reference.moves import _slopes
 
 
@@ -40,7 +40,7 @@ def test_only_labelled_rows_teach_and_a_rare_class_does_not_absorb_a_move(quick,
     taught = old["n"].to_numpy()[4:] + 3 * new["n"].to_numpy() / 20_000  # with the default prior
     assert found == pytest.approx(taught / taught.sum(), abs=4.5 * 0.06 / np.sqrt(600))
     fit.save(tmp_path / "fit.nc")
-    assert hb.load(tmp_path / "fit.nc").model.posterior.cuts_feedback
+    assert hb.load(tmp_path / "fit.nc").setup.label_model.kind == "cut"
 
 
 def test_the_slopes_are_those_of_normal_classes_that_move():
@@ -85,4 +85,4 @@ def test_the_columns_order_and_units_change_nothing_and_the_seed_only_the_draws(
     new, old = (rows.assign(x0=rows["x0"] / 1000 + 5).iloc[:, ::-1] for rows in (new, old))
     other = quick(new, labelled=old, labels="type")
     assert fit.setup.scored and other.draws() == pytest.approx(fit.draws(), abs=1e-6)
-    assert np.array_equal(reseeded.model.binned.codes, fit.model.binned.codes)
+    assert np.array_equal(reseeded.model.definition.binned.codes, fit.model.definition.binned.codes)

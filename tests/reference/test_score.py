@@ -53,7 +53,7 @@ def test_no_row_is_cut_by_a_classifier_that_saw_its_label(quick, classes):
     new, old = classes([300, 100], 0, gap=0), classes([100, 100], 1, gap=0)
     memoriser = KNeighborsClassifier(1)
     fit = quick(new.drop(columns="type"), labelled=old, labels="type", classifier=memoriser)
-    binned = fit.model.binned
+    binned = fit.model.definition.binned
     known = binned.labels >= 0
     right = np.array(list("ab"))[binned.codes[known, 0] // 3] == old["type"]
     assert right.mean() == pytest.approx(0.5, abs=5 * np.sqrt(0.25 / 200))

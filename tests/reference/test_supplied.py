@@ -71,7 +71,7 @@ def test_a_frozen_classifier_of_an_array_may_know_more_classes(quick, tables):
     frozen = FrozenEstimator(LogisticRegression().fit(training[NUMBERS].to_numpy(), labels))
     fit = quick(new[NUMBERS], labelled=old, labels="type", classifier=frozen)
     assert_scored_well(fit, new)
-    binned = fit.model.binned
+    binned = fit.model.definition.binned
     likeliest = binned.codes[binned.labels >= 0, 0] // 3
     assert (np.array(["ill", "well"])[likeliest] == old["type"]).mean() > 0.85
 

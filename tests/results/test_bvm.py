@@ -11,8 +11,8 @@ from scipy import stats
 
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.results.bvm import BernsteinVonMises, total_variation
-from histmix_bayes.results.ellipsoid import Ellipsoid
+from histmix_bayes.bvm.comparison import BernsteinVonMises, total_variation
+from histmix_bayes.tables.ellipsoid import Ellipsoid
 
 QUIET = {"random_seed": 0, "progressbar": False}
 MEAN = np.array([0.5, 0.3, 0.2])
@@ -114,7 +114,7 @@ def test_subsamples_are_nested_and_count_individuals(named):
     counts = "count" if named else cells.pop("count").to_numpy()
     options = {"counts": counts, "repair": False, "draws": 50} | QUIET
     small, large = hb.bvm_convergence(cells, 2, [300, 330], **options).fits
-    tables = [fit.posterior.binned.cells for fit in (small, large)]
+    tables = [fit.definition.binned.cells for fit in (small, large)]
     small, large = (pd.Series(own.counts, [*map(str, own.codes)]) for own in tables)
     assert (small.sum(), large.sum()) == (300, 330)
     assert (large.sub(small, fill_value=0) >= 0).all()

@@ -61,7 +61,7 @@ def test_a_check_that_cannot_fail_is_not_reported_as_passed():
 def test_a_random_effect_has_its_own_prior_and_moves():
     items = correlated_ratings(4000, np.random.default_rng(0))
     fit = hb.fit(items, 2, draws=30, **QUIET)
-    assert fit.setup.extension is not None
+    assert fit.setup.emission_model.kind == "random effect"
     assert "uniform on (0, 0.95)" in fit.methods() and "Gibbs" not in fit.methods()
 
 

@@ -5,7 +5,7 @@ from scipy import stats
 
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.efficiency.identification import is_identified
+from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.selection.ranks import rank_p_values

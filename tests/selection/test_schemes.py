@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from histmix_bayes.selection.schemes import SCHEMES, disjoint_blocks, scheme_sizes, split
+from histmix_bayes.cross_validation.schemes import SCHEMES, disjoint_blocks, scheme_sizes, split
 
 # Worked by hand from section 4.1, at n = 100 and at n = 1,000, a perfect cube.
 SIZES = {

@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.datasets import load_breast_cancer
 
 import histmix_bayes as hb
-from histmix_bayes.selection.result import BinSelection
+from histmix_bayes.cross_validation.result import BinSelection
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
 
@@ -177,11 +177,11 @@ def test_a_read_only_file_is_not_replaced(fits, path):
 @pytest.mark.parametrize("case", ["repaired", "samples"])
 def test_a_fit_can_be_pickled_once_its_model_is_in_use(fits, tmp_path, case):
     fit = fits[case]
-    start = fit.model.start
+    start = fit.model.definition.start
     joblib.dump(fit, tmp_path / "fit.pkl")
     again = joblib.load(tmp_path / "fit.pkl")
     assert repr(again) == repr(fit)
-    assert_array_equal(again.model.start, start)
+    assert_array_equal(again.model.definition.start, start)
 
 
 @pytest.mark.parametrize("part", [0, 0.001, 0.5, 0.999])
@@ -249,7 +249,7 @@ def test_the_manifest_is_valid_json_though_a_column_is_infinite(path):
 
 def test_a_bin_number_beyond_its_histogram_never_reaches_the_kernels(path):
     fit = hb.load(path)
-    fit.posterior.binned.codes[0, 0] = 30_000
+    fit.definition.binned.codes[0, 0] = 30_000
     fit.save(path)
     with pytest.raises(ValueError, match="codes do not suit"):
         hb.load(path)

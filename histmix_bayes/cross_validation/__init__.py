@@ -1,0 +1,1 @@
+"""The choice of bins by cross-validation: of the log-likelihood, or by the paper's criteria."""

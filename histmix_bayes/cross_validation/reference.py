@@ -1,0 +1,170 @@
+"""`check_reference`: the identifiability indicator ID(M₀) of the paper's section 4.2."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.cross_validation.candidates import cut_candidates
+from histmix_bayes.fisher.estimators import ESTIMATORS, Settings, maximum_likelihood
+from histmix_bayes.fisher.identification import is_identified
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.em import run_em
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.spectral import SpectralError
+from histmix_bayes.kernels.starts import random_start
+from histmix_bayes.limits import read_k
+from histmix_bayes.progress import progress
+from histmix_bayes.reading.frames import read_table
+
+_EM_RUNS = 10
+_OTHERS = ("spectral", "spectral_em", "map", "posterior_mean")
+_CHANCE = 0.001  # nominal: the χ² is only a guide to the gain from a population that is not there
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReferenceCheck:
+    """Which coarse partitions tell k populations apart.
+
+    Attributes
+    ----------
+    best : Partition or None
+        The unflagged candidate on which the estimators agree best: pass it to `select_bins` as
+        `reference`. None if all are flagged.
+    table : pandas.DataFrame
+        A row for each candidate: `bins`; `indicator`, the paper's ID(M₀); `spread`, the
+        estimators' standard deviation; their `smallest` share; `gain`, twice the log-likelihood
+        that the k-th population adds; `flagged`; and `why`.
+    estimates : pandas.DataFrame
+        The shares, largest first, for each candidate and estimator; NaN where there are none.
+    advice : str
+    """
+
+    best: Partition | None
+    table: pd.DataFrame
+    estimates: pd.DataFrame
+    advice: str
+
+    def __repr__(self) -> str:
+        return f"{self.advice}\n{self.table.round(3).to_string()}"
+
+
+def check_reference(
+    data: Any,
+    k: int,
+    candidates: Any = None,
+    *,
+    columns: Any = None,
+    counts: Any = None,
+    missing: Any = None,
+    tied: Any = None,
+    blocks: Any = None,
+    weight_prior: Any = 1.0,
+    bin_prior: Any = None,
+    random_seed: Any = 0,
+    progressbar: bool = True,
+) -> ReferenceCheck:
+    """Check whether coarse partitions identify the shares, and advise on the reference.
+
+    Each candidate is fitted 14 ways: EM from ten random starts, the spectral estimate, EM from
+    it, the MAP and the posterior mean. ID(M₀) is one over the estimates' variance, summed over
+    the k − 1 smallest shares. It is 0 if an estimate does not exist or has a share of at most
+    1/√n. Estimators can also agree on a fit to noise, so a candidate is flagged if ID(M₀) is 0
+    or if k − 1 populations fit its cells as well as k.
+
+    Parameters
+    ----------
+    data, k, columns, counts, missing, tied, blocks
+        As in `fit`.
+    weight_prior, bin_prior, random_seed, progressbar
+        As in `fit`.
+    candidates : list, optional
+        As in `select_bins`. By default k, k + 2 and 2k + 2 quantile bins.
+
+    Returns
+    -------
+    ReferenceCheck
+    """
+    k = read_k(k)
+    settings = Settings(Prior.given(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
+    rng = np.random.default_rng(random_seed)
+    table = read_table(data, columns=columns, counts=counts, missing=missing)
+    candidates = [k, k + 2, 2 * k + 2] if candidates is None else candidates
+    partitions = cut_candidates(table, candidates, tied, blocks)
+
+    rows, estimates = {}, {}
+    with progress("Checking the reference", progressbar) as advance:
+        for partition in partitions:
+            cells = Cells.count(partition.layout, partition.encode(table), table.counts)
+            name = partition.description
+            estimates[name], gain = _fit_every_way(cells, k, settings, rng)
+            rows[name] = _judge(cells, estimates[name].to_numpy(), gain)
+            advance(1 / len(partitions))
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("candidate")
+
+    if frame["flagged"].all():
+        best = None
+        advice = (
+            f"No candidate clearly tells {k} populations apart. Try more bins or other edges; if "
+            "those fail too, k is too large for these rows, or a population is too rare."
+        )
+    else:
+        best = partitions[frame["indicator"].mask(frame["flagged"]).argmax()]
+        advice = f"Use {best.description} as the reference: the estimators agree best there."
+    stacked = pd.concat(estimates, names=["candidate", "estimator"])
+    return ReferenceCheck(best, frame, stacked, advice)
+
+
+def indicator(weights: Floats, n: float) -> float:
+    """ID(M₀) of (estimators, k) weights from n rows. For k = 2 it is the paper's formula."""
+    if not (weights > n**-0.5).all():
+        return 0.0
+    return float(1 / max(_variance(weights), np.finfo(float).tiny))
+
+
+def _variance(weights: Floats) -> float:
+    return float(np.sort(weights)[:, :-1].var(axis=0).sum())
+
+
+def _fit_every_way(
+    cells: Cells, k: int, settings: Settings, rng: np.random.Generator
+) -> tuple[pd.DataFrame, float]:
+    """Each estimator's weights, and twice the log-likelihood that the k-th population adds."""
+    names = [*(f"em {run + 1}" for run in range(_EM_RUNS)), *_OTHERS]
+    weights = np.full((len(names), k), np.nan)
+    if not is_identified(cells.layout, k):
+        return pd.DataFrame(weights, names), np.nan
+    modes = [run_em(cells, random_start(cells, k, rng), 0.0, 1e-6, 500) for _ in range(_EM_RUNS)]
+    weights[:_EM_RUNS] = [mode.state[0] for mode in modes]
+    for row, name in enumerate(_OTHERS, _EM_RUNS):
+        with suppress(SpectralError):
+            weights[row] = ESTIMATORS[name](cells, k, settings, rng).state[0]
+    fewer = run_em(cells, maximum_likelihood(cells, k - 1, settings, rng).state, max_cycles=0)
+    gain = 2 * (max(mode.objective for mode in modes) - fewer.objective)
+    return pd.DataFrame(np.sort(weights)[:, ::-1], names), gain
+
+
+def _judge(cells: Cells, weights: Floats, gain: float) -> dict[str, Any]:
+    layout, k = cells.layout, weights.shape[1]
+    found = weights[~np.isnan(weights[:, 0])]
+    by_chance = chdtri(layout.n_parameters(k) - layout.n_parameters(k - 1), _CHANCE)
+    symptoms = {
+        "too few cells": len(found) == 0,
+        "no spectral estimate": 0 < len(found) < len(weights),
+        "a share of at most 1/√n": (found <= cells.n**-0.5).any(),
+        "one population fewer fits as well": gain < by_chance,
+    }
+    return {
+        "bins": max(layout.levels),
+        "indicator": indicator(weights, cells.n),
+        "spread": np.sqrt(_variance(found)) if len(found) else np.nan,
+        "smallest": found.min() if len(found) else np.nan,
+        "gain": gain,
+        "flagged": any(symptoms.values()),
+        "why": "; ".join(symptom for symptom, present in symptoms.items() if present),
+    }

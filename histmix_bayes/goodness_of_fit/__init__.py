@@ -1,0 +1,1 @@
+"""Statistics that compare the rows with the fitted model, calibrated by simulation."""

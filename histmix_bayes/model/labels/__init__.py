@@ -1,0 +1,11 @@
+"""Label models: how the rows' latent labels arise."""
+
+from histmix_bayes.model.base import LabelModel
+from histmix_bayes.model.labels import cut, dirichlet, logit
+
+# Every label model, so that a saved fit can name its own.
+LABEL_MODELS: tuple[type[LabelModel], ...] = (
+    dirichlet.DirichletShares,
+    logit.LogitShares,
+    cut.CutShares,
+)

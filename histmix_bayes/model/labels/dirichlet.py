@@ -1,0 +1,87 @@
+"""The paper's label model: each sample has shares of its own, and its rows are independent.
+
+    θ[s] ~ Dirichlet(a[s]),    zᵢ ~ Categorical(θ[s]) for a row i of sample s
+
+Other label models extend this one, and change only what differs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from histmix_bayes.gibbs.protocols import Chain
+from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.base import Description, Maximum, Model, Variables
+from histmix_bayes.model.variables import add_weights, observe_rows
+
+
+@dataclass(frozen=True, eq=False)
+class DirichletShares:
+    """The weights of the state are the shares, and there is no further parameter."""
+
+    kind: ClassVar[str] = "dirichlet"
+    weights: ClassVar[str] = "theta"
+    one_step: ClassVar[bool] = True
+
+    @property
+    def description(self) -> Description:
+        """Nothing beyond what is said of every fit."""
+        return Description()
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """It has no further variable."""
+        return {}
+
+    def start_rows(self, k: int) -> Floats:
+        """(0, k)."""
+        return np.empty((0, k))
+
+    def n_parameters(self, k: int) -> int:
+        """None beyond the state's."""
+        return 0
+
+    def attached(
+        self, mixture: Model, optima: Sequence[Floats], prior: Prior, rng: Generator | None
+    ) -> tuple[Model, Sequence[Floats]]:
+        """The mixture's mode and optima are already its own."""
+        return replace(mixture, label_model=self), optima
+
+    def shares(self, model: Model, parameters: Floats) -> Floats:
+        """(m, samples, k): the weights."""
+        return parameters[:, : model.binned.layout.n_samples]
+
+    def monitored(self, model: Model, parameters: Floats) -> Floats:
+        """The shares alone."""
+        return self.shares(model, parameters)
+
+    def add_variables(self, model: Model) -> Variables:
+        """Adds the Dirichlet weights."""
+        return {self.weights: add_weights(model)}
+
+    def observe(self, model: Model, variables: Variables) -> None:
+        """Each row is a mixture with its sample's weights."""
+        observe_rows(model, variables[self.weights], variables)
+
+    def cost(self, model: Model) -> float:
+        """The emission model's."""
+        return model.emission_model.cost(model)
+
+    def chains(
+        self, model: Model, starts: Sequence[Floats], rngs: Sequence[Generator], moves: Moves
+    ) -> Sequence[Chain]:
+        """The emission model's."""
+        return model.emission_model.chains(model, starts, rngs, moves)
+
+    def maximum(self, model: Model, state: Floats) -> Maximum:
+        """The emission model's."""
+        return model.emission_model.maximum(model, state)
+
+    def gaussian(self, model: Model, states: Floats) -> tuple[Floats, Floats]:
+        """The emission model's."""
+        return model.emission_model.gaussian(model, states)

@@ -1,0 +1,208 @@
+"""Latent class regression: a row's label follows a multinomial logit of its covariates.
+
+    P(zᵢ = j) ∝ baseline[s, j] exp(wᵢ′ β[:, j]),    baseline[s] ~ Dirichlet,    β ~ N(0, 2²)
+
+Here wᵢ are the standardised covariates of row i, which is in sample s. A sample's shares are the
+mean of its rows' probabilities.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.random import Generator
+
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import is_coarse
+from histmix_bayes.fisher.rowwise import share_gradient, tilted
+from histmix_bayes.gibbs.protocols import Chain
+from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.moments import centre
+from histmix_bayes.kernels.patterns import rank_rows
+from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.regression import SLOPE_SD, Lots, average_shares, regression_work
+from histmix_bayes.kernels.regression_chain import (
+    RegressionChain,
+    regression_cost,
+    regression_function,
+    regression_metric,
+)
+from histmix_bayes.kernels.separation import separation
+from histmix_bayes.kernels.smooth import information_of, maximise
+from histmix_bayes.kernels.starts import random_start
+from histmix_bayes.model.base import Description, Maximum, Model, Variables
+from histmix_bayes.model.labels.dirichlet import DirichletShares
+from histmix_bayes.model.variables import observe_rows, weight_dims
+from histmix_bayes.permutation import ByPopulation
+
+
+@dataclass(frozen=True, eq=False)
+class LogitShares(DirichletShares):
+    """Slopes `beta` on standardised covariates. The Dirichlet weights are then the `baseline`."""
+
+    formula: str
+    terms: tuple[str, ...]
+    start: ByPopulation  # (terms, k): the slopes at the mode
+    _lots: dict[Binned, Lots] = field(default_factory=dict, init=False)  # slow to count
+
+    kind: ClassVar[str] = "logit"
+    weights: ClassVar[str] = "baseline"
+
+    @property
+    def description(self) -> Description:
+        """The regression and the slopes' prior."""
+        return Description(
+            f"Membership followed a multinomial logistic regression on {self.formula}, and the "
+            "shares are averages over the individuals.",
+            f"The slopes of standardised covariates had normal priors with sd {SLOPE_SD:g}.",
+        )
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """`beta` is (terms, k)."""
+        return {"beta": self.start.shape}
+
+    def start_rows(self, k: int) -> Floats:
+        """(terms, k): the slopes."""
+        return self.start
+
+    def n_parameters(self, k: int) -> int:
+        """Adding a constant to all populations' slopes changes nothing, so k − 1 for each term."""
+        return len(self.terms) * (k - 1)
+
+    def lots(self, binned: Binned) -> Lots:
+        """The rows, merged by sample, covariates and cell."""
+        if binned not in self._lots:
+            self._lots[binned] = _count_lots(binned)
+        return self._lots[binned]
+
+    def attached(
+        self, mixture: Model, optima: Sequence[Floats], prior: Prior, rng: Generator | None
+    ) -> tuple[Model, Sequence[Floats]]:
+        """Covariates may favour another optimum than the columns alone, so several are tried."""
+        binned, concentrations, starts = mixture.binned, mixture.concentrations, [*optima[:3]]
+        cells, k = binned.cells, binned.k
+        if prior.bins is None and is_coarse(binned.partition, k):
+            concentrations = np.maximum(concentrations, prior.flat.concentrations(cells, k))
+        if rng and not len(mixture.fixed) and separation(cells, mixture.start).min() < 0.6:
+            starts += [random_start(cells, k, rng) for _ in range(3)]
+        modes = (self.mode(binned, concentrations, start) for start in starts)
+        start, slopes, _ = max(modes, key=lambda mode: mode[2])
+        fitted = replace(self, start=slopes)
+        model = replace(mixture, concentrations=concentrations, start=start, label_model=fitted)
+        return model, [start]
+
+    def mode(
+        self, binned: Binned, prior: Floats, state: Floats, tolerance: float = 1e-2
+    ) -> tuple[Floats, Floats, float]:
+        """The state, the (terms, k) slopes and the log posterior at the mode nearest `state`."""
+        function = regression_function(regression_work(self.lots(binned), binned.k))
+        prior = prior + binned.cells.known_counts(binned.k)
+        return maximise(function, binned.layout, state, self.start, prior, tolerance)
+
+    def shares(self, model: Model, parameters: Floats) -> Floats:
+        """(m, samples, k): the rows' probabilities of each label, averaged in each sample."""
+        binned = model.binned
+        shares = np.zeros((len(parameters), binned.layout.n_samples, binned.k))
+        work = regression_work(self.lots(binned), binned.k)
+        for first in range(0, len(parameters), 64):  # in parts, between which Ctrl-C is seen
+            part = np.ascontiguousarray(parameters[first : first + 64])
+            average_shares(work, part.reshape(len(part), -1), shares[first : first + 64])
+        return shares / shares.sum(axis=2, keepdims=True)
+
+    def monitored(self, model: Model, parameters: Floats) -> Floats:
+        """The shares, the baseline, and the slopes less their mean over the populations."""
+        layout = model.binned.layout
+        baseline, slopes = parameters[:, : layout.n_samples], parameters[:, layout.n_rows :]
+        centred = slopes - slopes.mean(axis=2, keepdims=True)
+        return np.hstack([self.shares(model, parameters), baseline, centred])
+
+    def add_variables(self, model: Model) -> Variables:
+        """Adds `baseline`, `beta` (term, population), and the shares `theta` that they give."""
+        variables, lots = super().add_variables(model), self.lots(model.binned)
+        pm.modelcontext(None).add_coord("term", self.terms)
+        beta = pm.Normal("beta", 0, SLOPE_SD, dims=("term", "population"))
+        baseline, dims = pt.atleast_2d(variables["baseline"]), weight_dims(model.binned)
+        sizes = np.bincount(lots.groups, lots.counts, len(lots.samples)) + lots.known.sum(axis=1)
+        sizes /= np.bincount(lots.samples, sizes)[lots.samples]
+        weights = _row_weights(baseline[lots.samples], lots.covariates, beta)
+        shares = pt.zeros_like(baseline)[lots.samples].inc(sizes[:, None] * weights)
+        if lots.known.any():  # the baseline's part of the labels' chances is in its own law
+            pm.Potential("labels", (lots.known * pt.log(weights / baseline[lots.samples])).sum())
+        pm.Deterministic("theta", shares if len(dims) == 2 else shares[0], dims=dims)
+        return variables | {"beta": beta}
+
+    def observe(self, model: Model, variables: Variables) -> None:
+        """Each row is a mixture with weights of its own."""
+
+        def of_rows(baselines: Any, rows: Any) -> Any:
+            return _row_weights(baselines, model.binned.rows.covariates[rows], variables["beta"])
+
+        observe_rows(model, variables["baseline"], variables, of_rows)
+
+    def cost(self, model: Model) -> float:
+        """That of one Hamiltonian move."""
+        return regression_cost(self.lots(model.binned), model.binned.k)
+
+    def chains(
+        self, model: Model, starts: Sequence[Floats], rngs: Sequence[Generator], moves: Moves
+    ) -> Sequence[Chain]:
+        """Hamiltonian moves with one metric, and Gibbs sweeps of the histograms."""
+        binned, lots = model.binned, self.lots(model.binned)
+        prior = model.concentrations + binned.cells.known_counts(binned.k)
+        metric = regression_metric(lots, prior, model.parameters(model.start))
+        return [
+            RegressionChain(lots, prior, metric, start, rng)
+            for start, rng in zip(starts, rngs, strict=True)
+        ]
+
+    def maximum(self, model: Model, state: Floats) -> Maximum:
+        """By L-BFGS. The slopes keep their prior, without which separation has no maximum."""
+        faint = np.full(state.shape, 1e-6)
+        state, slopes, objective = self.mode(model.binned, faint, model.start, 1e-4)
+        parameters, log_prior = np.vstack([state, slopes]), -(slopes**2).sum() / SLOPE_SD**2 / 2
+        return Maximum(parameters, objective - log_prior, model.binned.rows.chances(parameters)[1])
+
+    def gaussian(self, model: Model, states: Floats) -> tuple[Floats, Floats]:
+        """The averaged shares at the nearest maximum, and their covariance by the delta method."""
+        binned, state = model.binned, model.start
+        layout, lots, faint = binned.layout, self.lots(binned), np.full(state.shape, 1e-3)
+        state, slopes, _ = self.mode(binned, faint, state, 1e-3)
+        work = regression_work(lots, binned.k)
+        information = information_of(regression_function(work), layout, state, slopes)
+        known = layout.totals(binned.cells.informed.known_counts(binned.k)) * state
+        information[: state.size, : state.size] += centre(layout, state, np.diag(known.ravel()))
+        weights = tilted(state[lots.samples], lots.covariates, slopes)
+        shares, gradient = share_gradient(weights, lots.samples, lots.covariates, work.sizes)
+        gradient = np.insert(gradient, [shares.size] * (state.size - shares.size), 0, axis=0)
+        return shares, gradient.T @ np.linalg.solve(
+            information + 1e-2 * np.eye(len(gradient)), gradient
+        )
+
+
+def _row_weights(baselines: Any, covariates: Floats, beta: Any) -> Any:
+    """(rows, k): each row's probability of each label."""
+    odds = baselines * pt.special.softmax(pt.dot(covariates, beta), axis=1)
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _count_lots(binned: Binned) -> Lots:
+    rows = binned.rows
+    columns: list[Ints] = [
+        np.unique(column, return_inverse=True)[1] for column in rows.covariates.T
+    ]
+    live, samples = np.flatnonzero(rows.counts), rows.cells.samples[rows.cell_of]
+    columns = [samples[live], *(column[live] for column in columns)]
+    group, example = rank_rows(columns, [column.max() + 1 for column in columns])
+    labels, counts, known = rows.labels[live], rows.counts[live], np.zeros((len(example), binned.k))
+    np.add.at(known, (group[labels >= 0], labels[labels >= 0]), counts[labels >= 0])
+    cell_of, group, counts = rows.cell_of[live][labels < 0], group[labels < 0], counts[labels < 0]
+    lot, first = rank_rows([cell_of, group], [len(rows.cells.counts), len(example)])
+    cells = rows.cells.with_counts(np.bincount(cell_of, counts, len(rows.cells.counts)))
+    bounds = np.flatnonzero(np.diff(cell_of[first], prepend=-1, append=-1))
+    groups = samples[live][example], rows.covariates[live][example], known
+    return Lots(cells, bounds, group[first], np.bincount(lot, counts), *groups)

@@ -1,0 +1,117 @@
+"""The sensitivity range: the average of the fitted model and its alternatives."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.binning.user_priors import FIXED
+from histmix_bayes.fisher.correction import project_to_simplex
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.results.draws import Draws, following, normalised
+from histmix_bayes.results.record import Record
+from histmix_bayes.sensitivity.propose import FIRST_FIT, Proposal
+from histmix_bayes.sensitivity.ranges import Alternative, averaged, enclosing, enclosing_shares
+from histmix_bayes.sensitivity.result import FAINT, Repair, Role
+
+_NEGLIGIBLE = 1.1  # times the model's own interval; less is within the Monte Carlo error
+
+
+def widened(
+    fit: Record, models: list[Alternative], proposal: Proposal | None, rng: np.random.Generator
+) -> Record:
+    """With the range: the average over the models, plus the misclassification of a repaired fit.
+
+    It is left out if it would change next to nothing: no share's interval, no bin's that a larger
+    model has drawn, and no effect.
+    """
+    if not models and proposal is None:
+        return fit
+    assert fit.definition is not None
+    setup, own, binned = fit.setup, fit.kinds["corrected"], fit.definition.binned
+    weights, n_samples = [model.weight for model in models], len(setup.sizes)
+    mixed = shares = averaged(own.shares, weights, [model.shares for model in models])
+    if proposal is not None:
+        unlabelled, errors = binned.cells.sizes / binned.sizes, proposal.misclassification
+        transfers = errors.transfers(len(shares), rng)
+        theta = setup.overall(own.estimate) + 1e-12
+        shares = errors.moved_shares(shares, transfers, unlabelled[:, None] * own.estimate / theta)
+        theta /= setup.overall(unlabelled)
+    shares = _unless_fixed(enclosing_shares(shares, own.shares), own.shares)
+
+    def with_histograms(states: Floats | None, partition: Partition | None) -> Floats | None:
+        if states is None or partition is None:
+            return None
+        drawn = [model.histograms.get(partition.coordinates) for model in models]
+        moved = following(setup, states, mixed)
+        moved[:, n_samples:] = averaged(moved[:, n_samples:], weights, drawn)
+        if proposal is not None:
+            moved[:, n_samples:] = errors.moved_histograms(
+                moved[:, n_samples:], theta, transfers, partition
+            )
+        moved = _unless_fixed(enclosing(normalised(partition, moved), states), states)
+        moved[:, :n_samples] = shares[: len(moved)]
+        return normalised(partition, moved)
+
+    matters = proposal is not None or any(model.coefficients is not None for model in models)
+    matters = matters or _widens(shares, own.shares)
+    if not matters and not any(model.histograms for model in models):
+        return fit
+    states = with_histograms(own.states, setup.partition)
+    if not matters and not _widens(states, own.states):
+        return fit
+    ranges = Draws(own.estimate, shares, states, with_histograms(own.margins, fit.margins))
+    if proposal is not None:
+        fit.idata.attrs["candidate"] = proposal.name
+    repair = _described(fit, ranges, models, proposal)
+    return replace(fit, kinds={**fit.kinds, "sensitivity": ranges}, repair=repair)
+
+
+def _described(
+    fit: Record, ranges: Draws, models: list[Alternative], proposal: Proposal | None
+) -> Repair:
+    overall, estimate = fit.setup.overall, fit.setup.overall(ranges.estimate)
+    total = sum(model.weight for model in models)
+    leading = FIRST_FIT if proposal is None else proposal.name
+    listed = {leading: (estimate, max(1 - total, 0))}
+    listed |= {m.name: (overall(m.shares.mean(axis=0)), m.weight / max(total, 1)) for m in models}
+    found: dict[str, Any] = {}
+    if proposal is not None:
+        errors = proposal.misclassification
+        for name, difference in proposal.differences.items():
+            listed[name] = project_to_simplex(estimate + difference), np.nan
+        found = {
+            "one_more": proposal.one_more,
+            "other_columns": proposal.other_columns,
+            "disputed": errors.disputed.mean(axis=0),
+            "dependence_weight": errors.weight,
+        }
+    shares, weights = map(np.array, zip(*listed.values(), strict=True))
+    roles: list[Role] = ["" if weight < FAINT else "range" for weight in weights[1:]]
+    draws, populations = overall(ranges.shares), fit.setup.populations
+    return Repair(
+        tuple(listed),
+        ("vote", *roles),
+        shares,
+        leading,
+        estimate,
+        draws,
+        populations,
+        weights=weights,
+        departures=tuple(str(model.departure) for model in models),
+        reselected=proposal is not None,
+        **found,
+    )
+
+
+def _unless_fixed(ranges: Floats, own: Floats) -> Floats:
+    """A value that the user fixed is taken as exact in every model."""
+    fixed = (own.std(axis=0) < 10 / np.sqrt(FIXED)) & (own > 0).all(axis=0)
+    return np.where(fixed, own, ranges)
+
+
+def _widens(ranges: Any, own: Any) -> bool:
+    """Whether any entry's 95% interval is more than negligibly wider."""
+    wide, narrow = (np.ptp(np.quantile(d, [0.025, 0.975], axis=0), axis=0) for d in (ranges, own))
+    return bool((wide > _NEGLIGIBLE * narrow + 1e-9).any())

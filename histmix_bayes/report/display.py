@@ -1,0 +1,111 @@
+"""A fit in plain words, for a terminal and for Jupyter."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from histmix_bayes.binning.partition import Partition
+from histmix_bayes.results.setup import Setup
+from histmix_bayes.tables.estimates import captioned
+
+_MOST_NAMES = 8
+_MOST_ROWS = 40
+_FIXED = 2e-6  # the most that a fixed value varies
+
+
+def as_text(setup: Setup, tables: Mapping[str, pd.DataFrame], verdict: list[str]) -> str:
+    """`tables` are keyed by their titles. The first is the summary, whose caption serves all."""
+    parts = ["\n".join(describe(setup))]
+    for title, estimates in tables.items():
+        caption, table = captioned(estimates)
+        if estimates.attrs["kind"] == "sensitivity":  # to fit in 80 columns; the verdict has them
+            table = table.drop(columns=["ess", "r_hat"], errors="ignore")
+        parts.append(f"{title or caption}\n{table.to_string(**_numbers(table))}")
+    return "\n\n".join([*parts, "\n".join(verdict)])
+
+
+def as_html(
+    setup: Setup,
+    tables: Mapping[str, pd.DataFrame],
+    verdict: list[str],
+    candidates: pd.DataFrame | None,
+) -> str:
+    def paragraph(lines: list[str]) -> str:
+        first, *rest = map(escape, lines)
+        return "<p>" + "<br>".join([f"<strong>{first}</strong>", *rest]) + "</p>"
+
+    parts = [paragraph(describe(setup))]
+    for title, estimates in tables.items():
+        caption, table = captioned(estimates)
+        parts += [paragraph([title or caption]), table.to_html(border=0, **_numbers(table))]
+    parts.append(paragraph(verdict))
+    if candidates is not None:
+        listed = candidates.to_html(border=0, float_format="{:.3g}".format)
+        parts.append(f"<details><summary>Each candidate's shares</summary>{listed}</details>")
+    # These classes keep MathJax off the dollar signs in users' names.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _numbers(table: pd.DataFrame) -> dict[str, Any]:
+    """Three decimals, or as many as show two digits of the smallest standard deviation."""
+    spreads = table["sd"][(table["sd"] > _FIXED) | (table["sd"].max() < 100 * _FIXED)]
+    decimals = max(3, 1 - math.floor(math.log10(max(spreads.min(), 1e-9))))
+    own = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
+    return {"formatters": own, "float_format": f"{{:.{decimals}f}}".format, "max_rows": _MOST_ROWS}
+
+
+def describe(setup: Setup) -> list[str]:
+    """What was fitted, a sentence a line."""
+    partition = setup.partition
+    samples = f" in {len(setup.samples):,} samples" if setup.samples else ""
+    whose = f"{setup.n_individuals:,} individuals"
+    if setup.labels_in_shares:
+        whose = f"all {whose}"
+    elif setup.n_labelled:
+        whose = f"the {setup.n_individuals - setup.n_labelled:,} unlabelled individuals"
+    columns = f"{len(setup.categories):,} column{'s' * (len(setup.categories) > 1)}"
+    lines = [
+        f"Shares of {len(setup.populations)} populations among {whose}{samples}, from {columns}",
+        f"Bins used: {bins_used(partition)}.",
+    ]
+    tied = defaultdict(list)
+    for name, histogram in zip(partition.names, partition.histogram_of, strict=True):
+        tied[histogram].append(str(name))
+    if groups := [_listed(names) for names in tied.values() if len(names) > 1]:
+        lines.append(f"Tied to one distribution: {_listed(groups, '; ')}.")
+    if setup.labels_in_shares:
+        lines.append(f"The population of {setup.n_labelled:,} of them was given.")
+    elif setup.n_labelled:
+        lines.append(f"Another {setup.n_labelled:,} are labelled, and count in no share.")
+    if setup.covariates is not None:
+        lines.append(
+            f"The shares are averaged over the rows' covariates: {setup.covariates.formula}."
+        )
+    if setup.design is not None:
+        strata = f" in {setup.design[1]:,} strata" * (setup.design[1] > 1)
+        lines.append(f"Intervals allow for a survey of {setup.design[0]:,.0f} units{strata}.")
+    if setup.n_incomplete:
+        lines.append(
+            f"Missing values, in {setup.n_incomplete:,} of them, are taken as missing at random."
+        )
+    if setup.dropped:
+        reasons = [f"{name} ({why.partition(';')[0]})" for name, why in setup.dropped.items()]
+        lines.append(f"Left out: {_listed(reasons)}.")
+    return lines
+
+
+def bins_used(partition: Partition) -> str:
+    n_bins = partition.n_bins
+    if len(n_bins) <= _MOST_NAMES:
+        return ", ".join(f"{name} ({n})" for name, n in n_bins.items())
+    sizes = Counter(n_bins.values()).most_common()
+    return _listed([f"{n} in {times:,} column{'s' * (times > 1)}" for n, times in sizes])
+
+
+def _listed(items: list[str], separator: str = ", ") -> str:
+    more = f" and {len(items) - _MOST_NAMES:,} more" if len(items) > _MOST_NAMES else ""
+    return separator.join(items[:_MOST_NAMES]) + more

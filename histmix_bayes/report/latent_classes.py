@@ -1,0 +1,47 @@
+"""What a latent class paper reports: the criteria of fit, and the locally dependent items."""
+
+from collections.abc import Iterator
+
+from histmix_bayes.checks.direct_effects import DirectEffects
+from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.reading.columns import abridged
+from histmix_bayes.results.record import Record
+
+_PAIRS_SHOWN = 5
+_FORMATS = {
+    "loglik": "log-likelihood {:,.1f}",
+    "n_parameters": "{:,.0f} parameters",
+    "aic": "AIC {:,.1f}",
+    "bic": "BIC {:,.1f}",
+    "g2": "G² {:,.1f}",
+    "df": "{:,.0f} degrees of freedom",
+    "entropy": "entropy {:.2f}",
+}
+
+
+def latent_class_report(fit: Record) -> Iterator[str]:
+    """A sentence a line. Misfit is reported as a finding, not as a fault."""
+    statistics, check = fit.fit_statistics or {}, fit.dependence
+    found = [text.format(statistics[name]) for name, text in _FORMATS.items() if name in statistics]
+    yield f"Fit: {', '.join(found)}."
+    if check is None or not check.testable:
+        yield "Local independence could not be tested on so few items and levels."
+    elif check.ok:
+        yield "No local dependence between items was found."
+    else:
+        pairs = [f"{a} and {b} ({x:.1f})" for a, b, x in check.table.itertuples(index=False)]
+        more = f"; and {len(pairs) - _PAIRS_SHOWN:,} more" * (len(pairs) > _PAIRS_SHOWN)
+        yield (
+            "Locally dependent items, by their bivariate residuals (1 is the most by chance): "
+            f"{'; '.join(pairs[:_PAIRS_SHOWN])}{more}."
+        )
+    if (shifts := fit.finding(Shifts)) and not shifts.ok:
+        items = list(dict.fromkeys(shifts.table["column"]))
+        yield f"Measurement invariance between the samples fails for {abridged(items)}."
+    if direct := fit.finding(DirectEffects):
+        pairs = [f"{each.covariate} on {each.column}" for each in direct.effects[:_PAIRS_SHOWN]]
+        yield f"Direct effects of covariates on items were found: {'; '.join(pairs)}."
+    yield (
+        f"The intervals are for the best-fitting model of {len(fit.setup.populations)} classes, "
+        "and allow for its misfit."
+    )

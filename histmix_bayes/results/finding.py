@@ -1,0 +1,32 @@
+"""What a check found, as plain data. Its words are made only when they are asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding:
+    """The base of every check's result. `checks/` has a subclass in each file.
+
+    Its fields are numbers, text, tuples of those, and arrays marked as in `permutation.py`. That
+    is enough to renumber its populations and to save it, under the fields' names.
+    """
+
+    kind: ClassVar[str]  # its key in `Record.findings` and in a saved file
+    # Whether it doubts only that the fitted populations are the real ones. Latent classes are a
+    # description and claim no more, so they have no note of such a finding.
+    is_misspecification: ClassVar[bool] = True
+
+    @classmethod
+    def check(cls, evidence: Any) -> Self | None:
+        """Makes the check on an `Evidence`. None if it does not apply, or has nothing to keep."""
+        return None
+
+    def notes(self, fit: Any) -> Iterator[str]:
+        """Reasons to doubt the `Record` that has it. Each becomes a warning."""
+        yield from ()
+
+    def methods(self, fit: Any) -> Iterator[str]:
+        """Its sentences in the methods paragraph."""
+        yield from ()

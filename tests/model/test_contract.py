@@ -1,0 +1,192 @@
+"""What every label model and emission model must do. A new one adds a line to `EXAMPLES`."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from scipy import stats
+from scipy.special import logsumexp, softmax
+
+import histmix_bayes as hb
+from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.partition import Levels, Partition
+from histmix_bayes.gibbs.driver import run_chains
+from histmix_bayes.gibbs.options import SamplerOptions
+from histmix_bayes.gibbs.variables import to_states, to_variables
+from histmix_bayes.model.base import Model
+from histmix_bayes.model.emissions import EMISSION_MODELS
+from histmix_bayes.model.emissions.histograms import Histograms
+from histmix_bayes.model.emissions.random_effect import RandomEffect
+from histmix_bayes.model.graph import graph_of
+from histmix_bayes.model.labels import LABEL_MODELS
+from histmix_bayes.model.labels.cut import CutShares
+from histmix_bayes.model.labels.dirichlet import DirichletShares
+from histmix_bayes.model.labels.logit import LogitShares
+from histmix_bayes.model.sampling import sample
+from histmix_bayes.permutation import permute
+from histmix_bayes.pipeline.posterior import record_of
+from histmix_bayes.results.setup import Setup
+
+N = 8  # rows, whose 2⁸ labellings are enumerated
+SAMPLES, AGE = np.arange(N) % 2, np.linspace(-1.5, 1.5, N)[:, None]
+TWO_SAMPLES = {"samples": SAMPLES, "sample_names": ("a", "b")}
+
+
+def independent_labels(weights):
+    """log p(labels), where the rows are independent with the (rows, k) `weights(values)`."""
+    return lambda values, labels: np.log(weights(values)[range(N), labels]).sum()
+
+
+def independent_columns(values, codes):
+    """(rows, k): p(row | label)."""
+    return values["omega"][:, range(codes.shape[1]), codes].prod(axis=2).T
+
+
+def one_normal_trait(values, codes):
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    cuts = stats.norm.ppf(values["omega"][:, :, 0, None])
+    zeros = stats.norm.cdf((cuts - np.sqrt(values["rho"]) * nodes) / np.sqrt(1 - values["rho"]))
+    chances = np.where(codes[:, None, :, None], 1 - zeros, zeros).prod(axis=2)
+    return chances @ weights / weights.sum()
+
+
+class Example(NamedTuple):
+    """A tiny model, and its law written out apart from the package."""
+
+    label_model: Any
+    log_probability: Callable  # of all labels, given the PyMC variables' values
+    rows: dict = TWO_SAMPLES  # fields of the `Dataset`
+    emission_model: Any = Histograms()
+    emissions: Callable = independent_columns
+    n_columns: int = 3
+    is_bayes: bool = True  # a cut posterior is not, and has its own exact test
+
+
+BY_SAMPLE = independent_labels(lambda v: v["theta"][SAMPLES])
+EXAMPLES = {
+    "dirichlet": Example(DirichletShares(), BY_SAMPLE),
+    "logit": Example(
+        LogitShares("age", ("age",), np.array([[0.4, -0.3]])),
+        independent_labels(lambda v: softmax(np.log(v["baseline"][SAMPLES]) + AGE @ v["beta"], 1)),
+        TWO_SAMPLES | {"covariates": AGE},
+    ),
+    "cut": Example(CutShares(), BY_SAMPLE, n_columns=1, is_bayes=False),
+    "random effect": Example(
+        DirichletShares(),
+        BY_SAMPLE,
+        emission_model=RandomEffect(np.ones(3), np.full((1, 2), 0.3)),
+        emissions=one_normal_trait,
+    ),
+}
+every_example = pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
+
+
+@pytest.fixture(autouse=True)
+def uncompiled():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def model_of(example, rng):
+    columns = [Levels(c, (0, 1)) for c in range(example.n_columns)]
+    codes = rng.integers(2, size=(N, len(columns)), dtype=np.int16)
+    binned = Binned(Partition.untied(columns, ""), codes, (0, 1), **example.rows)
+    start = binned.layout.normalise(rng.uniform(0.2, 1, (binned.layout.n_rows, 2)))
+    return Model(binned, np.ones(start.shape), start, example.label_model, example.emission_model)
+
+
+def at_start(model):
+    return to_variables(model.entries, model.parameters(model.start))
+
+
+def log_likelihood(model):
+    graph = graph_of(model)
+    return graph.compile_logp(graph.observed_RVs, jacobian=False)(at_start(model))
+
+
+def test_every_model_has_an_example():
+    shown = {type(part) for e in EXAMPLES.values() for part in (e.label_model, e.emission_model)}
+    assert shown == {*LABEL_MODELS, *EMISSION_MODELS}
+
+
+@every_example
+def test_the_likelihood_is_the_sum_over_all_labellings(example, rng):
+    model = model_of(example, rng)
+    values = at_start(model)
+    given = np.log(example.emissions(values, model.binned.codes))
+    terms = [
+        example.log_probability(values, np.array(labels)) + given[range(N), labels].sum()
+        for labels in itertools.product(range(2), repeat=N)
+    ]
+    assert log_likelihood(model) == pytest.approx(logsumexp(terms), abs=1e-3)
+
+
+@every_example
+def test_renumbering_the_populations_leaves_the_likelihood_alone(example, rng):
+    model, swap = model_of(example, rng), np.array([1, 0])
+    swapped = permute(model, swap)
+    assert swapped.binned.populations == (1, 0)
+    assert np.array_equal(swapped.start, model.start[:, ::-1])
+    assert log_likelihood(swapped) == pytest.approx(log_likelihood(model))
+
+
+def calibration(model, fitted_prior, rng, n_tables=150):
+    """Each statistic's p-value in a test that the truth's rank among its draws is uniform.
+
+    Tables come from the PyMC graph, and draws from the chain. The statistics do not depend on the
+    order of the populations (Talts et al. 2018).
+    """
+    graph, n_samples = graph_of(model), model.binned.layout.n_samples
+    *drawn, tables = pm.draw([graph[n] for n in (*model.entries, "bins")], n_tables, rng)
+    truths = to_states(model.entries, dict(zip(model.entries, drawn, strict=True)))
+
+    def statistics(parameters):
+        squares = [
+            (v**2).reshape(len(v), -1).sum(1)
+            for v in to_variables(model.entries, parameters).values()
+        ]
+        return np.array([*squares, (parameters[:, 0] * parameters[:, n_samples]).sum(axis=1)])
+
+    ranks = []
+    for truth, codes in zip(truths, tables, strict=True):
+        binned = replace(model.binned, codes=codes.astype(np.int16))
+        fitted = replace(model, binned=binned, concentrations=fitted_prior)
+        chains = fitted.chains([fitted.parameters(fitted.start)], [rng])
+        draws = run_chains(chains, 40, 100, lambda states: None, thin=5).pooled
+        ranks.append((statistics(draws) < statistics(truth[None])).sum(axis=1))
+    levels = (np.array(ranks) + rng.random(np.shape(ranks))) / 41
+    return stats.kstest(levels, "uniform").pvalue
+
+
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if EXAMPLES[name].is_bayes])
+def test_the_chain_is_calibrated_and_would_not_be_under_another_prior(name, rng):
+    model = model_of(EXAMPLES[name], rng)
+    assert calibration(model, model.concentrations, rng).min() > 1e-5
+    assert calibration(model, 4 * model.concentrations, rng, 60).min() < 1e-5
+
+
+@every_example
+def test_a_saved_fit_has_the_same_model(example, rng, tmp_path):
+    model = model_of(example, rng)
+    binned, names = model.binned, dict.fromkeys(model.binned.partition.names, (0, 1))
+    setup = Setup(
+        binned.partition, (0, 1), names, {}, {}, binned.sample_names, None, binned.sizes, N, 0, 0
+    )
+    setup = replace(setup, label_model=model.label_model, emission_model=model.emission_model)
+    graph, options = graph_of(model, setup), SamplerOptions(20, 20, 2, progressbar=False)
+    record = record_of(graph, *sample(graph, [model.start], options, rng))
+    fit = hb.Fit.of(
+        replace(
+            record, kinds=record.kinds | {"corrected": record.kinds["posterior"]}, kept_methods=""
+        )
+    )
+    fit.save(tmp_path / "fit.nc")
+    loaded = hb.load(tmp_path / "fit.nc")
+    assert [*map(type, loaded.definition.parts)] == [*map(type, model.parts)]
+    assert log_likelihood(loaded.definition) == pytest.approx(log_likelihood(model))
+    assert loaded.summary().equals(fit.summary())
