@@ -19,7 +19,7 @@ MAX_FORMULA_LENGTH = 50_000
 MAX_STARTS = 10**4
 
 
-def whole(value: Any, name: str, least: int, most: int) -> int:
+def read_integer(value: Any, name: str, least: int, most: int) -> int:
     """An integer argument as a Python int, whose arithmetic cannot overflow."""
     if (
         isinstance(value, bool)
@@ -34,4 +34,4 @@ def whole(value: Any, name: str, least: int, most: int) -> int:
 
 
 def read_k(k: Any, least: int = 2) -> int:
-    return whole(k, "k, the number of populations,", least, MAX_POPULATIONS)
+    return read_integer(k, "k, the number of populations,", least, MAX_POPULATIONS)

@@ -12,7 +12,7 @@ import pandas as pd
 from histmix_bayes.api.fit import fit
 from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.layout import Ints
-from histmix_bayes.limits import whole
+from histmix_bayes.limits import read_integer
 from histmix_bayes.reading.columns import read_numbers
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.report.verdict import FitWarning
@@ -125,7 +125,9 @@ def _read_sizes(sizes: Iterable[int] | None, n: int) -> list[int]:
         raise ValueError(
             f"sizes must list 1 to {_MOST_SIZES} numbers of rows, such as [200, 2000]."
         )
-    found = sorted({whole(size, "Each of sizes", _FEWEST, _MOST_INDIVIDUALS) for size in listed})
+    found = sorted(
+        {read_integer(size, "Each of sizes", _FEWEST, _MOST_INDIVIDUALS) for size in listed}
+    )
     if found[-1] > n:
         raise ValueError(f"sizes asks for {found[-1]:,} individuals, but the table has {n:,}.")
     return found

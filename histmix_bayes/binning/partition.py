@@ -8,12 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.binning.constants import MOST_COARSE_ENTRIES
 from histmix_bayes.binning.missing_values import gaps_follow_members
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.reading.table import Table
-
-MOST_COARSE_ENTRIES = 400  # of a state: a chain with a random effect is too slow beyond it
 
 type Codes = NDArray[np.int16]
 

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.special import betainc
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.columns import abridged
-
-FIXED = 1e11  # the rows that a fixed value is worth: it then stays conjugate
 
 
 def with_user_priors(binned: Binned, prior: Prior) -> Binned:
@@ -55,7 +54,7 @@ def _of_columns(binned: Binned, columns: Mapping[Hashable, Any]) -> Floats:
 def concentrations(given: Any, size: int, subject: str, part: str) -> Floats:
     """Of one Dirichlet vector. Of two parts, it may also be the first one's beta law or value."""
     if size == 2 and isinstance(given, Real) and 0 <= float(given) <= 1:
-        return np.maximum(FIXED * np.array([given, 1 - float(given)]), 0.5)
+        return np.maximum(FIXED_CONCENTRATION * np.array([given, 1 - float(given)]), 0.5)
     try:
         values = np.array(_beta_parameters(given) or given, float)
     except (TypeError, ValueError):

@@ -6,7 +6,7 @@ from itertools import combinations, product
 from pathlib import Path
 
 from histmix_bayes.cli.arguments import plot_files
-from histmix_bayes.limits import MAX_BINS, read_k, whole
+from histmix_bayes.limits import MAX_BINS, read_integer, read_k
 
 
 def refuse_mistakes(options: argparse.Namespace) -> None:
@@ -15,7 +15,7 @@ def refuse_mistakes(options: argparse.Namespace) -> None:
     elif options.command == "fit" and options.labels is None:
         raise ValueError("Give -k, the number of populations, or --labels.")
     if options.bins != "auto":
-        whole(options.bins, "--bins", 2, MAX_BINS)
+        read_integer(options.bins, "--bins", 2, MAX_BINS)
     if options.save_rows and options.save is None:
         raise ValueError("--save-rows needs --save, with the file's name.")
     for path in filter(None, (options.file, options.labelled)):

@@ -17,7 +17,7 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.spectral import spectral_estimate
 from histmix_bayes.kernels.starts import pooled, spectral_start
-from histmix_bayes.limits import MAX_DRAWS, MAX_STARTS, whole
+from histmix_bayes.limits import MAX_DRAWS, MAX_STARTS, read_integer
 
 _SAME_OPTIMUM = 0.05  # in log-likelihood
 _MOST_KEPT = 1000  # states held at once; a longer chain is thinned more
@@ -35,8 +35,8 @@ class Settings:
     moves: Moves = "auto"
 
     def __post_init__(self) -> None:
-        self.n_starts = whole(self.n_starts, "n_starts", 1, MAX_STARTS)
-        self.draws = whole(self.draws, "draws", 1, MAX_DRAWS)
+        self.n_starts = read_integer(self.n_starts, "n_starts", 1, MAX_STARTS)
+        self.draws = read_integer(self.draws, "draws", 1, MAX_DRAWS)
 
 
 class Point(NamedTuple):

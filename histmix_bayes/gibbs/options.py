@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.limits import MAX_TRACE_BYTES, whole
+from histmix_bayes.limits import MAX_TRACE_BYTES, read_integer
 
 # `require_room` narrows these, once the size of a draw is known.
 _RANGES = {"draws": (4, 10**8), "tune": (0, 10**8), "chains": (1, 1000), "cores": (1, 4096)}
@@ -29,7 +29,7 @@ class SamplerOptions:
     def __post_init__(self) -> None:
         for name, limits in _RANGES.items():
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, whole(value, name, *limits))
+                object.__setattr__(self, name, read_integer(value, name, *limits))
 
     @property
     def n_chains(self) -> int:

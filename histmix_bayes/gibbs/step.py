@@ -18,7 +18,7 @@ from histmix_bayes.gibbs.variables import to_states, to_variables
 from histmix_bayes.interrupts import Interrupted, interruptible
 from histmix_bayes.kernels.chain import Moves, batch_size
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.limits import whole
+from histmix_bayes.limits import read_integer
 from histmix_bayes.threads import available, awaited
 
 type Point = dict[str, Floats]
@@ -69,7 +69,7 @@ class LabelGibbs(BlockedStep):
             raise ValueError(f"moves must be one of {get_args(Moves.__value__)}, not {moves!r}.")
         self.vars, self._model = model.value_vars, model
         self._target: Target = model.definition
-        self._moves, self._thin = moves, whole(thin, "thin", 1, _MOST_THINNING)
+        self._moves, self._thin = moves, read_integer(thin, "thin", 1, _MOST_THINNING)
         self._entries, self._cost = self._target.entries, self._target.cost
         self._weights = next(iter(self._entries))
         self.setup_chain(rng, 0, 0)

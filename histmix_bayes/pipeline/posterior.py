@@ -53,7 +53,10 @@ def setup_of(table: Table, original: Binned, model: Model, by: Hashable = None) 
         needs_priors=binned.user_prior is not None and not fixes_shares(binned.cells, binned.k),
         design=None
         if survey is None
-        else (survey.copies.sum(), round(survey.copies.sum() - survey.freedom)),
+        else (
+            survey.multiplicities.sum(),
+            round(survey.multiplicities.sum() - survey.degrees_of_freedom),
+        ),
         checksum=checksum(original.codes[: table.n_rows - table.n_appended]),
     )
 

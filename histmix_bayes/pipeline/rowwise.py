@@ -23,7 +23,9 @@ class Corrected(NamedTuple):
     """Draws of some functions with normal errors, and the degrees of freedom of their variances."""
 
     normal: Floats  # (draws, groups, functions in a group), such as (draws, samples, k)
-    freedom: Floats | None  # (groups, groups), as `Survey.freedom_of` gives; None without a design
+    freedom: (
+        Floats | None
+    )  # (groups, groups), as `Survey.satterthwaite` gives; None without a design
 
 
 def corrected_values(
@@ -85,7 +87,7 @@ def corrected_values(
     if leverages is None:
         return Corrected(drawn, None)
 
-    freedom = survey.freedom_of(by_group(residuals**2).sum(axis=2), leverages)
+    freedom = survey.satterthwaite(by_group(residuals**2).sum(axis=2), leverages)
     # The variance that priors and reference rows add is not estimated from the units.
     from_units = np.maximum(np.diag(cov), rows.counts @ linear.rows**2) + 1e-100
     known, estimated = (by_group(v).sum(axis=1) for v in (np.diag(linear.given_cov), from_units))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.binning.user_priors import FIXED
 from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Draws, following, normalised
@@ -107,7 +107,7 @@ def _described(
 
 def _unless_fixed(ranges: Floats, own: Floats) -> Floats:
     """A value that the user fixed is taken as exact in every model."""
-    fixed = (own.std(axis=0) < 10 / np.sqrt(FIXED)) & (own > 0).all(axis=0)
+    fixed = (own.std(axis=0) < 10 / np.sqrt(FIXED_CONCENTRATION)) & (own > 0).all(axis=0)
     return np.where(fixed, own, ranges)
 
 

@@ -55,9 +55,9 @@ def weighted_sizes(table: Table, in_shares: bool) -> Floats | None:
 
 def _require_two_units(table: Table, survey: Survey, weighted: np.ndarray, samples: Ints) -> None:
     """One unit alone says nothing of how much units vary."""
-    n_units = len(survey.copies)
+    n_units = len(survey.multiplicities)
     pairs = np.unique(samples[weighted].astype(np.int64) * n_units + survey.units[weighted])
-    sizes = np.bincount(pairs // n_units, survey.copies[pairs % n_units])
+    sizes = np.bincount(pairs // n_units, survey.multiplicities[pairs % n_units])
     if sizes.min() < 2:
         rows = "The rows with a positive weight are"
         if table.sample_names:

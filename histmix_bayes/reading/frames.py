@@ -148,7 +148,7 @@ def read_new_rows(
 def row_index(data: Any) -> pd.Index:
     """The table's own index, or the rows' positions where it has none."""
     source = Source(data)
-    return pd.RangeIndex(source.n_rows) if source.own_index is None else source.own_index
+    return pd.RangeIndex(source.n_rows) if source.index is None else source.index
 
 
 def _chosen_names(source: Source, columns: Any) -> list[Hashable]:

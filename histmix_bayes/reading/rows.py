@@ -41,8 +41,8 @@ def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
         raise refusal(int(np.argmax(repeats)), "is no individual: the header row is repeated")
 
     labels = list(texts.values())
-    if source.own_index is not None and source.own_index.dtype.kind == "O":
-        labels.append(source.own_index.to_numpy())
+    if source.index is not None and source.index.dtype.kind == "O":
+        labels.append(source.index.to_numpy())
     labelled = {r for cells in labels for r in _lone_words(cells, edges) if _is_summary(cells[r])}
     if summaries := labelled or _summaries(list(columns.values()), edges):
         raise refusal(

@@ -25,7 +25,7 @@ class Source:
             range(n_columns) if self.is_array else self._table.columns
         )
         self._known = set(self.names)
-        self.own_index = None if self.is_array else nw.maybe_get_index(self._table)
+        self.index = None if self.is_array else nw.maybe_get_index(self._table)
 
     def __contains__(self, name: Any) -> bool:
         return isinstance(name, Hashable) and name in self._known
@@ -59,8 +59,8 @@ class Source:
         """One value for each row: a column's name, or an array or series given with the table."""
         if values in self or isinstance(values, str | int):
             return self[values]
-        if isinstance(values, pd.Series) and self.own_index is not None:
-            values = _aligned(values, self.own_index, role)
+        if isinstance(values, pd.Series) and self.index is not None:
+            values = _aligned(values, self.index, role)
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             raw = _from_series(role, series)

@@ -20,7 +20,7 @@ class Survey:
     weights: Floats  # each row's, times its count
     units: Ints  # each row's
     strata: Ints  # each unit's
-    copies: Floats  # how many independent units each stands for: a row's count, or 1
+    multiplicities: Floats  # how many independent units each stands for: a row's count, or 1
 
     @classmethod
     def simple(cls, counts: Floats) -> "Survey":
@@ -28,9 +28,11 @@ class Survey:
         return cls(counts, np.arange(len(counts)), np.zeros(len(counts), np.int8), counts)
 
     @property
-    def freedom(self) -> float:
+    def degrees_of_freedom(self) -> float:
         """The whole design's degrees of freedom: its units less its strata."""
-        return float(self.copies.sum() - len(np.unique(self.strata[self.copies > 0])))
+        return float(
+            self.multiplicities.sum() - len(np.unique(self.strata[self.multiplicities > 0]))
+        )
 
     def covariance(self, values: Floats, leverages: Floats | None = None) -> Floats:
         """The linearised covariance of the column sums of (rows, functions) values.
@@ -43,12 +45,15 @@ class Survey:
         by_strata = self._stratum_leverages()
         if leverages is not None:
             values = values * np.sqrt((1 - by_strata[self.units]) / (1 - leverages))[:, None]
-        totals, copies = _sums(self.units, values, len(self.copies)), self.copies[:, None]
-        sizes = np.bincount(self.strata, self.copies)[:, None]
+        totals, multiplicities = (
+            _sums(self.units, values, len(self.multiplicities)),
+            self.multiplicities[:, None],
+        )
+        sizes = np.bincount(self.strata, self.multiplicities)[:, None]
         means = np.where(
             sizes > 1, _sums(self.strata, totals) / sizes.clip(1), totals.sum(0) / sizes.sum()
         )
-        residuals = (totals - copies * means[self.strata]) / np.sqrt(copies.clip(1))
+        residuals = (totals - multiplicities * means[self.strata]) / np.sqrt(multiplicities.clip(1))
         return residuals.T @ (residuals / (1 - by_strata[:, None]))
 
     def leverages(self, terms: Floats) -> Floats:
@@ -59,14 +64,17 @@ class Survey:
         have. This is the adjustment of Bell and McCaffrey (2002), for units that shift as a whole.
         """
         weighted = terms * self.weights[:, None]
-        totals = _sums(self.units, weighted, len(self.copies))
-        means = _sums(self.strata, totals) / np.bincount(self.strata, self.copies).clip(1)[:, None]
-        beyond_strata = totals / self.copies.clip(1)[:, None] - means[self.strata]
+        totals = _sums(self.units, weighted, len(self.multiplicities))
+        means = (
+            _sums(self.strata, totals)
+            / np.bincount(self.strata, self.multiplicities).clip(1)[:, None]
+        )
+        beyond_strata = totals / self.multiplicities.clip(1)[:, None] - means[self.strata]
         slopes = beyond_strata @ np.linalg.pinv(terms.T @ weighted, hermitian=True)
         leverages = self._stratum_leverages()[self.units] + (terms * slopes[self.units]).sum(axis=1)
         return leverages.clip(0, _MOST_LEVERAGE)
 
-    def freedom_of(self, squares: Floats, leverages: Floats) -> Floats:
+    def satterthwaite(self, squares: Floats, leverages: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for each function, and for each difference of two.
 
         `squares` (rows, functions) are the squared terms of each function's sum. With a their
@@ -74,9 +82,9 @@ class Survey:
         So a sample of n equal clusters has n − 1, and the difference of two such has 2n − 2. The
         result is (functions, functions), with the functions' own on the diagonal.
         """
-        squares = squares / self.copies.clip(1)[self.units, None] + 1e-100
-        totals = _sums(self.units, squares, len(self.copies))
-        products = totals.T @ (totals / self.copies.clip(1)[:, None])
+        squares = squares / self.multiplicities.clip(1)[self.units, None] + 1e-100
+        totals = _sums(self.units, squares, len(self.multiplicities))
+        products = totals.T @ (totals / self.multiplicities.clip(1)[:, None])
         whole, unabsorbed, own = (
             np.add.outer(each, each)
             for each in (totals.sum(axis=0), (1 - leverages) @ squares, np.diag(products))
@@ -85,7 +93,7 @@ class Survey:
 
     def _stratum_leverages(self) -> Floats:
         """(units,): 1 / n in a stratum of n units, or 0 for a lone one."""
-        sizes = np.bincount(self.strata, self.copies)[self.strata]
+        sizes = np.bincount(self.strata, self.multiplicities)[self.strata]
         return (sizes > 1) / sizes.clip(1)
 
 

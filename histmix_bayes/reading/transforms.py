@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
-from histmix_bayes.limits import MAX_COEFFICIENTS, MAX_DEGREE, whole
+from histmix_bayes.limits import MAX_COEFFICIENTS, MAX_DEGREE, read_integer
 from histmix_bayes.reading.survey import Floats
 
 _SCALINGS = ("center", "scale", "standardize")
@@ -46,7 +46,7 @@ class Transform:
         options = signature.replace(parameters=public[1:]).bind(*positional, **named).arguments
         for option, most in (("df", MAX_COEFFICIENTS), ("degree", MAX_DEGREE)):
             if options.get(option) is not None:
-                whole(options[option], f"In {text!r}, {option}", 0, most)
+                read_integer(options[option], f"In {text!r}, {option}", 0, most)
         return cls(name, text, options)
 
     def __call__(self, values: Any, rows: Rows) -> Any:

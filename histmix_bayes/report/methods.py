@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.user_priors import FIXED
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.fisher.shrinkage import wideness
 from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.chain import LIGHT_THINNING
@@ -290,7 +290,7 @@ def _range(fit: Record) -> Iterator[str]:
 
 
 def _dirichlet(concentrations: Floats) -> str:
-    if concentrations.max() > FIXED / 4:
+    if concentrations.max() > FIXED_CONCENTRATION / 4:
         values = (concentrations / concentrations.sum()).round(6)
         return f"fixed at ({', '.join(f'{p:.3g}' for p in values)})"
     return f"Dirichlet({', '.join(f'{a:.3g}' for a in concentrations)})"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from histmix_bayes.binning.user_priors import FIXED
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.separation import column_information
@@ -162,7 +162,7 @@ def _what_the_range_is(fit: Record) -> Iterator[str]:
 def _priors(fit: Record) -> Iterator[str]:
     if fit.setup.needs_priors:
         yield "Only your priors identify the shares: no number of rows would correct a wrong one."
-    if fit.setup.user_prior is not None and fit.setup.user_prior.max() > FIXED / 4:
+    if fit.setup.user_prior is not None and fit.setup.user_prior.max() > FIXED_CONCENTRATION / 4:
         yield "The values that you fixed are taken as exact."
     elif fit.setup.user_prior is not None and (part := part_from_priors(fit)) > 0.005:
         yield f"Your priors carry about {part:.0%} of the weight in the shares; see plot_priors()."

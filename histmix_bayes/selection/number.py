@@ -16,7 +16,7 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.separation import entropy, separation
-from histmix_bayes.limits import read_k, whole
+from histmix_bayes.limits import read_integer, read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
@@ -129,7 +129,7 @@ def select_k(
     """
     ks = _read_ks(ks)
     rng = np.random.default_rng(random_seed)
-    bootstrap = whole(bootstrap, "bootstrap", 0, _MOST_REPLICATES)
+    bootstrap = read_integer(bootstrap, "bootstrap", 0, _MOST_REPLICATES)
     given = DesignArguments.of(data, missing, None, survey_weights, clusters, strata)
     roles = Roles(columns, counts, None, missing, None, (), given.names)
     table = with_design(read_with_reference(data, roles, None), given, 1, False)[0]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.binning.constants import MOST_COARSE_ENTRIES
 from histmix_bayes.binning.partition import (
-    MOST_COARSE_ENTRIES,
     Intervals,
     Levels,
     Partition,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.binning.partition import MOST_COARSE_ENTRIES
+from histmix_bayes.binning.constants import MOST_COARSE_ENTRIES
 from histmix_bayes.goodness_of_fit.independence import LARGEST_BY_CHANCE, table_deviates
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.effect import as_classes, effect_work

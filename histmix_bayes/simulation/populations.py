@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from histmix_bayes.fisher.information import efficient_information
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.limits import MAX_BINS, whole
+from histmix_bayes.limits import MAX_BINS, read_integer
 from histmix_bayes.simulation import margins
 
 Seed = int | np.random.Generator | None
@@ -160,7 +160,9 @@ class Populations:
     def _column_edges(self, c: int, bins: Any) -> Floats:
         if isinstance(bins, int | np.integer) and bins >= 2:
             column = [row[c] for row in self.distributions]
-            return margins.quantile_edges(column, self.weights, whole(bins, "bins", 2, MAX_BINS))
+            return margins.quantile_edges(
+                column, self.weights, read_integer(bins, "bins", 2, MAX_BINS)
+            )
         edges = np.asarray(bins, dtype=float)
         if edges.ndim != 1 or len(edges) < 3 or not (np.diff(edges) > 0).all():
             raise ValueError(

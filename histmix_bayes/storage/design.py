@@ -19,7 +19,12 @@ def design_document(rows: Dataset) -> Document:
         "covariates": rows.covariates,
         "origin": rows.origin,
         "survey": (s := rows.survey)
-        and {"weights": s.weights, "units": s.units, "strata": s.strata, "copies": s.copies},
+        and {
+            "weights": s.weights,
+            "units": s.units,
+            "strata": s.strata,
+            "copies": s.multiplicities,
+        },
     }
 
 

@@ -14,7 +14,7 @@ from histmix_bayes.fisher.rowwise import tilted
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.simulate import draw_labels
-from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, whole
+from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, read_integer
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows, row_index
 from histmix_bayes.reading.samples import samples_of_rows
@@ -54,7 +54,7 @@ def label_draws(
     fit: Record, data: Any, draws: int, kind: Kind | None, sample: Any, rng: np.random.Generator
 ) -> pd.DataFrame:
     """See `Fit.draw_labels`."""
-    draws, populations = whole(draws, "draws", 1, MAX_DRAWS), fit.setup.populations
+    draws, populations = read_integer(draws, "draws", 1, MAX_DRAWS), fit.setup.populations
     table, own = _read(fit, data, sample), fit.of_kind(kind)
     numbered = populations == tuple(range(len(populations)))
     names = np.fromiter(populations, np.int8 if numbered else object)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histmix_bayes.binning.user_priors import FIXED
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.record import Record
 from histmix_bayes.tables.accuracy import rates_of
@@ -54,7 +54,7 @@ def beliefs(fit: Record) -> list[Belief]:
             for title, bins in groups.items():
                 draws = states[:, first : first + len(prior), j] @ bins
                 found.append(Belief(title, prior @ bins, prior @ ~bins, draws))
-    return [belief for belief in found if belief.a + belief.b < FIXED / 2]
+    return [belief for belief in found if belief.a + belief.b < FIXED_CONCENTRATION / 2]
 
 
 def part_from_priors(fit: Record) -> float:
