@@ -19,6 +19,8 @@ from .reading.cautions import TableWarning
 from .report.verdict import FitWarning
 from .selection.number import select_k
 
+__version__: str
+
 __all__ = [
     "Comparison",
     "Fit",
