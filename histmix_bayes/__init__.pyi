@@ -10,7 +10,7 @@ from .api.load import load
 from .api.prevalence import prevalence
 from .api.result import Fit
 from .cross_validation.bins import select_bins
-from .cross_validation.reference import check_reference
+from .cross_validation.identifiability import check_reference
 from .fisher.information import efficient_information
 from .gibbs.step import LabelGibbs
 from .kernels.spectral import SpectralError

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.intervals.tasks import CATEGORICAL, CONTINUOUS, OTHERS
 from histmix_bayes.pipeline import alternatives as widening
-from histmix_bayes.sensitivity import effects, missing, projection, propose, search, splits, warp
+from histmix_bayes.sensitivity import effects, missing, projection, repair, search, splits, warp
 
 
 class Part(NamedTuple):
@@ -20,9 +20,9 @@ def nothing(*_):
 
 
 def without_clustering(word):
-    whole = propose.standard_clusterings
+    whole = repair.standard_clusterings
     return patch.object(
-        propose,
+        repair,
         "standard_clusterings",
         lambda *given: {name: r for name, r in whole(*given).items() if word not in name},
     )
@@ -45,7 +45,7 @@ EXTRA = ["junk rows", "5 tests, hard cases"]
 SHIFTS = ["a sample shifted by 0.4", "a sample shifted by 0.2"]
 
 PARTS = {
-    "t mixtures": Part(patch.object(propose, "best_mixtures", lambda *_: {}), MEASUREMENTS),
+    "t mixtures": Part(patch.object(repair, "best_mixtures", lambda *_: {}), MEASUREMENTS),
     "the warp": Part(
         patch.object(warp, "BENDS", warp.BENDS[:1]), ["4 skewed measurements, all at 0.3"]
     ),
@@ -55,7 +55,7 @@ PARTS = {
     ),
     "the penalty for overlap": Part(patch.object(search, "_OVERLAP_PENALTY", 0), MEASUREMENTS),
     "oversplit starts": Part(without_starts({1, 2, 3}), MEASUREMENTS),
-    "the first fit after a narrow failure": Part(patch.object(propose, "_CLEAR", 1), SMALL),
+    "the first fit after a narrow failure": Part(patch.object(repair, "_CLEAR", 1), SMALL),
     "a trait against one population more": Part(
         patch.object(splits, "loglik_with_trait", lambda *_: -np.inf), TRAITS[1:] + SMALL
     ),
@@ -65,10 +65,10 @@ PARTS = {
         patch.object(effects, "_FEW_LEVELS", 12), ["5 rating scales"]
     ),
     "the effect keeps the populations": Part(
-        patch.object(propose, "_SAME_POPULATIONS", 1), ["6 tests, all at 0.55"]
+        patch.object(repair, "_SAME_POPULATIONS", 1), ["6 tests, all at 0.55"]
     ),
-    "blocks": Part(patch.object(propose, "with_blocks", nothing), PAIRS),
-    "a random effect as the model": Part(patch.object(propose, "is_coarse", nothing), TRAITS),
+    "blocks": Part(patch.object(repair, "with_blocks", nothing), PAIRS),
+    "a random effect as the model": Part(patch.object(repair, "is_coarse", nothing), TRAITS),
     "random effects, averaged": Part(patch.object(widening, "random_effects", nothing), TRAITS[:2]),
     "the closest pair": Part(
         patch.object(widening, "closest_pair", nothing), ["3 tests, one a copy", PAIRS[1]]
@@ -79,6 +79,6 @@ PARTS = {
     "samples alone": Part(patch.object(widening, "samples_alone", nothing), SHIFTS),
     "votes for one population more": Part(patch.object(splits, "_PENALTY", np.inf), EXTRA),
     "the weight of the dependence": Part(
-        patch.object(propose, "_weight_of_dependence", lambda *_: 1.0), PAIRS
+        patch.object(repair, "_weight_of_dependence", lambda *_: 1.0), PAIRS
     ),
 }

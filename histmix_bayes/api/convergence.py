@@ -14,13 +14,13 @@ from histmix_bayes.api.result import Fit
 from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.limits import read_integer
 from histmix_bayes.reading.columns import read_numbers
+from histmix_bayes.reading.dataset import HYPERGEOMETRIC_LIMIT, draw_counts
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.report.verdict import FitWarning
 from histmix_bayes.seeds import streams
 
 _PER_ROW = ("labels", "survey_weights", "clusters", "strata")
 _FEWEST, _MOST_SIZES = 10, 50
-_MOST_INDIVIDUALS = 10**9 - 1  # NumPy's limit for drawing without replacement
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,9 +89,9 @@ def bvm_convergence(
     drawing, *seeds = streams(random_seed, 1 + len(sizes))
     fits, rows = [], []
     for drawn, seed in zip(_nested(each, sizes, drawing), seeds, strict=True):
-        part, own = _subsample(source, drawn, options)
+        part, arguments = _subsample(source, drawn, options)
         with warnings.catch_warnings(action="ignore", category=FitWarning):
-            fits.append(fit(part, k, random_seed=seed, **own))
+            fits.append(fit(part, k, random_seed=seed, **arguments))
         limit = fits[-1].bvm()
         rows.append(
             {
@@ -109,10 +109,10 @@ def bvm_convergence(
 def _read_counts(source: Source, counts: Any) -> Ints:
     raw = source.column_for(counts, "counts")
     values = read_numbers(raw)
-    if not ((values >= 0) & (values % 1 == 0)).all() or values.sum() > _MOST_INDIVIDUALS:
+    if not ((values >= 0) & (values % 1 == 0)).all() or values.sum() >= HYPERGEOMETRIC_LIMIT:
         raise ValueError(
             f"The counts {raw.name!r} must be whole numbers, zero or more, and sum to at most "
-            f"{_MOST_INDIVIDUALS:,}."
+            f"{HYPERGEOMETRIC_LIMIT - 1:,}."
         )
     return values.astype(np.int64)
 
@@ -126,7 +126,7 @@ def _read_sizes(sizes: Iterable[int] | None, n: int) -> list[int]:
             f"sizes must list 1 to {_MOST_SIZES} numbers of rows, such as [200, 2000]."
         )
     found = sorted(
-        {read_integer(size, "Each of sizes", _FEWEST, _MOST_INDIVIDUALS) for size in listed}
+        {read_integer(size, "Each of sizes", _FEWEST, HYPERGEOMETRIC_LIMIT - 1) for size in listed}
     )
     if found[-1] > n:
         raise ValueError(f"sizes asks for {found[-1]:,} individuals, but the table has {n:,}.")
@@ -137,12 +137,12 @@ def _nested(counts: Ints, sizes: list[int], rng: np.random.Generator) -> Iterato
     """For each size, how many of each row's individuals are drawn. Each draw holds the last."""
     drawn = np.zeros_like(counts)
     for size in sizes:
-        drawn = drawn + rng.multivariate_hypergeometric(counts - drawn, size - int(drawn.sum()))
+        drawn = drawn + draw_counts(counts - drawn, size - int(drawn.sum()), rng)
         yield drawn
 
 
 def _subsample(source: Source, drawn: Ints, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The table of these individuals, and `fit`'s arguments for it."""
+    """The user's table with `drawn` individuals of each row, and `fit`'s arguments for it."""
     rows, options = np.flatnonzero(drawn), dict(options)
     part = source.rows(rows)
     for role in _PER_ROW:

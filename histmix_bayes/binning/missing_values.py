@@ -19,7 +19,7 @@ def gaps_follow_members(table: Table, members: Collection[Hashable]) -> bool:
     them a little, but with that one most.
     """
     rows = max(2000, _MOST_VALUES // len(table.columns))
-    sample = table.individuals(rows, np.random.default_rng(0))
+    sample = table.without_design().subsample(rows, np.random.default_rng(0))
     gaps = {name: np.isnan(sample[name].values) for name in members}
     strongest = {True: 0.0, False: 0.0}
     for column in sample.columns:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.model.base import Model
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.differences import Compared, Differences
+from histmix_bayes.reference.differences import ClassComparison, Differences
 from histmix_bayes.results.record import Record
 
 
@@ -30,7 +30,7 @@ class Evidence:
         setup, exact = self.fit.setup, self.fit.kinds["posterior"].shares
         if not setup.n_labelled or setup.labels_in_shares or not self.table.class_sizes.any():
             return None
-        compared = Compared(
+        compared = ClassComparison(
             self.table, self.model.binned, self.fit.mean_state(), self.rng.spawn(1)[0]
         )
         return compared.differences(exact.var(axis=0))

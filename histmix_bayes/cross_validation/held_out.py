@@ -123,7 +123,7 @@ def _individuals(table: Table, bins: Partition, rng: np.random.Generator) -> tup
     """
     order = canonical_order(bins.encode(table), table.row_counts)
     columns = tuple(table[name] for c in order for name in bins.coordinates[c].columns)
-    return Table(columns, counts=table.counts).individuals(_MOST_INDIVIDUALS, rng), order
+    return Table(columns, counts=table.counts).subsample(_MOST_INDIVIDUALS, rng), order
 
 
 def _heldout_scores(fitted: _Fitted, prior: Prior) -> Floats:

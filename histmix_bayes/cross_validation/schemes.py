@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.reading.dataset import HYPERGEOMETRIC_LIMIT, draw_counts
+
 Counts = NDArray[np.integer[Any]]
 
 SCHEMES = ("D1", "D2", "D3", "V1", "V2", "V3")
-_HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's
 _LISTED_LIMIT = 10**7  # the largest block whose members we list one by one
 
 
@@ -47,20 +48,14 @@ def disjoint_blocks(
     n = int(remaining.sum())
     if size * n_blocks > n:
         raise ValueError(f"{n_blocks} disjoint blocks of {size} do not fit in {n} rows.")
-    if n >= _HYPERGEOMETRIC_LIMIT and size > _LISTED_LIMIT:
+    if n >= HYPERGEOMETRIC_LIMIT and size > _LISTED_LIMIT:
         raise ValueError(
-            f"Blocks of {size:,} are too large: from {_HYPERGEOMETRIC_LIMIT:,} individuals on, "
+            f"Blocks of {size:,} are too large: from {HYPERGEOMETRIC_LIMIT:,} individuals on, "
             f"a block holds at most {_LISTED_LIMIT:,}. Choose a scheme with smaller blocks."
         )
     for _ in range(n_blocks):
-        if size < len(remaining) or n >= _HYPERGEOMETRIC_LIMIT:
-            members = rng.choice(n, size, replace=False, shuffle=False)
-            cells = np.searchsorted(np.cumsum(remaining), members, side="right")
-            block = np.bincount(cells, minlength=len(remaining))
-        else:
-            block = rng.multivariate_hypergeometric(remaining, size)
+        block = draw_counts(remaining, size, rng)
         remaining -= block
-        n -= size
         yield block
 
 

@@ -45,7 +45,7 @@ def _moved_classes(analysis: Analysis) -> Alternatives:
 
 
 def _informative_missingness(analysis: Analysis) -> Alternatives:
-    fit, original, repaired = analysis.fit, analysis.original, analysis.proposal is not None
+    fit, original, repaired = analysis.fit, analysis.original, analysis.repaired is not None
     if _assumes_independence(fit):
         prior = analysis.plan.prior.concentrations(original.cells, original.k)
         shares, rng = fit.kinds["corrected"].shares, analysis.streams.draws
@@ -54,7 +54,7 @@ def _informative_missingness(analysis: Analysis) -> Alternatives:
 
 def _hidden_dependence(analysis: Analysis) -> Alternatives:
     """Dependence among coarse columns, of which the check sees little or nothing."""
-    fit, original, repaired = analysis.fit, analysis.original, analysis.proposal is not None
+    fit, original, repaired = analysis.fit, analysis.original, analysis.repaired is not None
     if not _assumes_independence(fit):
         return
     partition, k, rng = original.partition, original.k, analysis.streams.draws
@@ -130,7 +130,7 @@ def average_alternatives(analysis: Analysis) -> Analysis:
     if not analysis.plan.repair:
         return analysis
     models = [model for family in ALTERNATIVES for model in family(analysis) if model]
-    fit = widened(analysis.fit, models, analysis.proposal, analysis.streams.draws)
+    fit = widened(analysis.fit, models, analysis.repaired, analysis.streams.draws)
     return replace(analysis, fit=with_ranges_of_effects(fit, analysis.original, models))
 
 

@@ -17,7 +17,7 @@ from histmix_bayes.model.base import Model
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.reading.table import Table
 from histmix_bayes.results.record import Record
-from histmix_bayes.sensitivity.propose import Proposal
+from histmix_bayes.sensitivity.repair import RepairedModel
 
 LATER: Any = None  # a field that a later stage fills
 
@@ -55,6 +55,6 @@ class Analysis:
     starts: Sequence[Floats] = ()  # the optima that could hold its posterior's mass
     scored_rows: Table | None = None  # the model's rows, if a score has split those of `table`
     dependence: Check | None = None  # of `original`
-    proposal: Proposal | None = None  # after a failed check
+    repaired: RepairedModel | None = None  # after a failed check
     fit: Record = LATER
     evidence: Evidence = LATER

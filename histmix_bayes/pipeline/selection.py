@@ -15,7 +15,7 @@ from histmix_bayes.pipeline.mode import search
 from histmix_bayes.pipeline.orientation import constraint_of
 from histmix_bayes.pipeline.score import with_score
 from histmix_bayes.progress import progress
-from histmix_bayes.sensitivity.propose import propose
+from histmix_bayes.sensitivity.repair import repair_model
 
 
 def check_independence(analysis: Analysis) -> Analysis:
@@ -62,7 +62,7 @@ def attach_label_model(analysis: Analysis) -> Analysis:
     """
     mixture, plan = analysis.model, analysis.plan
     default = CutShares() if CutShares.suits(mixture) else DirichletShares()
-    rng = analysis.streams.draws if analysis.proposal is None else None
+    rng = analysis.streams.draws if analysis.repaired is None else None
     model, starts = (plan.label_model or default).attached(
         mixture, analysis.starts, plan.prior, rng
     )
@@ -75,22 +75,22 @@ def _repaired(analysis: Analysis, check: Check) -> Analysis:
     (ordered, rows), streams = analysis.canonical, analysis.streams
     pooled, check = original.cells.pool(analysis.model.start[rows]), _in_order_of(check, ordered)
     with progress("Allowing for dependent columns", analysis.options.progressbar) as advance:
-        proposal = propose(
+        repaired = repair_model(
             table, ordered.partition, pooled, check, plan.prior, streams.checks, advance
         )
-    partition, effect = proposal.partition, proposal.effect
+    partition, effect = repaired.partition, repaired.effect
     if partition.coordinates == original.partition.coordinates and effect is None:
         partition = original.partition
     binned = replace(plan.binned(table, partition), design_effect=original.design_effect)
     prior = plan.prior if effect is None else plan.prior.flat
-    model, starts = search(binned, prior, streams.draws, proposal.state)
+    model, starts = search(binned, prior, streams.draws, repaired.state)
     if effect is not None:
-        start = np.vstack([proposal.state[[0] * binned.layout.n_samples], proposal.state[1:]])
+        start = np.vstack([repaired.state[[0] * binned.layout.n_samples], repaired.state[1:]])
         starts = [effect.mode(binned, model.concentrations, start)[0]]
         model = replace(model, start=starts[0], emission_model=effect)
     if analysis.model.constraint is not None:
         model = replace(model, constraint=constraint_of(partition, model.start, plan.tests))
-    return replace(analysis, model=model, starts=starts, proposal=proposal)
+    return replace(analysis, model=model, starts=starts, repaired=repaired)
 
 
 def _in_order_of(check: Check, binned: Binned) -> Check:

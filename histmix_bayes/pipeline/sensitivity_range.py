@@ -11,29 +11,29 @@ from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Draws, following, normalised
 from histmix_bayes.results.record import Record
-from histmix_bayes.sensitivity.propose import FIRST_FIT, Proposal
 from histmix_bayes.sensitivity.ranges import Alternative, averaged, enclosing, enclosing_shares
+from histmix_bayes.sensitivity.repair import FIRST_FIT, RepairedModel
 from histmix_bayes.sensitivity.result import FAINT, Repair, Role
 
 _NEGLIGIBLE = 1.1  # times the model's own interval; less is within the Monte Carlo error
 
 
 def widened(
-    fit: Record, models: list[Alternative], proposal: Proposal | None, rng: np.random.Generator
+    fit: Record, models: list[Alternative], repaired: RepairedModel | None, rng: np.random.Generator
 ) -> Record:
     """With the range: the average over the models, plus the misclassification of a repaired fit.
 
     It is left out if it would change next to nothing: no share's interval, no bin's that a larger
     model has drawn, and no effect.
     """
-    if not models and proposal is None:
+    if not models and repaired is None:
         return fit
     assert fit.definition is not None
     setup, own, binned = fit.setup, fit.kinds["corrected"], fit.definition.binned
     weights, n_samples = [model.weight for model in models], len(setup.sizes)
     mixed = shares = averaged(own.shares, weights, [model.shares for model in models])
-    if proposal is not None:
-        unlabelled, errors = binned.cells.sizes / binned.sizes, proposal.misclassification
+    if repaired is not None:
+        unlabelled, errors = binned.cells.sizes / binned.sizes, repaired.misclassification
         transfers = errors.transfers(len(shares), rng)
         theta = setup.overall(own.estimate) + 1e-12
         shares = errors.moved_shares(shares, transfers, unlabelled[:, None] * own.estimate / theta)
@@ -46,7 +46,7 @@ def widened(
         drawn = [model.histograms.get(partition.coordinates) for model in models]
         moved = following(setup, states, mixed)
         moved[:, n_samples:] = averaged(moved[:, n_samples:], weights, drawn)
-        if proposal is not None:
+        if repaired is not None:
             moved[:, n_samples:] = errors.moved_histograms(
                 moved[:, n_samples:], theta, transfers, partition
             )
@@ -54,7 +54,7 @@ def widened(
         moved[:, :n_samples] = shares[: len(moved)]
         return normalised(partition, moved)
 
-    matters = proposal is not None or any(model.coefficients is not None for model in models)
+    matters = repaired is not None or any(model.coefficients is not None for model in models)
     matters = matters or _widens(shares, own.shares)
     if not matters and not any(model.histograms for model in models):
         return fit
@@ -62,28 +62,28 @@ def widened(
     if not matters and not _widens(states, own.states):
         return fit
     ranges = Draws(own.estimate, shares, states, with_histograms(own.margins, fit.margins))
-    if proposal is not None:
-        fit.idata.attrs["candidate"] = proposal.name
-    repair = _described(fit, ranges, models, proposal)
+    if repaired is not None:
+        fit.idata.attrs["candidate"] = repaired.name
+    repair = _described(fit, ranges, models, repaired)
     return replace(fit, kinds={**fit.kinds, "sensitivity": ranges}, repair=repair)
 
 
 def _described(
-    fit: Record, ranges: Draws, models: list[Alternative], proposal: Proposal | None
+    fit: Record, ranges: Draws, models: list[Alternative], repaired: RepairedModel | None
 ) -> Repair:
     overall, estimate = fit.setup.overall, fit.setup.overall(ranges.estimate)
     total = sum(model.weight for model in models)
-    leading = FIRST_FIT if proposal is None else proposal.name
+    leading = FIRST_FIT if repaired is None else repaired.name
     listed = {leading: (estimate, max(1 - total, 0))}
     listed |= {m.name: (overall(m.shares.mean(axis=0)), m.weight / max(total, 1)) for m in models}
     found: dict[str, Any] = {}
-    if proposal is not None:
-        errors = proposal.misclassification
-        for name, difference in proposal.differences.items():
+    if repaired is not None:
+        errors = repaired.misclassification
+        for name, difference in repaired.differences.items():
             listed[name] = project_to_simplex(estimate + difference), np.nan
         found = {
-            "one_more": proposal.one_more,
-            "other_columns": proposal.other_columns,
+            "one_more": repaired.one_more,
+            "other_columns": repaired.other_columns,
             "disputed": errors.disputed.mean(axis=0),
             "dependence_weight": errors.weight,
         }
@@ -100,7 +100,8 @@ def _described(
         populations,
         weights=weights,
         departures=tuple(str(model.departure) for model in models),
-        reselected=proposal is not None,
+        reselected=repaired is not None,
+        replaced=repaired is not None and repaired.name != FIRST_FIT,
         **found,
     )
 

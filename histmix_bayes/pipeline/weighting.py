@@ -6,8 +6,9 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.pipeline.analysis import Analysis
+from histmix_bayes.reading.dataset import MOST_SORTED_VALUES
 from histmix_bayes.reading.survey import Survey
-from histmix_bayes.reading.table import MOST_SORTED_VALUES, Table
+from histmix_bayes.reading.table import Table
 
 
 def round_weights(analysis: Analysis) -> Analysis:

@@ -1,14 +1,42 @@
-"""What is known of each row apart from its values, and which rows are independent units."""
+"""What is known of each row apart from its values, and all random drawing of rows.
 
+An *individual* is one observation, and a row stands for `counts` of them. An *independent unit* is
+what was sampled independently of the rest: an individual, unless `Dataset.units` groups the rows.
+Subsamples, resamples and folds keep each unit whole.
+"""
+
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from histmix_bayes.permutation import Labels
-from histmix_bayes.reading.survey import Survey
+from histmix_bayes.reading.survey import Ints, Survey
+
+MOST_SORTED_VALUES = 10**6  # the rows of a larger table are not sorted by their values
+HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's sampler needs fewer individuals than this
+
+
+class Folds(NamedTuple):
+    """A division of the individuals into folds, with an entry for each fold that a row reaches.
+
+    The entries are in the order of the rows. A row that is not divided has exactly one.
+    """
+
+    rows: Ints  # the row's position
+    folds: Ints  # the fold's number
+    counts: Ints  # how many of the row's individuals are in that fold
+
+    @classmethod
+    def of(cls, counts: Ints) -> "Folds":
+        """From (rows, folds) numbers of individuals. A row with none is put in the first fold."""
+        reached = counts > 0
+        reached[:, 0] |= ~reached.any(axis=1)
+        rows, folds = np.nonzero(reached)
+        return cls(rows, folds, counts[reached])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,6 +55,45 @@ class Dataset:
     covariate_groups: NDArray[np.int16] | None = None  # (rows, covariates): a few groups of each
     origin: NDArray[np.intp] | None = None  # its place in the input, where rows have been split
     survey: Survey | None = None
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        raise NotImplementedError
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        """(rows,): whether all of a row's values are missing."""
+        raise NotImplementedError
+
+    @property
+    def row_counts(self) -> Ints:
+        """(rows,): `counts`, or ones if none were given."""
+        return np.broadcast_to(1, self.n_rows) if self.counts is None else self.counts
+
+    @property
+    def n_individuals(self) -> int:
+        """The sum of the rows' counts."""
+        return self.n_rows if self.counts is None else int(self.counts.sum())
+
+    @property
+    def units(self) -> Ints | None:
+        """(rows,): the number of each row's independent unit; None if every individual is one.
+
+        A survey's units are its clusters. Without clusters they are its rows, unless some row
+        stands for several respondents.
+        """
+        if self.survey is None or self.survey.multiplicities.max() > 1:
+            return None
+        return self.survey.units
+
+    @property
+    def groups(self) -> Ints:
+        """(rows,): an unlabelled row's sample; for a labelled one, its class after all samples."""
+        samples = np.zeros(self.n_rows, np.intp) + (0 if self.samples is None else self.samples)
+        if self.labels is None:
+            return samples
+        return np.where(self.labels < 0, samples, (len(self.sample_names) or 1) + self.labels)
 
     @property
     def has_design(self) -> bool:
@@ -52,6 +119,119 @@ class Dataset:
         """The same rows as a simple random sample with no covariates."""
         return replace(self, covariates=None, covariate_groups=None, origin=None, survey=None)
 
+    def row_order(self) -> Ints:
+        """The rows' positions, sorted by label, then by sample, and then by their values.
+
+        A draw that is made in this order does not depend on the order of the input's rows, nor on
+        whether equal rows were merged into counts.
+        """
+        keys = self._value_columns()
+        if self.n_rows * len(keys) > MOST_SORTED_VALUES:
+            keys = []
+        keys += [by for by in (self.samples, self.labels) if by is not None]
+        return np.lexsort(keys) if keys else np.arange(self.n_rows)
+
+    def draw_individuals(
+        self,
+        size: int | Ints,
+        rng: np.random.Generator,
+        strata: Ints | None = None,
+        sort: bool = True,
+    ) -> Ints:
+        """The row of each individual in a random subsample, whatever units they are in.
+
+        `size` and the (rows,) `strata` are as in `draw_positions`. Blank rows are never drawn.
+        Without `sort` it is quicker, but depends on the order of the rows.
+        """
+        order = self.row_order() if sort else np.arange(self.n_rows)
+        order = order[~self.blank[order]]
+        strata = None if strata is None else strata[order]
+        return order[draw_positions(self.row_counts[order], size, rng, strata)]
+
+    def subsample(
+        self, size: int, rng: np.random.Generator, strata: Ints | None = None, sort: bool = True
+    ) -> Self:
+        """Random independent units, drawn without replacement, that hold `size` individuals.
+
+        Where the units are individuals, each becomes a row, in random order within its stratum.
+        Larger units hold `size` on average, keep their rows in order, and are in the stratum of
+        their first row. `draw_positions` says how the (rows,) `strata` share the size.
+        """
+        if (units := self.units) is None:
+            return replace(self.take(self.draw_individuals(size, rng, strata, sort)), counts=None)
+        _, first_rows, unit_of = np.unique(units, return_index=True, return_inverse=True)
+        n_units = math.ceil(len(first_rows) * size / self.n_individuals)
+        strata = None if strata is None else strata[first_rows]
+        drawn = draw_positions(np.ones_like(first_rows), n_units, rng, strata)
+        return self.take(np.isin(unit_of, drawn))
+
+    def resample(self, rng: np.random.Generator) -> Ints:
+        """(rows,): the counts in a bootstrap resample, which draws units with replacement."""
+        if (units := self.units) is None:
+            return rng.multinomial(self.n_individuals, self.row_counts / self.n_individuals)
+        distinct, unit_of = np.unique(units, return_inverse=True)
+        times = rng.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)))
+        return self.row_counts * times[unit_of]
+
+    def folds(self, n_folds: int, rng: np.random.Generator) -> Folds:
+        """A random division of the independent units into folds."""
+        if self.units is None and self.counts is not None:
+            return Folds.of(rng.multinomial(self.counts, np.full(n_folds, 1 / n_folds)))
+        return self.deal(n_folds, rng.permutation(self.n_rows))
+
+    def deal(self, n_folds: int, order: Ints) -> Folds:
+        """The independent units dealt to the folds in turn, as this order of the rows meets them.
+
+        So the folds' numbers of units differ by at most one, in all and in any run of `order`.
+        """
+        counts, rows = self.row_counts, np.arange(self.n_rows)
+        turn = np.zeros(self.n_rows, np.int64)  # of the row's first unit
+        if (units := self.units) is not None:
+            order = order[counts[order] > 0]
+            _, first, unit_of = np.unique(units[order], return_index=True, return_inverse=True)
+            turn[order] = first.argsort().argsort()[unit_of]
+            return Folds(rows, turn % n_folds, counts)
+        turn[order] = counts[order].cumsum() - counts[order]
+        if self.counts is None:
+            return Folds(rows, turn % n_folds, counts)
+        waits = (np.arange(n_folds) - turn[:, None]) % n_folds
+        return Folds.of((counts[:, None] - waits + n_folds - 1) // n_folds)
+
+    def _value_columns(self) -> list[NDArray[Any]]:
+        """The rows' values, as a (rows,) array for each column."""
+        raise NotImplementedError
+
     def _values_at(self, rows: NDArray[Any]) -> dict[str, Any]:
         """The fields that hold the rows' values, at these rows."""
         raise NotImplementedError
+
+
+def draw_positions(
+    counts: Ints, size: int | Ints, rng: np.random.Generator, strata: Ints | None = None
+) -> Ints:
+    """Draws up to `size` individuals without replacement, and lists their places in `counts`.
+
+    With `strata`, which number the counts' strata, each is drawn from separately. `size` may then
+    have an entry for each. A single `size` is shared in proportion, but no stratum gets less than
+    an equal part: so small strata are kept whole, and at most about twice `size` are drawn.
+    """
+    if strata is None:
+        total = int(counts.sum())
+        drawn = rng.choice(total, min(int(size), total), replace=False)
+        return np.searchsorted(np.cumsum(counts), drawn, side="right")
+    totals = np.bincount(strata, counts)
+    if np.ndim(size) == 0:
+        parts = np.maximum(totals / totals.sum(), 1 / np.count_nonzero(totals))
+        size = np.ceil(size * parts).astype(int)
+    places = np.split(np.argsort(strata, kind="stable"), np.bincount(strata).cumsum()[:-1])
+    sizes = np.asarray(size)
+    return np.concatenate(
+        [places[s][draw_positions(counts[places[s]], sizes[s], rng)] for s in totals.nonzero()[0]]
+    )
+
+
+def draw_counts(counts: Ints, size: int, rng: np.random.Generator) -> Ints:
+    """The same draw as numbers from each count, so that many individuals need not be listed."""
+    if size < len(counts) or counts.sum() >= HYPERGEOMETRIC_LIMIT:
+        return np.bincount(draw_positions(counts, size, rng), minlength=len(counts))
+    return rng.multivariate_hypergeometric(counts, size)

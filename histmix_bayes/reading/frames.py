@@ -192,7 +192,7 @@ def _screened(
     keys = {n for n, why in table.dropped.items() if why.startswith((IDENTIFIER, screening.DATE))}
     whole = whole.without({n: why for n, why in table.dropped.items() if n not in keys})
     if table.columns and 1 < len(whole.columns) <= MOST_COLUMNS:
-        sample = whole.individuals(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
+        sample = whole.subsample(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
         table = table.without(repeating_identifier(whole, sample, table.dropped, chosen))
         if len(table.columns) >= 3:
             # Labels can do without independence, so a classifier's probabilities may sum to one.

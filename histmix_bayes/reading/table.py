@@ -12,8 +12,6 @@ from histmix_bayes.reading.dataset import Dataset
 
 type Counts = NDArray[np.integer[Any]] | None
 
-MOST_SORTED_VALUES = 10**6
-
 
 def probe[T: np.generic](values: NDArray[T]) -> NDArray[T]:
     """Some 2,000 evenly spaced values: enough to clear an ordinary column quickly."""
@@ -43,23 +41,17 @@ class Table(Dataset):
 
     @property
     def names(self) -> list[Hashable]:
+        """The columns' names."""
         return [column.name for column in self.columns]
 
     @property
     def n_rows(self) -> int:
+        """The number of rows."""
         return len(self.columns[0].values)
-
-    @property
-    def n_individuals(self) -> int:
-        return self.n_rows if self.counts is None else int(self.counts.sum())
-
-    @property
-    def row_counts(self) -> NDArray[np.integer[Any]]:
-        return np.broadcast_to(1, self.n_rows) if self.counts is None else self.counts
 
     @cached_property
     def class_sizes(self) -> NDArray[np.float64]:
-        """How many individuals with a value have each label."""
+        """(classes,): how many individuals have each label, not counting blank rows."""
         if self.labels is None:
             return np.zeros(0)
         sizes = self.row_counts * ~self.blank
@@ -67,7 +59,7 @@ class Table(Dataset):
 
     @cached_property
     def blank(self) -> NDArray[np.bool_]:
-        """The rows that have no value at all, which tell nothing."""
+        """(rows,): whether all of a row's values are missing."""
         blank = np.isnan(self.columns[0].values)
         for column in self.columns[1:]:
             blank[blank] = np.isnan(column.values[blank])
@@ -80,30 +72,13 @@ class Table(Dataset):
     def _by_name(self) -> dict[Hashable, Column]:
         return {column.name: column for column in self.columns}
 
+    def _value_columns(self) -> list[NDArray[Any]]:
+        return [column.values for column in self.columns]
+
     def _values_at(self, rows: NDArray[Any]) -> dict[str, Any]:
         return {"columns": tuple(replace(c, values=c.values[rows]) for c in self.columns)}
 
     def without(self, reasons: Mapping[Hashable, str]) -> "Table":
-        """Less these columns, each dropped for its reason."""
+        """The table without these columns, whose reasons are added to `dropped`."""
         kept = tuple(column for column in self.columns if column.name not in reasons)
         return replace(self, columns=kept, dropped={**self.dropped, **reasons})
-
-    def without_blank_rows(self) -> "Table":
-        return self.take(~self.blank) if self.blank.any() else self
-
-    def individuals(self, most: int, rng: np.random.Generator, sort: bool = True) -> "Table":
-        """A row for each individual, in random order; a random `most` of them if there are more.
-
-        With `sort`, unless the table is huge, neither the order of its rows nor their merging into
-        counts changes the result.
-        """
-        if (filled := self.without_blank_rows()) is not self:
-            return filled.individuals(most, rng, sort)
-        order = np.arange(self.n_rows)
-        if sort and self.n_rows * len(self.columns) <= MOST_SORTED_VALUES:
-            keys = [column.values for column in self.columns]
-            order = np.lexsort(keys + [by for by in (self.labels, self.samples) if by is not None])
-        chosen = rng.choice(self.n_individuals, min(most, self.n_individuals), replace=False)
-        if self.counts is not None:
-            chosen = np.searchsorted(np.cumsum(self.counts[order]), chosen, side="right")
-        return replace(self.take(order[chosen]), counts=None)

@@ -24,7 +24,7 @@ _STRANGE = 0.1  # the part of the new rows at which classes without labels start
 
 
 @dataclass(frozen=True, eq=False)
-class Curved:
+class MixtureClassifier:
     """A t mixture on some of the features."""
 
     features: Ints
@@ -43,19 +43,19 @@ class Classifier:
     scale: Warp
     linear: Floats | None = None  # (features and 1, labelled classes)
     given: tuple[Supplied, ...] = ()
-    curved: Curved | None = None
+    mixture: MixtureClassifier | None = None
 
     @classmethod
     def average(cls, folds: Sequence["Classifier"]) -> "Classifier":
-        first, curves = folds[0], [fold.curved for fold in folds if fold.curved]
+        first, curves = folds[0], [fold.mixture for fold in folds if fold.mixture]
         lines = [fold.linear for fold in folds if fold.linear is not None]
-        curved = first.curved and replace(
-            first.curved,
+        mixture = first.mixture and replace(
+            first.mixture,
             means=np.mean([c.means for c in curves], axis=0),
             scatters=np.mean([c.scatters for c in curves], axis=0),
         )
         given = tuple(own for fold in folds for own in fold.given)
-        return cls(first.scale, np.mean(lines, axis=0) if lines else None, given, curved)
+        return cls(first.scale, np.mean(lines, axis=0) if lines else None, given, mixture)
 
     def opinions(self, rows: Table, values: Floats) -> Floats:
         """(opinions, rows, k) log-probabilities, as if all classes were equally common.
@@ -72,10 +72,10 @@ class Classifier:
                 "To predict later, keep the fit with joblib, or fit the scores as a column."
             )
         found = [log_softmax(logs, axis=1)]
-        if self.curved is not None:
-            curved = log_softmax(self.curved.logs(values), axis=1)
-            others = curved.shape[1] - logs.shape[1]  # on these the linear one has no opinion
-            found = [np.pad(found[0], [(0, 0), (0, others)], "maximum"), curved]
+        if self.mixture is not None:
+            mixture = log_softmax(self.mixture.logs(values), axis=1)
+            others = mixture.shape[1] - logs.shape[1]  # on these the linear one has no opinion
+            found = [np.pad(found[0], [(0, 0), (0, others)], "maximum"), mixture]
         return np.logaddexp(found, _LEAST)
 
 
@@ -117,7 +117,9 @@ def train(
         steps = _STEPS * (1 if k == n_classes else 4)
         mixture = run_em(sample.with_labels(own), members, False, warp, steps)
         found.append(
-            replace(classifier, curved=Curved(kept, warp, mixture.means, mixture.scatters))
+            replace(
+                classifier, mixture=MixtureClassifier(kept, warp, mixture.means, mixture.scatters)
+            )
         )
     return found
 

@@ -16,7 +16,7 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.classifier import Classifier, memberships, train
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.missing_values import with_even_gaps
-from histmix_bayes.reference.rows import in_order, some_rows
+from histmix_bayes.reference.rows import balanced_draw, for_sorting
 from histmix_bayes.reference.score import Score, leads
 from histmix_bayes.reference.verification import Strata
 from histmix_bayes.sensitivity.sample import finite
@@ -53,7 +53,7 @@ def scored(
     if table.counts is not None:  # as if never there, since a survey's weights were rounded to 0
         table = table.take((table.counts > 0) | table.blank)
     table, folds = _dealt(table if in_shares else with_even_gaps(table, rng))
-    drawn = some_rows(table, _TAUGHT, _NEW, rng)
+    drawn = balanced_draw(table, _TAUGHT, _NEW, rng)
     rows = table.take(drawn)
     features = Features.of(rows)
     assert rows.labels is not None
@@ -65,14 +65,14 @@ def scored(
         for fold, c in enumerate(classifiers)
     ]
     opinions = np.hstack(parts)[:, own_fold.argsort(kind="stable").argsort()]
-    trust = _trust(opinions[:, rows.labels >= 0], rows.labels[rows.labels >= 0])
-    logs = np.tensordot(trust, opinions, 1)
+    weights = _trust(opinions[:, rows.labels >= 0], rows.labels[rows.labels >= 0])
+    logs = np.tensordot(weights, opinions, 1)
     best, lead = leads(logs)
     cuts = [np.quantile(lead[best == j] if j in best else [0], _CUTS) for j in range(k)]
     # A cut is often a value that many rows have, and rounding must not decide their side of it.
     above = np.array(cuts) + 1e-9
     strata = Strata.found(table, rng) if in_shares else None
-    score = Score(features, Classifier.average(classifiers), trust, above, strata)
+    score = Score(features, Classifier.average(classifiers), weights, above, strata)
 
     codes = np.empty((table.n_rows, 1), np.int16)
     for fold in np.unique(folds):
@@ -108,16 +108,8 @@ def with_prior_as_rows(binned: Binned, concentrations: Floats) -> Cells:
 
 def _dealt(table: Table) -> tuple[Table, Ints]:
     """Deals the individuals to the folds in turn, class by class."""
-    order, counts = in_order(table), table.row_counts
-    first = np.empty(table.n_rows, np.int64)
-    first[order] = counts[order].cumsum() - counts[order]
-    if table.counts is None:
-        return table, first % _FOLDS
-    waits = (np.arange(_FOLDS) - first[:, None]) % _FOLDS
-    dealt = (counts[:, None] - waits + _FOLDS - 1) // _FOLDS
-    # A row of no individuals stays, so that `outcome` can match the rows with the user's table.
-    rows, folds = np.nonzero(dealt | ((counts[:, None] == 0) & (np.arange(_FOLDS) == 0)))
-    return replace(table.take(rows), counts=dealt[rows, folds]), folds
+    rows, folds, counts = table.without_design().deal(_FOLDS, for_sorting(table).row_order())
+    return table if table.counts is None else replace(table.take(rows), counts=counts), folds
 
 
 def _trust(opinions: Floats, labels: Ints) -> Floats:
@@ -126,9 +118,9 @@ def _trust(opinions: Floats, labels: Ints) -> Floats:
     shown = np.log(np.maximum(chosen.sum(axis=0), 1))
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        trust = np.exp(logs) / len(logs)
-        predicted = log_softmax(np.tensordot(trust, opinions, 1) + shown, axis=1)
-        slopes = trust * np.tensordot(opinions, np.exp(predicted) - chosen, 2)
+        weights = np.exp(logs) / len(logs)
+        predicted = log_softmax(np.tensordot(weights, opinions, 1) + shown, axis=1)
+        slopes = weights * np.tensordot(opinions, np.exp(predicted) - chosen, 2)
         return logs @ logs / 2 - (chosen * predicted).sum(), logs + slopes
 
     start = np.zeros(len(opinions))

@@ -12,7 +12,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
-from histmix_bayes.reference.rows import some_rows
+from histmix_bayes.reference.rows import balanced_draw
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.sensitivity.sample import finite
 
@@ -55,7 +55,7 @@ class Differences(NamedTuple):
         return -self.weights @ terms.sum(axis=2) / 2
 
 
-class Compared:
+class ClassComparison:
     """Some labelled and new individuals, grouped by the class that the fit finds likeliest."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Compared:
     ) -> None:
         """`binned` has the rows of `table`."""
         n_samples = binned.layout.n_samples
-        drawn = some_rows(table, _TAUGHT, min(_NEW[0] * n_samples, _NEW[1]), rng)
+        drawn = balanced_draw(table, _TAUGHT, min(_NEW[0] * n_samples, _NEW[1]), rng)
         rows = table.take(drawn)
         assert rows.labels is not None
         self.features, self._labels = Features.of(rows), rows.labels

@@ -6,7 +6,7 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.rows import canonical_columns, in_order
+from histmix_bayes.reference.rows import canonical_columns, for_sorting
 
 
 def with_even_gaps(table: Table, rng: np.random.Generator) -> Table:
@@ -20,7 +20,7 @@ def with_even_gaps(table: Table, rng: np.random.Generator) -> Table:
     for name, chances in kept.items():
         if chances.min() == 1:
             continue
-        order = in_order(table)
+        order = for_sorting(table).row_order()
         hidden: np.ndarray = np.empty(table.n_rows, np.int64)
         hidden[order] = rng.binomial(table.row_counts[order], 1 - chances[_groups(table)[order]])
         if table.counts is not None:  # a row of individuals is split in two

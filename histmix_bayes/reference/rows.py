@@ -1,9 +1,12 @@
-"""Bounded draws of individuals, which neither the table's order nor merged rows change."""
+"""Draws from a table with labelled rows, which neither its order nor its units change."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.reading.table import MOST_SORTED_VALUES, Column, Table
+from histmix_bayes.reading.dataset import MOST_SORTED_VALUES
+from histmix_bayes.reading.table import Column, Table
 
 
 def canonical_columns(table: Table) -> list[Column]:
@@ -28,27 +31,18 @@ def canonical_columns(table: Table) -> list[Column]:
     )
 
 
-def in_order(table: Table) -> Ints:
-    """The rows' positions: the unlabelled ones sample by sample, and then class by class."""
-    small = table.n_rows * len(table.columns) <= MOST_SORTED_VALUES
-    keys = [column.values for column in canonical_columns(table)] if small else []
-    return np.lexsort(keys + [by for by in (table.samples, table.labels) if by is not None])
+def for_sorting(table: Table) -> Table:
+    """The table with its `canonical_columns`, unless it is too large to be sorted by them."""
+    if table.n_rows * len(table.columns) > MOST_SORTED_VALUES:
+        return table
+    return replace(table, columns=tuple(canonical_columns(table)))
 
 
-def some_rows(table: Table, labelled: int, new: int, rng: np.random.Generator) -> Ints:
-    """A position for each individual drawn: at most so many in all classes, and in all samples.
+def balanced_draw(table: Table, labelled: int, unlabelled: int, rng: np.random.Generator) -> Ints:
+    """The row of each individual in a subsample that is stratified by class and by sample.
 
-    Classes get equal parts of their limit, and so do samples. Blank rows are never drawn.
+    The classes get equal parts of the limit `labelled`, and the samples of the limit `unlabelled`.
     """
-    assert table.labels is not None
-    order = in_order(table)
-    order = order[~table.blank[order]]
-    own_sample = 0 if table.samples is None else table.samples[order]
-    groups = np.where(table.labels[order] < 0, -1 - own_sample, table.labels[order])
-    parts = labelled // len(table.label_names), new // (len(table.sample_names) or 1)
-    drawn = []
-    for rows in np.split(order, np.flatnonzero(np.diff(groups)) + 1):
-        ends, most = table.row_counts[rows].cumsum(), parts[int(table.labels[rows[0]] < 0)]
-        chosen = np.sort(rng.choice(ends[-1], min(max(most, 1), ends[-1]), replace=False))
-        drawn.append(rows[np.searchsorted(ends, chosen, side="right")])
-    return np.concatenate(drawn)
+    n_groups = np.array([len(table.sample_names) or 1, len(table.label_names)])
+    sizes = np.maximum([unlabelled, labelled] // n_groups, 1).repeat(n_groups)
+    return for_sorting(table).draw_individuals(sizes, rng, table.groups)

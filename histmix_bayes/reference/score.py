@@ -21,7 +21,7 @@ class Score:
 
     features: Features
     classifier: Classifier
-    trust: Floats  # in each of the classifier's opinions
+    weights: Floats  # in each of the classifier's opinions
     cuts: Floats  # (k, cuts) of the lead, in log-odds
     strata: Strata | None = None  # of verification, if labelled rows count in the shares
 
@@ -49,7 +49,7 @@ class Score:
             rows = table.take(np.arange(start, min(start + size, table.n_rows)))
             values = self.features.values(rows)
             opinions = self.classifier.opinions(rows, values)
-            best, lead = leads(np.tensordot(self.trust, opinions, 1))
+            best, lead = leads(np.tensordot(self.weights, opinions, 1))
             if self.strata is not None:
                 offset = self.strata.of(rows) * len(self.cuts)
             else:

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.features import Features
-from histmix_bayes.reference.rows import some_rows
+from histmix_bayes.reference.rows import balanced_draw
 from histmix_bayes.sensitivity.sample import finite
 from histmix_bayes.sensitivity.warp import Warp
 
@@ -96,7 +96,7 @@ def leaves_some_unverified(table: Table, rng: np.random.Generator) -> bool:
     return strata is not None and not _tally(strata, rows, weights)[:-1].any(axis=0).all()
 
 
-def weights_of(rows: Table, strata: Strata | None) -> Floats:
+def verification_weights(rows: Table, strata: Strata | None) -> Floats:
     """For each labelled row, the inverse of its stratum's fraction of verified rows.
 
     The rows are individuals. A class's weights w sum to its effective size, (Σw)² / Σw².
@@ -153,7 +153,7 @@ def _beyond_classes(classes: Floats, new: Floats) -> float:
 
 def _weighted(table: Table, rng: np.random.Generator) -> tuple[Table, Floats]:
     """Some individuals, weighted so that the classes keep their proportions."""
-    rows = replace(table.take(some_rows(table, _ROWS, _ROWS, rng)), counts=None)
+    rows = replace(table.take(balanced_draw(table, _ROWS, _ROWS, rng)), counts=None)
     assert rows.labels is not None
     sizes, drawn = table.class_sizes, np.maximum(rows.class_sizes, 1)
     return rows, np.append(sizes / sizes.sum() * drawn.sum() / drawn, 1)[rows.labels]

@@ -12,7 +12,7 @@ from histmix_bayes.kernels.separation import column_information
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.report.latent_classes import latent_class_report
 from histmix_bayes.results.record import Record
-from histmix_bayes.sensitivity.propose import FIRST_FIT
+from histmix_bayes.sensitivity.repair import FIRST_FIT
 from histmix_bayes.sensitivity.result import WIDEST_USEFUL
 from histmix_bayes.tables.accuracy import rates_of
 from histmix_bayes.tables.priors import part_from_priors

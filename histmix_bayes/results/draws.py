@@ -17,9 +17,9 @@ from histmix_bayes.kernels.likelihood import normalise_each
 from histmix_bayes.kernels.simulate import draw_labels
 from histmix_bayes.permutation import ByPopulation
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reference.rows import some_rows
+from histmix_bayes.reference.rows import balanced_draw
 from histmix_bayes.reference.score import score_of
-from histmix_bayes.reference.verification import weights_of
+from histmix_bayes.reference.verification import verification_weights
 from histmix_bayes.results.setup import Setup
 
 type Kind = Literal["posterior", "corrected", "sensitivity"]
@@ -134,15 +134,17 @@ def draw_margins(
     """
     partition, k, score = setup.partition, states.shape[2], score_of(setup.partition)
     if score and not score.strata:
-        rows = table.take(some_rows(table, _MOST_INDIVIDUALS, _MOST_INDIVIDUALS // 4, rng))
+        rows = table.take(balanced_draw(table, _MOST_INDIVIDUALS, _MOST_INDIVIDUALS // 4, rng))
     else:
-        rows = table.individuals(_MOST_INDIVIDUALS, rng)
+        rows = table.without_design().subsample(_MOST_INDIVIDUALS, rng)
     known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
     (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
     free, labelled = np.flatnonzero(known < 0), np.flatnonzero(known >= 0)
     taught = np.zeros((len(own.counts), k))
     if score:
-        np.add.at(taught, (own_of[labelled], known[labelled]), weights_of(rows, score.strata))
+        np.add.at(
+            taught, (own_of[labelled], known[labelled]), verification_weights(rows, score.strata)
+        )
     is_taught, labels, each = taught.any(axis=0), known.copy(), N_STATES // LABEL_DRAWS
     drawn, total, cell_of = np.empty((len(states), each, *prior.shape)), prior, cell_of[free]
     for state, own_draws in zip(states, drawn, strict=True):

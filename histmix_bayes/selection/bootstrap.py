@@ -23,8 +23,8 @@ def bootstrap_p_value(rows: WeightedRows, k: int, most: int, rng: np.random.Gene
     With g of `most` ratios as large as the observed one, p = (g + 1) / (most + 1). The simulation
     stops at the tenth such ratio, and after m tables p = 10 / m (Besag and Clifford 1991).
     """
-    observed, null = _likelihood_ratio(rows.cells(rows.counts), k, rng)
-    cell_of, weights = rows.cell_of.repeat(rows.counts), rows.weights.repeat(rows.counts)
+    observed, null = _likelihood_ratio(rows.cells(rows.row_counts), k, rng)
+    cell_of, weights = rows.cell_of.repeat(rows.row_counts), rows.weights.repeat(rows.row_counts)
     chances = responsibilities(rows.distinct, null)[0][cell_of]
     missing, samples = rows.distinct.codes[cell_of] < 0, np.zeros(len(cell_of), np.int16)
     layout, exceedances = rows.distinct.layout, 0

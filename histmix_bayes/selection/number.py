@@ -12,12 +12,13 @@ from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.separation import entropy, separation
 from histmix_bayes.limits import read_integer, read_k
 from histmix_bayes.progress import progress
+from histmix_bayes.reading.dataset import Folds
 from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import read_with_reference
@@ -144,10 +145,11 @@ def select_k(
             f"These columns and bins cannot identify any k in {ks}. Use more independent "
             "columns, more bins or a smaller k."
         )
-    rows = WeightedRows.of(table, partition, clusters is not None, rng)
-    _require_suitable(rows, bootstrap)
+    rows = WeightedRows.of(table, partition, rng)
+    clustered = clusters is not None
+    _require_suitable(rows, bootstrap, clustered)
 
-    cells, folds = rows.cells(rows.counts), rows.folds(_FOLDS, rng)
+    cells, folds = rows.cells(rows.row_counts), rows.folds(_FOLDS, rng)
     fits, predictions = [], []
     with progress("Choosing k", progressbar) as advance:
         for k in ks:
@@ -157,7 +159,7 @@ def select_k(
 
     frame = pd.DataFrame(fits, pd.Index(ks, name="k"))
     heldout, errors = rows.totals(np.array(predictions), folds)
-    p_values = np.full(max(ks), np.nan) if rows.clustered else rank_p_values(cells, max(ks))
+    p_values = np.full(max(ks), np.nan) if clustered else rank_p_values(cells, max(ks))
     rank_bound = 1 + int((p_values < _RANK_LEVEL).sum())
     frame.insert(3, "heldout", heldout)
     frame.insert(4, "heldout_se", errors[heldout.argmax()])
@@ -172,7 +174,7 @@ def select_k(
     best = int(frame.index[allowed][0] if allowed.any() else frame.index[identified][-1])
     frame["chosen"] = frame.index == best
     notes = _notes(frame, best, rank_bound, beaten[ks.index(best)].any())
-    return KSelection(best, frame, rank_bound, partition, int(rows.counts.sum()), notes)
+    return KSelection(best, frame, rank_bound, partition, rows.n_individuals, notes)
 
 
 def _read_ks(ks: Any) -> list[int]:
@@ -182,12 +184,14 @@ def _read_ks(ks: Any) -> list[int]:
     return sorted(values)
 
 
-def _require_suitable(rows: WeightedRows, bootstrap: int) -> None:
-    if (n := int(rows.counts.sum())) < _FEWEST_INDIVIDUALS:
+def _require_suitable(rows: WeightedRows, bootstrap: int, clustered: bool) -> None:
+    if (n := rows.n_individuals) < _FEWEST_INDIVIDUALS:
         raise ValueError(
             f"Choosing k needs at least {_FEWEST_INDIVIDUALS} rows, but there are {n}."
         )
-    if bootstrap and rows.clustered:
+    if rows.units is not None and np.ptp(rows.units[rows.row_counts > 0]) == 0:
+        raise ValueError("The rows with a positive weight are all in one cluster.")
+    if bootstrap and clustered:
         raise ValueError(
             "The bootstrap test simulates independent rows, so it cannot allow for `clusters`. "
             "Compare `heldout` with `heldout_se`, which do."
@@ -222,14 +226,16 @@ def _fit(cells: Cells, k: int, rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
-def _predict(rows: WeightedRows, folds: Ints, k: int, rng: np.random.Generator) -> Floats:
-    """The log probability of each row in each fold, fitted afresh on the other folds."""
-    predictions = []
-    for held in folds:
-        training = rows.cells(rows.counts - held)
+def _predict(rows: WeightedRows, folds: Folds, k: int, rng: np.random.Generator) -> Floats:
+    """For each entry of `folds`, its row's log-probability under a fit to the other folds."""
+    predictions = np.zeros(len(folds.rows))
+    for fold in np.unique(folds.folds):
+        held_out = folds.folds == fold
+        training = rows.cells(np.bincount(folds.rows, folds.counts * ~held_out))
         mode = best_mode(training, k, rng, Prior().concentrations(training, k), _FOLD_STARTS, 1e-2)
-        predictions.append(responsibilities(rows.distinct, mode.state)[1][rows.cell_of[held > 0]])
-    return np.concatenate(predictions)
+        log_probabilities = responsibilities(rows.distinct, mode.state)[1]
+        predictions[held_out] = log_probabilities[rows.cell_of[folds.rows[held_out]]]
+    return predictions
 
 
 def _notes(frame: pd.DataFrame, best: int, rank_bound: int, beaten: bool) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import Mode, run_em
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.search import find_modes
+from histmix_bayes.reading.dataset import Dataset, Folds
 from histmix_bayes.reading.survey import Survey
 from histmix_bayes.reading.table import Table
 
@@ -17,60 +18,48 @@ _MOST_CELLS = 100_000  # a table with more distinct rows is sampled, unless it h
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedRows:
-    """Each row holds individuals of one cell and one weight.
+class WeightedRows(Dataset):
+    """A dataset in which each row holds individuals of one cell and one weight.
 
     Survey weights are scaled to sum to Kish's effective size, (Σ w)² / Σ w², as in `fit`.
     """
 
-    distinct: Cells
+    distinct: Cells  # the cells that the rows fall in
     cell_of: Ints  # (rows,)
-    counts: Ints  # (rows,): individuals
     weights: Floats  # (rows,): of one individual
-    survey: Survey | None = None
-    clustered: bool = False
 
     @classmethod
-    def of(
-        cls, table: Table, partition: Partition, clustered: bool, rng: np.random.Generator
-    ) -> "WeightedRows":
-        """Rows with no value count for nothing, since they would raise BIC's penalty."""
+    def of(cls, table: Table, partition: Partition, rng: np.random.Generator) -> "WeightedRows":
+        """Bins the table. Blank rows count for nothing, since they would raise BIC's penalty."""
         if (survey := table.survey) is None:
             cells = Cells.count(partition.layout, partition.encode(table), table.counts)
             cells = cells.thinned(_MOST_CELLS, rng)
             size = len(cells.counts)
-            return cls(cells, np.arange(size), cells.counts.astype(np.int64), np.ones(size))
+            return cls(cells, np.arange(size), np.ones(size), counts=cells.counts.astype(np.int64))
         counts = table.row_counts * (~table.blank & (survey.weights > 0))
         weights = survey.weights / counts.clip(1)
         weights *= (counts @ weights) / (counts @ weights**2)
-        return cls(*distinct_cells(partition, table), counts, weights, survey, clustered)
+        return cls(*distinct_cells(partition, table), weights, counts=counts, survey=survey)
 
-    def cells(self, counts: Ints) -> Cells:
-        """The weighted table of so many individuals from each row."""
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.cell_of)
+
+    def cells(self, counts: Ints | Floats) -> Cells:
+        """The weighted table of cells that (rows,) numbers of individuals make."""
         totals = np.bincount(self.cell_of, counts * self.weights, len(self.distinct.counts))
         return self.distinct.with_counts(totals)
 
-    def folds(self, n_folds: int, rng: np.random.Generator) -> Ints:
-        """(folds, rows): the individuals in each. A cluster stays together."""
-        if self.survey is None or not self.clustered:
-            return rng.multinomial(self.counts, np.full(n_folds, 1 / n_folds)).T
-        units, unit_of = np.unique(self.survey.units[self.counts > 0], return_inverse=True)
-        if len(units) < 2:
-            raise ValueError("The rows with a positive weight are all in one cluster.")
-        fold_of = np.zeros(len(self.counts), int)
-        fold_of[self.counts > 0] = rng.permutation(len(units))[unit_of] % n_folds
-        return self.counts * (fold_of == np.arange(n_folds)[:, None])
+    def totals(self, scores: Floats, folds: Folds) -> tuple[Floats, Floats]:
+        """Each model's weighted total score, and (models, models) standard errors of differences.
 
-    def totals(self, scores: Floats, folds: Ints) -> tuple[Floats, Floats]:
-        """Each model's weighted total, and the (models, models) standard errors of differences.
-
-        `scores` is (models, entries of `folds` that are positive). The errors follow the design.
+        `scores` is (models, entries of `folds`), for one individual. The errors follow the design.
         """
-        rows, counts = np.nonzero(folds)[1], folds[folds > 0].astype(float)
-        weights = counts * self.weights[rows]
-        survey = Survey.simple(counts)
+        weights = folds.counts * self.weights[folds.rows]
+        survey = Survey.simple(folds.counts.astype(float))
         if self.survey is not None:
-            survey = replace(self.survey, weights=weights, units=self.survey.units[rows])
+            survey = replace(self.survey, weights=weights, units=self.survey.units[folds.rows])
         totals = scores @ weights
         cov = survey.covariance((scores.T - totals / weights.sum()) * weights[:, None])
         return totals, np.sqrt((np.add.outer(np.diag(cov), np.diag(cov)) - 2 * cov).clip(0))

@@ -1,6 +1,5 @@
 """A bounded sample of individuals, which is all that the repair looks at."""
 
-import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,27 +17,6 @@ from histmix_bayes.sensitivity.warp import Warps
 _MOST_WORK, _ROWS = 1e8, (5000, 50_000)  # products in a step of EM; the rows, at least and at most
 _MOST_CONTINUOUS = 64  # the t mixtures cost the square of their columns
 _FEWEST_VALUES = 13  # a column with fewer, such as a rating scale, is a set of ordered categories
-
-
-def individuals(table: Table, size: int, rng: np.random.Generator) -> Table:
-    """About `size` individuals, and at most twice that: small samples and classes are kept."""
-    if table.n_individuals <= size or (table.samples is None and table.labels is None):
-        return table.individuals(size, rng)
-    strata = np.zeros(table.n_rows, int) + (0 if table.samples is None else table.samples)
-    if table.labels is not None:
-        strata = strata * (len(table.label_names) + 1) + table.labels
-    order = np.argsort(strata, kind="stable")
-    rows = np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
-    parts = []
-    for part in map(table.take, rows):
-        share = max(part.n_individuals / table.n_individuals, 1 / len(rows))
-        parts.append(part.individuals(math.ceil(size * share), rng))
-    columns = tuple(
-        replace(column, values=np.concatenate([part[column.name].values for part in parts]))
-        for column in table.columns
-    )
-    first = table.take(np.repeat([r[0] for r in rows], [part.n_rows for part in parts]))
-    return replace(first, columns=columns, counts=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +40,7 @@ class Sample:
         names, d, k = tuple(table.names), len(table.columns), state.shape[1]
         table = replace(table.without_design(), columns=tuple(table[name] for name in own.names))
         size = np.clip(_MOST_WORK / (k * d * min(d, _MOST_CONTINUOUS)), *_ROWS)
-        rows = individuals(table, int(size), rng)
+        rows = table.subsample(int(size), rng, table.groups)
         numeric = np.array([_is_continuous(rows[name]) for name in own.names])
         # Of very many columns, keep those whose histograms differ most between the populations.
         overlaps = np.sqrt(state * (state @ state[0])[:, None]) @ state[0]

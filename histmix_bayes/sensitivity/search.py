@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.sensitivity.histograms import Optimum
 from histmix_bayes.sensitivity.mixture import Mixture, extend, fit_mixture, run_em
-from histmix_bayes.sensitivity.sample import Sample, individuals
+from histmix_bayes.sensitivity.sample import Sample
 
 _ROWS = 2000
 # The best likelihood often splits a large, oddly shaped population and merges two small ones.
@@ -27,7 +27,7 @@ def best_mixtures(
     """The best t mixtures, with separate covariances and with a common one."""
     sample = few = first.sample
     if sample.table.n_rows > _ROWS:
-        few = replace(sample, table=individuals(sample.table, _ROWS, rng))
+        few = replace(sample, table=sample.table.subsample(_ROWS, rng, sample.table.groups))
     again = Optimum.near(few, first.prior, first.partition, first.state)
 
     @cache

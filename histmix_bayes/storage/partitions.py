@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.binning.partition import Block, Intervals, Levels, Partition
-from histmix_bayes.reference.classifier import Classifier, Curved
+from histmix_bayes.reference.classifier import Classifier, MixtureClassifier
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.score import Score
 from histmix_bayes.reference.verification import Strata
@@ -77,14 +77,14 @@ def _score_document(score: Score) -> Document:
         "features": _features(score.features),
         "scale": _warp(classifier.scale),
         "linear": None if classifier.linear is None else classifier.linear.tolist(),
-        "mixture": (curved := classifier.curved)
+        "mixture": (mixture := classifier.mixture)
         and {
-            "features": curved.features.tolist(),
-            "warp": _warp(curved.warp),
-            "means": curved.means.tolist(),
-            "scatters": curved.scatters.tolist(),
+            "features": mixture.features.tolist(),
+            "warp": _warp(mixture.warp),
+            "means": mixture.means.tolist(),
+            "scatters": mixture.scatters.tolist(),
         },
-        "trust": score.trust.tolist(),
+        "trust": score.weights.tolist(),
         "cuts": score.cuts.tolist(),
         "strata": strata
         and _features(strata.features) | {"low": strata.low.tolist(), "high": strata.high.tolist()},
@@ -95,7 +95,7 @@ def _score(d: Document) -> Score:
     def features(part: Document) -> Features:
         return Features(part["columns"], part["categories"])
 
-    curved = (m := d["mixture"]) and Curved(
+    mixture = (m := d["mixture"]) and MixtureClassifier(
         np.array(m["features"]),
         Warp(*np.array(m["warp"])),
         np.array(m["means"]),
@@ -103,7 +103,7 @@ def _score(d: Document) -> Score:
     )
     linear = None if d["linear"] is None else np.array(d["linear"])
     strata = (s := d["strata"]) and Strata(features(s), np.array(s["low"]), np.array(s["high"]))
-    classifier = Classifier(Warp(*np.array(d["scale"])), linear, (), curved)
+    classifier = Classifier(Warp(*np.array(d["scale"])), linear, (), mixture)
     return Score(
         features(d["features"]), classifier, np.array(d["trust"]), np.array(d["cuts"]), strata
     )

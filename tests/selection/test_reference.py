@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import histmix_bayes as hb
-from histmix_bayes.cross_validation.reference import indicator
+from histmix_bayes.cross_validation.identifiability import indicator
 
 REGULAR = [np.linspace(0, 1, m + 1) for m in (2, 4)]
 

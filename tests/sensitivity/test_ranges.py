@@ -5,7 +5,6 @@ from histmix_bayes.binning.cutting import cut
 from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.sensitivity.misclassification import Misclassification
 from histmix_bayes.sensitivity.ranges import averaged, enclosing_shares
-from histmix_bayes.sensitivity.sample import individuals
 
 
 @pytest.mark.parametrize("sizes", [(70, 30), (50, 30, 20), (300, 100, 40, 10, 1)])
@@ -69,15 +68,3 @@ def test_moving_all_disputed_rows_gives_the_other_clusterings_shares_and_histogr
     own = np.array([[[1, 0], [0, 1], [0.5, 0.5], [0.5, 0.5]]])
     counts = 100 * errors.moved_histograms(own, np.full(2, 0.5), everything, partition)[0]
     assert counts == pytest.approx(np.array([[30, 20], [0, 50], [5, 45], [25, 25]]), abs=1e-6)
-
-
-def test_a_subsample_keeps_small_samples_and_labelled_rows():
-    position = np.arange(100_000)
-    samples = (position >= 99_950).astype(np.int16)
-    labels = np.where(position < 20, position % 2, -1)
-    table = Table((Column("x", position * 1.0),), ("a", "b"), labels=labels, samples=samples)
-    rows = individuals(table, 1000, np.random.default_rng(0))
-    kept = rows["x"].values.astype(int)
-    assert 1000 <= len(set(kept)) == rows.n_rows <= 2000
-    assert (rows.labels == labels[kept]).all() and (rows.samples == samples[kept]).all()
-    assert (rows.labels >= 0).sum() == 20 and rows.samples.sum() == 50

@@ -34,7 +34,7 @@ _SAME_POPULATIONS = 0.1  # the fraction of the rows that two models may assign d
 _MARKED_CORRELATION = 0.1  # within the populations; it has the weight 1 − 1/e
 
 
-class Proposal(NamedTuple):
+class RepairedModel(NamedTuple):
     """The selected model, at its mode on the pooled rows, and what speaks against it."""
 
     name: str
@@ -47,7 +47,7 @@ class Proposal(NamedTuple):
     other_columns: tuple[Hashable, ...]
 
 
-def propose(
+def repair_model(
     table: Table,
     partition: Partition,
     state: Floats,
@@ -55,7 +55,7 @@ def propose(
     prior: Prior,
     rng: np.random.Generator,
     advance: Callable[[float], object],
-) -> Proposal:
+) -> RepairedModel:
     """For the pooled fit at `state`, whose `check` failed.
 
     After a narrow failure the first fit stays. A model of the user's own columns that leaves
@@ -98,7 +98,7 @@ def propose(
     if effect := selected.effect:
         signs = np.repeat([0, *effect.signs], (1, *selected.partition.layout.levels))[places]
         effect = replace(effect, signs=signs[shown.layout.first_rows])
-    return Proposal(
+    return RepairedModel(
         name if selected.partition is partition else shown.description,
         shown,
         selected.state[places],
