@@ -16,7 +16,7 @@ from .gibbs.step import LabelGibbs
 from .kernels.spectral import SpectralError
 from .model.distribution import HistogramMixture
 from .reading.cautions import TableWarning
-from .report.verdict import FitWarning
+from .results.warning import FitWarning
 from .selection.number import select_k
 
 __version__: str

@@ -1,17 +1,9 @@
 """`compare`: the shares of the same populations in several samples, and their differences."""
 
-from typing import Any
+from typing import Any, cast
 
 from histmix_bayes.api.comparison import Comparison
-from histmix_bayes.checks.labelled_rows import with_both_readings
-from histmix_bayes.gibbs.options import SamplerOptions
-from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.design import DesignArguments, with_design
-from histmix_bayes.reading.frames import Roles
-from histmix_bayes.reading.samples import populations_in, read_samples
-from histmix_bayes.results.record import Record
+from histmix_bayes.api.request import Request, finished
 
 
 def compare(
@@ -47,7 +39,7 @@ def compare(
     """Estimate the shares of the same k populations in several independent samples.
 
     The samples share the populations' histograms, on bins cut from all rows together, and each
-    has its own shares. It checks that the populations are the same in all samples, and that the
+    has separate shares. It checks that the populations are the same in all samples, and that the
     columns are independent within each.
 
     Parameters
@@ -61,18 +53,18 @@ def compare(
     by : column name or array_like, optional
         Each row's sample.
     counts, labels : column name, array_like, or mapping from sample to array_like, optional
-        As in `fit`. Labelled rows teach the populations to every sample.
+        As in `fit`. Labelled rows inform the histograms of every sample.
     labelled, classifier
         As in `fit`. One reference serves all samples, and each is checked against it.
     labels_in_shares : bool, optional
-        Whether labelled rows count in their own sample's shares. By default they do not.
+        Whether labelled rows count in their sample's shares. By default they do not.
     repair : bool
         As in `fit`. The range also spans shifts between the samples.
     weight_prior : as in `fit`, or a mapping from sample to that
     bins, columns, missing, tied, blocks, scheme, bin_prior
         As in `fit`.
     covariates, survey_weights, clusters, strata
-        As in `fit`. Each sample has its own intercept.
+        As in `fit`. Each sample has an intercept.
     draws, tune, chains, cores, random_seed, progressbar
         As in `fit`.
 
@@ -85,17 +77,13 @@ def compare(
     FitWarning
         If a population differs between samples, columns are dependent and were not repaired,
         the data do not determine the shares, or the chains have not converged.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> data["site"] = ["north", "south"] * 250
+    >>> hb.compare(data, k=2, bins=4, by="site").shares().shape
+    (2, 2)
     """
-    prior = Prior.given(weight_prior, bin_prior)
-    options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = DesignArguments.of(samples, missing, covariates, survey_weights, clusters, strata)
-    roles = Roles(columns, counts, labels, missing, by, prior.columns, given.names)
-
-    def fitted(in_shares: bool | None) -> Record:
-        table = read_samples(samples, roles, labelled, in_shares)
-        size = populations_in(table, k)
-        table, terms = with_design(table, given, size, bool(in_shares))
-        plan = Plan(size, bins, prior, tied, blocks, scheme, in_shares, repair, classifier)
-        return run(table, plan.with_covariates(terms), options, random_seed, roles.by_column)
-
-    return Comparison.of(with_both_readings(fitted, labels_in_shares), warn=True)
+    request = Request.of(locals(), data=samples, has_samples=True)
+    return cast(Comparison, finished(request.run_both_readings()))

@@ -16,7 +16,7 @@ from histmix_bayes.limits import read_integer
 from histmix_bayes.reading.columns import read_numbers
 from histmix_bayes.reading.dataset import HYPERGEOMETRIC_LIMIT, draw_counts
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.report.verdict import FitWarning
+from histmix_bayes.results.warning import FitWarning
 from histmix_bayes.seeds import streams
 
 _PER_ROW = ("labels", "survey_weights", "clusters", "strata")

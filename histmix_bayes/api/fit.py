@@ -2,16 +2,8 @@
 
 from typing import Any
 
+from histmix_bayes.api.request import Request, finished
 from histmix_bayes.api.result import Fit
-from histmix_bayes.checks.labelled_rows import with_both_readings
-from histmix_bayes.gibbs.options import SamplerOptions
-from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.design import DesignArguments, with_design
-from histmix_bayes.reading.frames import Roles
-from histmix_bayes.reading.samples import populations_in, read_with_reference
-from histmix_bayes.results.record import Record
 
 
 def fit(
@@ -78,8 +70,8 @@ def fit(
         show a rule for who is labelled. Where True would give another answer, a note has both.
     classifier : scikit-learn classifier, optional
         Makes the score that is cut in place of the columns. It gets them standardised, with
-        categories as indicators and 0 for a gap. By default a score is made only where the
-        columns cannot be taken as independent.
+        categories as indicators and 0 for a missing value. By default a score is made only where
+        the columns cannot be taken as independent.
     covariates : str, or list of names, optional
         A formula for what the shares depend on, such as "age + C(party) + bs(income, df=4)".
     survey_weights, clusters, strata : array_like or column name, optional
@@ -118,19 +110,13 @@ def fit(
     FitWarning
         If the chains have not converged, the data do not determine the shares, or columns are
         dependent and the fit was not repaired.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.fit(data, k=2, bins=4).summary().columns.tolist()[:4]
+    ['mean', 'sd', 'lower', 'upper']
     """
-    prior = Prior.given(weight_prior, bin_prior)
-    options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
-    roles = Roles(columns, counts, labels, missing, None, prior.columns, given.names)
     if labelled is not None and labels_in_shares is None:
         labels_in_shares = False
-
-    def fitted(in_shares: bool | None) -> Record:
-        table = read_with_reference(data, roles, labelled, bool(in_shares))
-        size = populations_in(table, k)
-        table, terms = with_design(table, given, size, bool(in_shares))
-        plan = Plan(size, bins, prior, tied, blocks, scheme, in_shares, repair, classifier)
-        return run(table, plan.with_covariates(terms), options, random_seed)
-
-    return Fit.of(with_both_readings(fitted, labels_in_shares), warn=True)
+    return finished(Request.of(locals(), has_samples=False).run_both_readings())

@@ -3,21 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.api.request import Request, finished
 from histmix_bayes.api.result import Fit
-from histmix_bayes.gibbs.options import SamplerOptions
-from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.run import run
-from histmix_bayes.reading.design import DesignArguments, with_design
-from histmix_bayes.reading.frames import Roles
-from histmix_bayes.reading.samples import (
-    are_samples,
-    populations_in,
-    read_samples,
-    read_with_reference,
-)
-from histmix_bayes.tables.criteria import criteria
+from histmix_bayes.tables.criteria import criteria_of
 
 
 def latent_classes(
@@ -71,16 +59,13 @@ def latent_classes(
     Fit or Comparison
         It prints the shares, the criteria of fit and the locally dependent pairs of items. See its
         `plot_profiles`, `profiles`, `criteria` and `effects`.
+
+    Examples
+    --------
+    >>> items = hb.simulation.paper_simulation(1).sample(500, random_seed=0) > 0.5
+    >>> hb.latent_classes(items, k=2).profiles().shape
+    (7, 2)
     """
-    prior = Prior.given(weight_prior, bin_prior)
-    options = SamplerOptions(draws, tune, chains, cores, progressbar)
-    given = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
-    roles = Roles(columns, counts, None, missing, by, prior.columns, given.names)
-    read = read_samples if by is not None or are_samples(data) else read_with_reference
-    table = read(data, roles, None, False)
-    k = populations_in(table, k)
-    table, terms = with_design(table, given, k, False)
-    plan = Plan(k, bins, prior, tied, blocks).with_covariates(terms)
-    record = run(table, plan, options, random_seed, roles.by_column)
-    record = replace(record, fit_statistics=criteria(record).dropna().to_dict())
-    return (Comparison if table.sample_names else Fit).of(record, warn=True)
+    request = Request.of(locals())
+    record = request.run(request.read())
+    return finished(replace(record, fit_statistics=criteria_of(record).dropna().to_dict()))

@@ -2,7 +2,7 @@
 
 import os
 
-from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.api.comparison import result_of
 from histmix_bayes.api.result import Fit
 from histmix_bayes.storage import netcdf
 
@@ -23,7 +23,11 @@ def load(path: str | os.PathLike[str]) -> Fit:
     ------
     ValueError
         If the file is damaged, is not a saved fit, has a newer format, or has a formula that is
-        more than arithmetic on its own covariates.
+        more than arithmetic on its covariates.
+
+    Examples
+    --------
+    >>> fit.save("fit.nc")  # doctest: +SKIP
+    >>> hb.load("fit.nc").summary()  # doctest: +SKIP
     """
-    record = netcdf.read(path)
-    return (Comparison if record.setup.samples else Fit).of(record)
+    return result_of(netcdf.read(path))

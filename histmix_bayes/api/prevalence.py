@@ -6,20 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.api.comparison import Comparison
+from histmix_bayes.api.request import Request, finished
 from histmix_bayes.api.result import Fit
 from histmix_bayes.binning.user_priors import concentrations, misread_pair
-from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.pipeline.plan import Plan
-from histmix_bayes.pipeline.run import run
 from histmix_bayes.reading.columns import abridged
-from histmix_bayes.reading.design import DesignArguments, with_design
-from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.results import Positive, positive_bins, read_tests
-from histmix_bayes.reading.samples import are_samples, read_samples, read_with_reference
 from histmix_bayes.reading.table import Table
 
+# Fewer labelled rows could all have one status by chance.
 _FEWEST_TO_DOUBT = 10
 
 
@@ -89,8 +84,15 @@ def prevalence(
     -------
     Fit or Comparison
         See its `summary`, `accuracy`, `roc` and `plot_priors`.
+
+    Examples
+    --------
+    >>> tests = hb.simulation.paper_simulation(1).sample(500, random_seed=0) > 0.5
+    >>> hb.prevalence(tests).accuracy().loc["x0"].index.tolist()
+    ['sensitivity', 'specificity', 'ppv', 'npv']
     """
-    options = SamplerOptions(draws, tune, chains, cores, progressbar)
+    in_shares = labelled is None if labels_in_shares is None else labels_in_shares
+    request = Request.of(locals(), k=2, labels_in_shares=in_shares)
     given = {"sensitivity": sensitivity or {}, "specificity": specificity or {}}
     for measure, priors in given.items():
         if not isinstance(priors, Mapping):
@@ -100,31 +102,22 @@ def prevalence(
             a, b = concentrations(belief, 2, "weight_prior", "population")
             if a != b and max(a, b) < 1:
                 raise ValueError(misread_pair("The prior of the prevalence", a, b))
-    in_shares = labelled is None if labels_in_shares is None else labels_in_shares
     informed = {name for priors in given.values() for name in priors}
-    beside = DesignArguments.of(data, missing, covariates, survey_weights, clusters, strata)
-    roles = Roles(columns, counts, labels, missing, by, informed, beside.names)
-    read = read_samples if by is not None or are_samples(data) else read_with_reference
-    table, tests = read_tests(read(data, roles, labelled, in_shares), positive, labels)
+    table, tests = read_tests(request.read(informed), positive, labels)
     prior = Prior.given(weight_prior, _bin_priors(table, tests, given))
     if informed:
-        flat = {name: (1, 1) for name, own in tests.items() if isinstance(own, tuple)}
+        flat = {name: (1, 1) for name in _yes_no(tests)}
         prior = replace(prior, otherwise=_bin_priors(table, tests, dict.fromkeys(given, flat)))
     if in_shares and labels_in_shares is None:
-        _require_both_verdicts(table)
-    table, terms = with_design(table, beside, 2, in_shares)
-    plan = Plan(2, bins, prior, tied, blocks, None, in_shares, repair, tests=tests).with_covariates(
-        terms
-    )
-    record = run(table, plan, options, random_seed, roles.by_column)
-    return (Comparison if table.sample_names else Fit).of(record, warn=True)
+        _require_both_statuses(table)
+    return finished(request.run(table, prior=prior, tests=tests))
 
 
 def _bin_priors(
     table: Table, tests: Mapping[Hashable, Positive], given: Mapping[str, Mapping[Hashable, Any]]
 ) -> dict[Hashable, Any]:
     """A Beta prior of a sum of bins is a Dirichlet one that shares out its parameters."""
-    yes_no = {name: own for name, own in tests.items() if isinstance(own, tuple)}
+    yes_no = _yes_no(tests)
     priors: dict[Hashable, Any] = {}
     for j, (measure, user_prior) in enumerate(given.items()):
         if others := [name for name in user_prior if name not in yes_no]:
@@ -144,11 +137,16 @@ def _bin_priors(
     return priors
 
 
+def _yes_no(tests: Mapping[Hashable, Positive]) -> dict[Hashable, tuple[Any, ...]]:
+    """The yes/no tests, with the values that are positive."""
+    return {name: values for name, values in tests.items() if isinstance(values, tuple)}
+
+
 def _is_pair(belief: Any) -> bool:
     return isinstance(belief, tuple | list | np.ndarray)
 
 
-def _require_both_verdicts(table: Table) -> None:
+def _require_both_statuses(table: Table) -> None:
     """Rows that are labelled because they are known cases would pass for a verified sample."""
     sizes = table.class_sizes
     if np.count_nonzero(sizes) == 1 and sizes.sum() >= _FEWEST_TO_DOUBT:

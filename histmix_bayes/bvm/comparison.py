@@ -1,6 +1,6 @@
 """The Bernstein–von Mises Gaussian N(θ̂, J̃⁻¹/n), and its distance from the posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from textwrap import fill
 from typing import Any
@@ -8,18 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
-from histmix_bayes.goodness_of_fit.independence import Check
+from histmix_bayes.bvm.constants import GOOD_DISTANCE, ROUGH_DISTANCE
+from histmix_bayes.bvm.total_variation import total_variation
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.results.setup import Setup
-from histmix_bayes.tables.ellipsoid import Ellipsoid, mahalanobis
+from histmix_bayes.results.record import Record
+from histmix_bayes.tables.ellipsoid import Ellipsoid, ellipsoid, mahalanobis
 from histmix_bayes.tables.estimates import figures
 
-_REFERENCE_DRAWS = 20_000
-_FLOOR_REPEATS = 20
-_GOOD, _ROUGH = 0.1, 0.25  # in total variation, beyond the noise floor
-_NEAR_ZERO = 2.0  # standard errors
 _NAMES = {"posterior": "exact posterior", "corrected": "corrected"}
 
 
@@ -43,6 +39,13 @@ class BernsteinVonMises:
         The 95% regions of the exact and of the corrected draws.
     n : float
         The individuals that the shares are among.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> limit = hb.fit(data, k=2, bins=4).bvm()
+    >>> limit.information.shape, limit.table.index.tolist()
+    ((1, 1), ['posterior', 'corrected'])
     """
 
     mean: Floats
@@ -71,10 +74,10 @@ class BernsteinVonMises:
         """
         rows = {}
         for region in (self.posterior, self.corrected):
-            own, limit = (np.linalg.slogdet(c[:-1, :-1])[1] for c in (region.cov, self.cov))
+            drawn, limit = (np.linalg.slogdet(c[:-1, :-1])[1] for c in (region.cov, self.cov))
             rows[region.kind] = {
                 "shift": float(mahalanobis(region.center, self.mean, self.cov)),
-                "spread_ratio": np.exp((own - limit) / (2 * (len(self.mean) - 1))),
+                "spread_ratio": np.exp((drawn - limit) / (2 * (len(self.mean) - 1))),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("draws")
 
@@ -82,24 +85,24 @@ class BernsteinVonMises:
     def verdict(self) -> str:
         """Whether the approximation is good and, if not, why."""
         excess = self.tv_distance - self.tv_noise_floor
-        if excess <= _GOOD:
+        if excess <= GOOD_DISTANCE:
             found = (
                 "The Gaussian approximation is good: it gives any set of shares the posterior's "
                 f"probability to within about {self.tv_distance:.2f}."
             )
         else:
-            grade = "rough" if excess <= _ROUGH else "poor"
+            grade = "rough" if excess <= ROUGH_DISTANCE else "poor"
             found = f"The Gaussian approximation is {grade}: {self._cause()}."
         return f"{found} {self._caveat}".strip()
 
     def _cause(self) -> str:
         """The boundary; or else the larger term of the Kullback–Leibler divergence."""
         shift, ratio = self.table.loc["posterior"]
-        if (self.mean < _NEAR_ZERO * np.sqrt(np.diag(self.cov))).any():
+        if (self.mean < 2 * np.sqrt(np.diag(self.cov))).any():  # its 95% interval reaches 0
             return "a share is within two standard errors of 0, where no Gaussian fits"
         by_shift, by_spread = shift**2, (len(self.mean) - 1) * (ratio**2 - 1 - 2 * np.log(ratio))
         bins = f"{self._n_bins:,} bin probabilities"
-        if by_shift + by_spread < 2 * np.pi * _GOOD**2:  # a shift by s has distance s / √(2π)
+        if by_shift + by_spread < 2 * np.pi * GOOD_DISTANCE**2:  # distance ≈ shift / √(2π)
             return "the posterior has nearly its centre and spread, but another shape"
         if by_shift < by_spread:
             return (
@@ -113,7 +116,17 @@ class BernsteinVonMises:
         )
 
     def ellipsoid(self, prob: float = 0.95) -> Ellipsoid:
-        """The Gaussian's own region at this level."""
+        """Give the Gaussian's region, n (θ − θ̂)′ J̃ (θ − θ̂) ≤ the `prob` quantile of χ²(k − 1).
+
+        Parameters
+        ----------
+        prob : float
+            The level.
+
+        Returns
+        -------
+        Ellipsoid
+        """
         return Ellipsoid.gaussian(self.mean, self.cov, prob, self.posterior.populations)
 
     def __repr__(self) -> str:
@@ -140,73 +153,94 @@ class BernsteinVonMises:
         *,
         prob: float | Sequence[float] = 0.95,
     ) -> Any:
-        """Draws the regions of the corrected draws, the exact posterior and the Gaussian.
+        """Draw the regions of the corrected draws, the exact posterior and the Gaussian.
 
-        `prob` is one level or several. The rest is as in `Ellipsoid.plot`.
+        Parameters
+        ----------
+        truth, ax, prob : optional
+            As in `Ellipsoid.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes, or for k > 3 an array of them
         """
         from histmix_bayes.plots.regions import plot_regions
 
-        regions = [own._region(_NAMES[own.kind], prob) for own in (self.corrected, self.posterior)]
+        regions = [r._region(_NAMES[r.kind], prob) for r in (self.corrected, self.posterior)]
         regions.append(self.ellipsoid()._region("Gaussian", prob))
         title = f"Posterior and Gaussian: distance {self.tv_distance:.2f}"
         title += f"\n(noise floor {self.tv_noise_floor:.2f})"
         return plot_regions(regions, self.posterior.populations, truth, ax, title)
 
     def plot_qq(self, ax: Any = None) -> Any:
-        """Draws the quantiles of the draws' Mahalanobis distances from θ̂ against the Gaussian's.
+        """Draw the quantiles of the draws' Mahalanobis distances from θ̂ against the Gaussian's.
 
         Points on the diagonal mean that the Gaussian's ellipsoids hold their part of the draws.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         from histmix_bayes.plots.bvm import plot_qq
 
         distances = {
-            _NAMES[own.kind]: mahalanobis(np.asarray(own.draws), self.mean, self.cov)
-            for own in (self.corrected, self.posterior)
+            _NAMES[region.kind]: mahalanobis(np.asarray(region.draws), self.mean, self.cov)
+            for region in (self.corrected, self.posterior)
         }
         return plot_qq(distances, len(self.mean) - 1, ax)
 
 
-def failed_assumption(setup: Setup, check: Check | None) -> str:
+def bvm(fit: Record, *, sample: Hashable = None) -> BernsteinVonMises:
+    """Compare the posterior of the shares with its Bernstein–von Mises Gaussian.
+
+    Parameters
+    ----------
+    sample : hashable, optional
+        The sample whose shares are compared. By default, all rows together.
+
+    Returns
+    -------
+    BernsteinVonMises
+
+    Notes
+    -----
+    The Gaussian is N(θ̂, J̃⁻¹/n), where θ̂ is the maximum likelihood estimate, and J̃ is the efficient
+    information of one row about the shares when the histograms are unknown. By Theorem 1 of
+    Gassiat, Rousseau and Vernet (2018), its total variation distance from the posterior tends to 0.
+    """
+    setup, gaussian, s = fit.setup, fit.gaussian, fit.setup.position(sample)
+    mean, cov = gaussian.means[s], gaussian.covs[s]
+    posterior = ellipsoid(fit, kind="posterior", sample=sample)
+    ess = fit.convergence.ess[s].min()
+    return BernsteinVonMises(
+        mean,
+        cov,
+        *gaussian.distance or total_variation(np.asarray(posterior.draws), mean, cov, ess),
+        partition=setup.partition.description,
+        posterior=posterior,
+        corrected=ellipsoid(fit, kind="corrected", sample=sample),
+        n=float(setup.sizes.sum() if sample is None else setup.sizes[s]),
+        _n_bins=len(mean) * sum(setup.layout.levels),
+        _caveat=_failed_assumption(fit),
+    )
+
+
+def _failed_assumption(fit: Record) -> str:
     """Why the theorem would not be about the true shares, if there is a sign of that."""
+    setup, check = fit.setup, fit.dependence
     if setup.needs_priors:
         return "The theorem does not apply, since only the priors identify the shares."
     if limit := setup.label_model.description.limit:
         return limit
     if setup.design is not None:
-        return "Neither allows for the survey's design, as the corrected draws do."
+        return "Only the corrected draws allow for the survey's design."
     if check is not None and not check.ok and not setup.scored:
         return (
             "The columns failed the check of independence, which the theorem assumes, so both "
             "describe the fitted model and may miss the true shares."
         )
     return ""
-
-
-def total_variation(draws: Floats, mean: Floats, cov: Floats, ess: float) -> tuple[float, float]:
-    """The distance from (m, k) draws to a Gaussian, and that estimate's noise floor.
-
-    The distance is the largest gap between the probabilities of one set, which is attained on a
-    level set of the density ratio. Searching those of an approximate ratio can only fall short.
-    """
-    rng = np.random.default_rng(0)
-    variances, axes = np.linalg.eigh(cov[:-1, :-1])
-    white = (draws - mean)[:, :-1] @ axes / np.sqrt(np.maximum(variances, 1e-24))
-    reference = rng.standard_normal((_REFERENCE_DRAWS, white.shape[1]))
-    shape = (int(np.clip(np.nan_to_num(ess), len(mean) + 2, len(draws))), white.shape[1])
-    floor = [_largest_gap(rng.standard_normal(shape), reference) for _ in range(_FLOOR_REPEATS)]
-    return _largest_gap(white, reference), float(np.mean(floor))
-
-
-def _largest_gap(draws: Floats, reference: Floats) -> float:
-    """The draws' density is taken as a Gaussian with an Edgeworth term for skew on each axis."""
-    centre = draws.mean(axis=0)
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
-    whiten = axes / np.sqrt(np.maximum(variances, 1e-100))
-    skew = (((draws - centre) @ whiten) ** 3).mean(axis=0)
-
-    def log_ratio(points: Floats) -> Floats:
-        z = (points - centre) @ whiten
-        near = np.clip(z, -3, 3)
-        return ((points**2 - z**2) / 2 + skew * near * (near**2 - 3) / 6).sum(axis=1)
-
-    return float(stats.ks_2samp(log_ratio(draws), log_ratio(reference), method="asymp").statistic)

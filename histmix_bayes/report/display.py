@@ -2,60 +2,89 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from html import escape
 from typing import Any
 
 import pandas as pd
 
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.report.verdict import verdict
+from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
+from histmix_bayes.tables.accuracy import accuracy
+from histmix_bayes.tables.effects import effects
 from histmix_bayes.tables.estimates import captioned
+from histmix_bayes.tables.shares import difference, summary
 
 _MOST_NAMES = 8
 _MOST_ROWS = 40
 _FIXED = 2e-6  # the most that a fixed value varies
 
 
-def as_text(setup: Setup, tables: Mapping[str, pd.DataFrame], verdict: list[str]) -> str:
-    """`tables` are keyed by their titles. The first is the summary, whose caption serves all."""
-    parts = ["\n".join(describe(setup))]
-    for title, estimates in tables.items():
+def report(fit: Record, prob: float = 0.95) -> str:
+    """Give the text that `print` shows: what was fitted, the summary and the verdict.
+
+    Parameters
+    ----------
+    prob : float
+        The intervals' level.
+
+    Returns
+    -------
+    str
+    """
+    parts = ["\n".join(describe(fit.setup))]
+    for title, estimates in _tables(fit, prob).items():
         caption, table = captioned(estimates)
         if estimates.attrs["kind"] == "sensitivity":  # to fit in 80 columns; the verdict has them
             table = table.drop(columns=["ess", "r_hat"], errors="ignore")
         parts.append(f"{title or caption}\n{table.to_string(**_numbers(table))}")
-    return "\n\n".join([*parts, "\n".join(verdict)])
+    return "\n\n".join([*parts, "\n".join(verdict(fit))])
 
 
-def as_html(
-    setup: Setup,
-    tables: Mapping[str, pd.DataFrame],
-    verdict: list[str],
-    candidates: pd.DataFrame | None,
-) -> str:
+def as_html(fit: Record) -> str:
+    """The same for Jupyter, with the alternative models' shares if there is a range."""
+
     def paragraph(lines: list[str]) -> str:
         first, *rest = map(escape, lines)
         return "<p>" + "<br>".join([f"<strong>{first}</strong>", *rest]) + "</p>"
 
-    parts = [paragraph(describe(setup))]
-    for title, estimates in tables.items():
+    parts = [paragraph(describe(fit.setup))]
+    for title, estimates in _tables(fit, 0.95).items():
         caption, table = captioned(estimates)
         parts += [paragraph([title or caption]), table.to_html(border=0, **_numbers(table))]
-    parts.append(paragraph(verdict))
-    if candidates is not None:
-        listed = candidates.to_html(border=0, float_format="{:.3g}".format)
+    parts.append(paragraph(verdict(fit)))
+    if fit.repair is not None:
+        listed = fit.repair.candidates.to_html(border=0, float_format="{:.3g}".format)
         parts.append(f"<details><summary>Each candidate's shares</summary>{listed}</details>")
     # These classes keep MathJax off the dollar signs in users' names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _tables(fit: Record, prob: float) -> dict[str, pd.DataFrame]:
+    """The printed tables, by their titles. The summary has none: its caption serves all."""
+    setup, tables = fit.setup, {"": summary(fit, prob)}
+    if setup.tests:
+        tables["Accuracy of the tests:"] = accuracy(fit, prob)
+    if setup.covariates:
+        baseline = setup.populations[bool(setup.tests)]
+        tables[f"Log-odds against population {baseline}:"] = effects(fit, prob)
+    if len(setup.samples) == 2:
+        before, after = setup.samples
+        tables[f"{after} less {before}:"] = difference(fit, after, before, prob)
+    return tables
 
 
 def _numbers(table: pd.DataFrame) -> dict[str, Any]:
     """Three decimals, or as many as show two digits of the smallest standard deviation."""
     spreads = table["sd"][(table["sd"] > _FIXED) | (table["sd"].max() < 100 * _FIXED)]
     decimals = max(3, 1 - math.floor(math.log10(max(spreads.min(), 1e-9))))
-    own = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
-    return {"formatters": own, "float_format": f"{{:.{decimals}f}}".format, "max_rows": _MOST_ROWS}
+    diagnostics = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
+    return {
+        "formatters": diagnostics,
+        "float_format": f"{{:.{decimals}f}}".format,
+        "max_rows": _MOST_ROWS,
+    }
 
 
 def describe(setup: Setup) -> list[str]:

@@ -29,10 +29,6 @@ _TRACK_RECORD_OF_A_REFERENCE = (
 )
 
 
-class FitWarning(UserWarning):
-    """The fit has not converged, fails a check, or has shares that the data do not determine."""
-
-
 def notes(fit: Record) -> Iterator[str]:
     """Reasons to doubt the fit."""
     ess, r_hat = (values[: len(fit.setup.sizes)] for values in fit.convergence)
@@ -73,8 +69,8 @@ def _repaired(fit: Record) -> bool:
 
 
 def _backwards(fit: Record) -> Iterator[object]:
-    for name, rates in rates_of(fit, fit.setup.populations[0], "posterior").items():
-        youden = np.diff(rates.below[:, 0 if rates.graded else -1 :]).mean(axis=(1, 2))
+    for name, rates in rates_of(fit, None, "posterior").items():
+        youden = rates.youden[:, 0 if rates.graded else -1 :].mean(axis=1)
         if (youden < 0).mean() > 0.975:
             yield name
 
@@ -106,9 +102,10 @@ def _isolated_samples(fit: Record) -> list[object]:
     return [fit.setup.samples[s] for s in np.flatnonzero(common < _NOTHING_IN_COMMON)]
 
 
-def verdict(fit: Record, doubts: tuple[str, ...]) -> list[str]:
+def verdict(fit: Record) -> list[str]:
     """Whether to trust the summary, and why, a sentence a line."""
-    if fit.fit_statistics is not None:
+    doubts = list(notes(fit))
+    if fit.is_descriptive:
         return [*["Read with care."] * bool(doubts), *doubts, *latent_class_report(fit)]
     ranged = fit.kind == "sensitivity"
     if doubts:

@@ -19,19 +19,23 @@ from histmix_bayes.model.base import Model
 from histmix_bayes.model.entries import variable_entries
 from histmix_bayes.model.variables import coordinates
 from histmix_bayes.permutation import ByPopulation, permute
-from histmix_bayes.results.draws import Draws, Kind, spaced
+from histmix_bayes.results.constants import LEAST_SEPARATION
+from histmix_bayes.results.draws import Draws, Kind, computed_kind, spaced
 from histmix_bayes.results.finding import Finding
 from histmix_bayes.results.gaussian import Gaussian
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.sensitivity.result import Repair
 
 _GROUPS_WITHOUT_ROWS = ("posterior", "corrected", "sample_stats", "prior")
-_LEAST_SEPARATION = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    """Populations have one order in all fields."""
+    """A fit as plain values. The populations have one order in all fields.
+
+    The *original* bins are those of the user's columns. The model's differ from them where
+    dependent columns were joined or combined, or were replaced by a classifier's score.
+    """
 
     setup: Setup
     idata: xr.DataTree
@@ -41,11 +45,11 @@ class Record:
     dependence: Check | None = None
     findings: Mapping[str, Finding] = field(default_factory=dict)  # by their kinds
     repair: Repair | None = None
-    margins: Partition | None = None  # the user's own bins, if a repair replaced them
+    margins: Partition | None = None  # the original bins, if the draws have `margins`
     # What is worked out from the rows when it is asked for, and so must be kept without them.
     kept_gaussian: Gaussian | None = None
     kept_overlap: ByPopulation | None = None
-    unbiased: ByPopulation | None = None  # `original_state` without the default prior's pull
+    unbiased: ByPopulation | None = None  # `original_state` without the default prior's bias
     # From `latent_classes` alone, whose shares are by definition those of the best-fitting model.
     fit_statistics: Mapping[str, float] | None = None
     kept_methods: str | None = None  # from a file; empty if its version wrote none
@@ -68,36 +72,52 @@ class Record:
         """What this check found, or None."""
         return self.findings.get(check.kind)  # type: ignore[return-value]
 
+    @property
+    def is_descriptive(self) -> bool:
+        """Whether the shares are by definition the best-fitting model's: `latent_classes`."""
+        return self.fit_statistics is not None
+
+    def resolve_kind(self, kind: Kind | None) -> Kind:
+        """The kind that is given when this one is asked for: "corrected" if there is no range."""
+        return computed_kind(kind, self.kinds)
+
     def of_kind(self, kind: Kind | None) -> Draws:
-        if kind not in (None, "posterior", "corrected", "sensitivity"):
-            raise ValueError(
-                f"kind must be 'posterior', 'corrected' or 'sensitivity', not {kind!r}."
-            )
-        return self.kinds.get(kind or self.kind, self.kinds["corrected"])
+        """The draws of this kind, or of the default one."""
+        return self.kinds[self.resolve_kind(kind)]
 
-    def states(self, whole: bool = False, most: int | None = None) -> Floats:
-        """The exact draws as (draws, rows, k) states; `whole` adds the emission model's rows."""
-        return self._as_states(whole, lambda draws: spaced(draws, most) if most else draws)
+    def overall_shares(self, kind: Kind | None = None) -> Floats:
+        """The (k,) estimate of the shares in all samples together."""
+        return self.setup.overall(self.of_kind(kind).estimate)
 
-    def mean_state(self, whole: bool = False) -> Floats:
-        return self._as_states(whole, lambda draws: draws.mean(axis=0))
+    def states(self, full: bool = False, most: int | None = None) -> Floats:
+        """The exact draws as (draws, rows, k) states; `full` adds the emission model's rows."""
+        return self._as_states(full, lambda draws: spaced(draws, most) if most else draws)
 
-    def _as_states(self, whole: bool, reduce: Callable[[Floats], Floats]) -> Floats:
-        further = self.setup.emission_model.shapes if whole else None
+    def mean_state(self, full: bool = False) -> Floats:
+        """The (rows, k) posterior mean of `states`."""
+        return self._as_states(full, lambda draws: draws.mean(axis=0))
+
+    def _as_states(self, full: bool, reduce: Callable[[Floats], Floats]) -> Floats:
+        further = self.setup.emission_model.shapes if full else None
         entries = variable_entries(self.setup.layout, len(self.setup.populations), further=further)
         posterior = self.idata["posterior"]
-        draws = {n: np.asarray(posterior[n]).reshape(-1, *own.shape) for n, own in entries.items()}
+        draws = {n: np.asarray(posterior[n]).reshape(-1, *at.shape) for n, at in entries.items()}
         return to_states(entries, {name: reduce(values) for name, values in draws.items()})
 
+    @property
+    def original_partition(self) -> Partition:
+        """The original bins."""
+        return self.margins or self.setup.partition
+
     def original_states(self, kind: Kind) -> Floats:
-        """This kind's states on the user's own bins."""
-        own = self.of_kind(kind)
-        states = own.states if self.margins is None else own.margins
+        """This kind's (draws, rows, k) states on the original bins."""
+        drawn = self.of_kind(kind)
+        states = drawn.states if self.margins is None else drawn.margins
         return self.states() if states is None else states
 
     @cached_property
     def original_state(self) -> Floats:
-        """The posterior mean on the user's own bins."""
+        """The (rows, k) posterior mean on the original bins."""
         margins = self.kinds["posterior"].margins
         return self.mean_state() if margins is None else margins.mean(axis=0)
 
@@ -109,8 +129,14 @@ class Record:
             shares.reshape(self.idata["posterior"].sizes["chain"], -1, *shares[0].shape)
         )
 
+    @property
+    def convergence_by_sample(self) -> Convergence:
+        """The same without the overall shares: each (samples, k)."""
+        return Convergence(*(values[: len(self.setup.sizes)] for values in self.convergence))
+
     @cached_property
     def gaussian(self) -> Gaussian:
+        """The Bernstein–von Mises Gaussian N(θ̂, J̃⁻¹/n)."""
         if self.definition is None:
             assert self.kept_gaussian is not None
             return self.kept_gaussian
@@ -118,14 +144,15 @@ class Record:
 
     @cached_property
     def overlap(self) -> np.ndarray:
-        """Which populations the columns cannot tell well from the rest."""
+        """(k,): whether the columns tell each population poorly from the rest."""
         if self.definition is None:
             assert self.kept_overlap is not None
             return self.kept_overlap
         state = self.mean_state()
-        return separation(self.definition.binned.cells, state) < _LEAST_SEPARATION
+        return separation(self.definition.binned.cells, state) < LEAST_SEPARATION
 
     def without_rows(self) -> Self:
+        """A copy that holds no individual's data."""
         groups = {n: self.idata[n].to_dataset() for n in _GROUPS_WITHOUT_ROWS if n in self.idata}
         idata = xr.DataTree.from_dict({"/": xr.Dataset(attrs=self.idata.attrs), **groups})
         kept = {"kept_gaussian": self.gaussian, "kept_overlap": self.overlap}

@@ -45,11 +45,12 @@ class Setup:
     tests: Mapping[Hashable, Positive] = field(default_factory=dict)  # from `prevalence` alone
     covariates: Covariates | None = None
     design: tuple[float, int] | None = None  # a survey's numbers of units and of strata
-    checksum: int | None = None  # of the rows of `data`, on the user's own bins
+    checksum: int | None = None  # of the rows of `data`, on the original bins
     ordered: tuple[Hashable, ...] = ()  # the categorical columns whose order was declared
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
+        """What can be read from a table and its bins. `by` is the column that names its samples."""
         partition, categories = binned.partition, {c.name: c.categories for c in table.columns}
         categories |= {c.name: c.categories for c in partition.coordinates if isinstance(c, Levels)}
         return cls(
@@ -75,14 +76,17 @@ class Setup:
 
     @property
     def scored(self) -> bool:
+        """Whether a classifier's score was cut into bins in place of the columns."""
         return score_of(self.partition) is not None
 
     @property
     def layout(self) -> Layout:
+        """Which row of a state is which."""
         return replace(self.partition.layout, n_samples=len(self.sizes))
 
     @property
     def population_index(self) -> pd.Index:
+        """The populations' names, as a table's index."""
         return pd.Index(self.populations, name="population", tupleize_cols=False)
 
     def position(self, sample: Hashable) -> int:
@@ -93,6 +97,10 @@ class Setup:
             others = f"They are {abridged(self.samples)}" if self.samples else "This fit has one"
             raise ValueError(f"There is no sample {sample!r}. {others}.")
         return self.samples.index(sample)
+
+    def sample_weights(self, sample: Hashable) -> Floats:
+        """(samples,): the weights that give one sample's shares, or with None those of all rows."""
+        return self.with_overall(np.eye(len(self.sizes)))[self.position(sample)]
 
     def overall(self, shares: Floats) -> Floats:
         """The shares (..., k) among all rows, from each sample's (..., samples, k)."""

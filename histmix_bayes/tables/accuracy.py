@@ -9,12 +9,57 @@ import pandas as pd
 from scipy.interpolate import CubicSpline
 
 from histmix_bayes.binning.partition import Intervals, Levels
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.results.draws import Kind
 from histmix_bayes.results.record import Record
-from histmix_bayes.tables.estimates import Estimates, headed, summarise
-from histmix_bayes.tables.histograms import by_column
+from histmix_bayes.tables.estimates import Estimates, headed, interval, kind_of_estimate, summarise
+from histmix_bayes.tables.histograms import by_column, is_continuous
+
+
+def accuracy(
+    fit: Record,
+    prob: float = 0.95,
+    kind: Kind | None = None,
+    *,
+    population: Hashable = None,
+    sample: Hashable = None,
+) -> pd.DataFrame:
+    """Tabulate how well each column, as a test, tells one population from the rest.
+
+    Parameters
+    ----------
+    prob, kind : optional
+        As in `summary`.
+    population : hashable, optional
+        The population that the tests are for. After `prevalence` it is the positive one.
+    sample : hashable, optional
+        The sample whose prevalence the predictive values are for. By default, all rows'.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (column, measure). A yes/no test has a `sensitivity`, a `specificity`, a `ppv`
+        and an `npv`. An ordered or continuous one has an `auc`.
+
+    Notes
+    -----
+    With prevalence θ, sensitivity Se and specificity Sp, each draw gives
+    PPV = θ Se / (θ Se + (1 − θ)(1 − Sp)) and NPV = (1 − θ) Sp / ((1 − θ) Sp + θ (1 − Se)).
+    """
+
+    def measures(kind: Kind) -> dict[tuple[Hashable, str], Floats]:
+        return {
+            (name, measure): values
+            for name, rates in rates_of(fit, population, kind, sample).items()
+            for measure, values in _measures(rates).items()
+        }
+
+    kind = fit.resolve_kind(kind)
+    means = np.array([values.mean() for values in measures(kind_of_estimate(kind)).values()])
+    drawn = measures(kind)
+    index = pd.MultiIndex.from_tuples(drawn, names=["column", "measure"])
+    return summarise(means, np.column_stack([*drawn.values()]), prob, kind, index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,11 +68,19 @@ class Roc:
 
     Attributes
     ----------
+    column : hashable
+        The test's name.
     table : pandas.DataFrame
-        A row for each `cutoff`, on the test's own scale, with the `rule` for a positive result.
+        A row for each `cutoff`, on the test's scale, with the `rule` for a positive result.
         `sensitivity`, `specificity` and Youden's index `youden` each have a `_lower` and `_upper`.
     auc : pandas.Series
         The area under the curve, as in `accuracy`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.fit(data, k=2, bins=4).roc("x0", population=0).table.shape
+    (3, 11)
     """
 
     column: Hashable
@@ -38,7 +91,16 @@ class Roc:
         return f"{self._title}\n{self.table.to_string(float_format='{:.3g}'.format)}"
 
     def plot(self, ax: Any = None) -> Any:
-        """Draws the curve with its band and cut-offs, and returns the matplotlib axes."""
+        """Draw the curve with its band and cut-offs.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from histmix_bayes.plots.diagnostic import plot_roc
 
         return plot_roc(self.table, self._title, ax)
@@ -49,149 +111,160 @@ class Roc:
         return f"{self.column}: AUC {mean:.3f} ({lower:.3f}, {upper:.3f})"
 
 
+def roc(
+    fit: Record,
+    column: Hashable,
+    prob: float = 0.95,
+    kind: Kind | None = None,
+    *,
+    population: Hashable = None,
+) -> Roc:
+    """Give the ROC curve of an ordered or continuous column, with a cut-off at each bin edge.
+
+    Parameters
+    ----------
+    column : hashable
+        The test's name.
+    prob, kind, population : optional
+        As in `accuracy`.
+
+    Returns
+    -------
+    Roc
+    """
+    kind = fit.resolve_kind(kind)
+    tests = rates_of(fit, population, kind)
+    if column not in tests:
+        raise ValueError(f"There is no test {column!r}. They are {abridged(list(tests))}.")
+    if not (drawn := tests[column]).graded:
+        raise ValueError(f"{column!r} is not a graded test, so it has no curve: see `accuracy()`.")
+    centre = rates_of(fit, population, kind_of_estimate(kind))[column]
+
+    table = Estimates(_cutoffs(drawn))
+    for measure in ("sensitivity", "specificity", "youden"):
+        table[measure] = getattr(centre, measure).mean(axis=0)
+        lower, upper = interval(getattr(drawn, measure), prob)
+        table[f"{measure}_lower"], table[f"{measure}_upper"] = lower, upper
+    area = summarise(_area(centre).mean(keepdims=True), _area(drawn), prob, kind)
+    return Roc(column, headed(table, prob, kind), area.iloc[0].rename("auc"))
+
+
 class Rates(NamedTuple):
-    """Draws of one test, whose bins run from its negative end to its positive end."""
+    """m draws of one test's rates of negative results, at each of its cut-offs."""
 
     column: Intervals | Levels
-    order: np.ndarray  # the bins, in that order
-    graded: bool  # or else its one cut-off is the last
-    shares: Floats  # (m,) of the population
-    below: Floats  # (m, cut-offs, 2): the population's and the others' chance of a negative result
-    linear: Floats  # the same with no prior's pull, and so perhaps beyond 0 or 1
+    order: Ints  # the bins, from the negative end to the positive end
+    graded: bool  # if not, it is a yes/no test, and only its last cut-off counts
+    prevalence: Floats  # (m,)
+    negative: Floats  # (m, cut-offs, 2): in the population that it tests for, and in the rest
+    unbiased: Floats  # the same without any of the prior's bias, so perhaps beyond 0 or 1
 
+    @property
+    def sensitivity(self) -> Floats:
+        """(m, cut-offs): the rate of positive results in the population."""
+        return 1 - self.negative[..., 0]
 
-def accuracy_table(
-    fit: Record, population: Hashable, sample: Hashable, prob: float, kind: Kind | None
-) -> pd.DataFrame:
-    """See `Fit.accuracy`."""
-    centres, drawn = (
-        {
-            (name, measure): values
-            for name, rates in rates_of(fit, population, own, sample).items()
-            for measure, values in _measures(rates).items()
-        }
-        for own in _kinds(fit, kind)
-    )
-    index = pd.MultiIndex.from_tuples(drawn, names=["column", "measure"])
-    means = np.array([values.mean() for values in centres.values()])
-    return summarise(means, np.column_stack([*drawn.values()]), prob, kind or fit.kind, index)
+    @property
+    def specificity(self) -> Floats:
+        """(m, cut-offs): the rate of negative results in the rest."""
+        return self.negative[..., 1]
 
-
-def roc_curve(
-    fit: Record, name: Hashable, population: Hashable, prob: float, kind: Kind | None
-) -> Roc:
-    """See `Fit.roc`."""
-    centres, drawn = (rates_of(fit, population, own) for own in _kinds(fit, kind))
-    if name not in drawn:
-        raise ValueError(f"There is no test {name!r}. They are {abridged(list(drawn))}.")
-    if not (rates := drawn[name]).graded:
-        raise ValueError(f"{name!r} is not a graded test, so it has no curve: see `accuracy()`.")
-
-    def measures(below: Floats) -> dict[str, Floats]:
-        missed, cleared = below.transpose(2, 0, 1)
-        return {"sensitivity": 1 - missed, "specificity": cleared, "youden": cleared - missed}
-
-    table = Estimates(_cutoffs(rates))
-    for (measure, draws), centre in zip(
-        measures(rates.below).items(), measures(centres[name].below).values(), strict=True
-    ):
-        own = summarise(centre.mean(axis=0), draws, prob, "")
-        table[[measure, f"{measure}_lower", f"{measure}_upper"]] = own[["mean", "lower", "upper"]]
-    area = summarise(_area(centres[name]).mean(keepdims=True), _area(rates), prob, kind or fit.kind)
-    return Roc(name, headed(table, prob, kind or fit.kind), area.iloc[0].rename("auc"))
+    @property
+    def youden(self) -> Floats:
+        """(m, cut-offs): Youden's index, sensitivity + specificity − 1."""
+        return self.negative[..., 1] - self.negative[..., 0]
 
 
 def rates_of(
     fit: Record, population: Hashable, kind: Kind, sample: Hashable = None
 ) -> dict[Hashable, Rates]:
+    """Each column's draws as a test for `population`, against the mixture of all the others."""
     setup = fit.setup
+    if population is None and setup.tests:
+        population = setup.populations[0]
     if population not in setup.populations:
         raise ValueError(
             f"Say which of the populations {abridged(setup.populations)} the tests are for, with "
             "`population=`; or fit with `prevalence`."
         )
-    states, is_own = (
-        fit.original_states(kind),
-        np.array([p == population for p in setup.populations]),
-    )
+    is_target = np.array([name == population for name in setup.populations])
+    states = fit.original_states(kind)
     theta = setup.with_overall(states[:, : len(setup.sizes)])
-    others = (theta[:, -1] + 1e-12) * ~is_own
-    mix = np.stack(
-        [np.broadcast_to(is_own, others.shape), others / others.sum(1, keepdims=True)], 2
-    )
+    prevalence = theta[:, setup.position(sample), is_target.argmax()]
+    rest = (theta[:, -1] + 1e-12) * ~is_target
+    rest /= rest.sum(axis=1, keepdims=True)
+    groups = np.stack([np.broadcast_to(is_target, rest.shape), rest], axis=2)  # (m, k, 2)
     centre = fit.original_states("corrected").mean(axis=0, keepdims=True)
-    target = centre if fit.unbiased is None or kind == "posterior" else fit.unbiased[None]
+    debiased = centre if fit.unbiased is None or kind == "posterior" else fit.unbiased[None]
 
     found = {}
     for (column, draws), (_, mean), (_, unbiased) in zip(
-        *(by_column(fit, each) for each in (states, centre, target)), strict=True
+        *(by_column(fit, each) for each in (states, centre, debiased)), strict=True
     ):
-        contrast = mean[0] @ (is_own - ~is_own / (len(is_own) - 1))
+        contrast = mean[0] @ (is_target - ~is_target / (len(is_target) - 1))
         order, n_negative = _ordered(column, setup.tests.get(column.name), contrast)
-        own, pull = (
-            (a[:, order] @ mix).cumsum(1)[:, : n_negative or -1] for a in (draws, unbiased - mean)
+        rates, shift = (
+            (bins[:, order] @ groups).cumsum(axis=1)[:, : n_negative or -1]
+            for bins in (draws, unbiased - mean)
         )
         # The prior of two bins is worth keeping: it guards against a rate of exactly 0 or 1.
         # Nor may the shift push an interval past 0 or 1, which would cut it short.
-        least, most = np.quantile(own, [0.025, 0.975], axis=0)
-        below = (own + (pull * (1 - 2 / column.n_bins)).clip(-least, 1 - most)).clip(0, 1)
-        shares = theta[:, setup.position(sample), is_own.argmax()]
-        found[column.name] = Rates(column, order, not n_negative, shares, below, own + pull)
+        lower, upper = interval(rates)
+        negative = (rates + (shift * (1 - 2 / column.n_bins)).clip(-lower, 1 - upper)).clip(0, 1)
+        found[column.name] = Rates(
+            column, order, not n_negative, prevalence, negative, rates + shift
+        )
     return found
 
 
-def _kinds(fit: Record, kind: Kind | None) -> tuple[Kind, Kind]:
-    """That of the estimate, and that of the interval."""
-    fit.of_kind(kind)
-    return "posterior" if kind == "posterior" else "corrected", kind or fit.kind
-
-
-def _ordered(column: Intervals | Levels, positive: Any, contrast: Floats) -> tuple[np.ndarray, int]:
+def _ordered(column: Intervals | Levels, positive: Any, contrast: Floats) -> tuple[Ints, int]:
     """The bins from negative to positive, and how many are negative; 0 if the test is graded."""
     bins = np.arange(column.n_bins)
     if isinstance(positive, tuple):
         is_positive = np.array([level in positive for level in column.levels])
         return np.argsort(is_positive, kind="stable"), int((~is_positive).sum())
     falls = positive == "low" or (positive is None and contrast.cumsum().sum() > 0)
-    return bins[::-1] if falls else bins, int(column.n_bins == 2 and not _is_cut(column))
-
-
-def _is_cut(column: Intervals | Levels) -> bool:
-    return isinstance(column, Intervals) and not column.discrete
+    return bins[::-1] if falls else bins, int(column.n_bins == 2 and not is_continuous(column))
 
 
 def _measures(rates: Rates) -> dict[str, Floats]:
     if rates.graded:
         return {"auc": _area(rates)}
-    (missed, cleared), ill, well = rates.below[:, -1].T, rates.shares, 1 - rates.shares
-    caught, rightly_cleared = ill * (1 - missed) + 1e-300, well * cleared + 1e-300
+    sensitivity, specificity = rates.sensitivity[:, -1], rates.specificity[:, -1]
+    true_positive = rates.prevalence * sensitivity + TINY
+    true_negative = (1 - rates.prevalence) * specificity + TINY
     return {
-        "sensitivity": 1 - missed,
-        "specificity": cleared,
-        "ppv": caught / (caught + well * (1 - cleared)),
-        "npv": rightly_cleared / (rightly_cleared + ill * missed),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "ppv": true_positive / (true_positive + (1 - rates.prevalence) * (1 - specificity)),
+        "npv": true_negative / (true_negative + rates.prevalence * (1 - sensitivity)),
     }
 
 
 def _area(rates: Rates) -> Floats:
-    """Ties in a level count a half. Within a bin of a measurement, the densities have slopes."""
-    column, ends = rates.column, np.ones((len(rates.below), 1, 2))
-    below = np.hstack([0 * ends, rates.linear, ends])
-    ill, well = np.diff(below, axis=1).transpose(2, 0, 1)
-    area = (ill * (below[:, :-1, 1] + well / 2)).sum(axis=1)
-    if isinstance(column, Intervals) and not column.discrete and column.n_bins > 2:
-        widths = np.maximum((ill + well).mean(axis=0), 1e-3)
-        places = np.append(0, widths.cumsum())
-        slopes = CubicSpline(places, below, axis=1, bc_type="natural")(places[1:] - widths / 2, 2)
-        gains = (well * slopes[..., 0] - ill * slopes[..., 1]) * widths**2 / 12
-        most = np.abs(ill * well) / 2 * (np.diff(column.edges) > 0)[rates.order]
+    """(m,): the area under the ROC curve, by the trapezoid rule, so that ties count a half.
+
+    Within a bin of a measurement the curve is not straight. There a cubic spline through both
+    distribution functions gives the densities' slopes, and from those the area above the chord.
+    """
+    column, ends = rates.column, np.ones((len(rates.negative), 1, 2))
+    cumulative = np.hstack([0 * ends, rates.unbiased, ends])
+    target, rest = np.diff(cumulative, axis=1).transpose(2, 0, 1)
+    area = (target * (cumulative[:, :-1, 1] + rest / 2)).sum(axis=1)
+    if is_continuous(column) and column.n_bins > 2:
+        widths = np.maximum((target + rest).mean(axis=0), 1e-3)  # knots must be distinct
+        knots = np.append(0, widths.cumsum())
+        spline = CubicSpline(knots, cumulative, axis=1, bc_type="natural")
+        slopes = spline(knots[1:] - widths / 2, 2)
+        gains = (rest * slopes[..., 0] - target * slopes[..., 1]) * widths**2 / 12
+        most = np.abs(target * rest) / 2 * (np.diff(column.edges) > 0)[rates.order]
         area += gains.clip(-most, most).sum(axis=1)
     return area.clip(0, 1)
 
 
 def _cutoffs(rates: Rates) -> dict[str, Any]:
     column, rises = rates.column, rates.order[0] == 0
-    if isinstance(column, Intervals) and not column.discrete:
+    if is_continuous(column):
         values, sign = column.edges[1:-1][:: 1 if rises else -1].tolist(), "≥" if rises else "<"
     else:
         values, sign = [column.levels[m] for m in rates.order[1:]], "≥" if rises else "≤"

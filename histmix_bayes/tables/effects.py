@@ -14,43 +14,83 @@ from histmix_bayes.reading.frames import read_new_rows
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.results.draws import N_STATES, Kind, spaced
 from histmix_bayes.results.record import Record
-from histmix_bayes.tables.estimates import Estimates, summarise
+from histmix_bayes.tables.estimates import Estimates, kind_of_estimate, summarise
 
-_POINTS, _MOST_POINTS = 41, 10_000
+_POINTS = 41  # along a covariate's range
+_MOST_POINTS = 10_000
 
 
 class SharesAt(Estimates):
-    """Shares at given covariates: a table, indexed by the grid's columns and the population."""
+    """A data frame of the shares at given covariates, indexed by those and the population.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> data["age"] = np.arange(500) % 60
+    >>> hb.fit(data, k=2, bins=4, covariates="age").shares_at({"age": [20, 40]}).shape
+    (4, 4)
+    """
 
     @property
     def _constructor(self) -> type["SharesAt"]:
         return SharesAt
 
     def plot(self, ax: Any = None) -> Any:
-        """Draws each population's share along the grid's first column, and returns the axes."""
+        """Draw each population's share along the grid's first column.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from histmix_bayes.plots.covariates import plot_shares_at
 
         return plot_shares_at(self, ax)
 
 
-def effects_table(
-    fit: Record, baseline: Hashable, prob: float, kind: Kind | None, odds_ratios: bool
+def effects(
+    fit: Record,
+    prob: float = 0.95,
+    kind: Kind | None = None,
+    *,
+    baseline: Hashable = None,
+    odds_ratios: bool = False,
 ) -> pd.DataFrame:
-    """See `Fit.effects`."""
-    covariates, setup = _covariates(fit), fit.setup
+    """Tabulate the covariates' effects on the log-odds of each population against a baseline.
+
+    Parameters
+    ----------
+    prob, kind : optional
+        As in `summary`.
+    baseline : hashable, optional
+        By default the first population, or after `prevalence` the negative one.
+    odds_ratios : bool
+        Whether to exponentiate `mean`, `lower` and `upper`. `sd` is then the delta method's.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (population, term), and on the covariates' original scales.
+
+    Notes
+    -----
+    The table has α and β in log(P(population j | w) / P(baseline | w)) = αⱼ + w′βⱼ.
+    """
+    covariates, setup, kind = _covariates(fit), fit.setup, fit.resolve_kind(kind)
     populations = setup.populations
     if baseline is not None and baseline not in populations:
         raise ValueError(f"There is no population {baseline!r}. They are {abridged(populations)}.")
     base = int(bool(setup.tests)) if baseline is None else populations.index(baseline)
 
     def log_odds(draws: Floats) -> Floats:
-        intercepts, slopes = np.split(
-            np.delete(draws - draws[..., [base]], base, 2), [len(setup.sizes)], 1
-        )
+        contrasts = np.delete(draws - draws[..., [base]], base, axis=2)
+        intercepts, slopes = np.split(contrasts, [len(setup.sizes)], axis=1)
         slopes = slopes / covariates.scale[:, None]
-        return np.hstack([intercepts - (covariates.centre @ slopes)[:, None], slopes]).swapaxes(
-            1, 2
-        )
+        intercepts = intercepts - (covariates.centre @ slopes)[:, None]
+        return np.hstack([intercepts, slopes]).swapaxes(1, 2)
 
     intercepts = [f"Intercept[{name}]" for name in setup.samples] or ["Intercept"]
     others = setup.population_index.delete(base)
@@ -58,16 +98,34 @@ def effects_table(
         [others, [*intercepts, *covariates.terms]], names=["population", "term"]
     )
     centre, drawn = map(log_odds, _coefficients(fit, kind))
-    table = summarise(centre.mean(axis=0), drawn, prob, kind or fit.kind, index)
+    table = summarise(centre.mean(axis=0), drawn, prob, kind, index)
     if odds_ratios:
         table[["mean", "lower", "upper"]] = np.exp(table[["mean", "lower", "upper"]])
         table["sd"] *= table["mean"]
     return table
 
 
-def shares_at(fit: Record, grid: Any, sample: Hashable, prob: float, kind: Kind | None) -> SharesAt:
-    """See `Fit.shares_at`."""
-    covariates, setup = _covariates(fit), fit.setup
+def shares_at(
+    fit: Record, grid: Any, prob: float = 0.95, kind: Kind | None = None, *, sample: Hashable = None
+) -> SharesAt:
+    """Tabulate the shares at given values of the covariates.
+
+    Parameters
+    ----------
+    grid : data frame, mapping, or a covariate's name
+        A row for each point; a name stands for that covariate's range. Covariates that it lacks
+        are held at their median, or their commonest category.
+    prob, kind : optional
+        As in `summary`.
+    sample : hashable, optional
+        By default the shares are averaged over the samples.
+
+    Returns
+    -------
+    SharesAt
+        A data frame whose `plot` draws the shares along the grid.
+    """
+    covariates, setup, kind = _covariates(fit), fit.setup, fit.resolve_kind(kind)
     if isinstance(grid, str) and grid in covariates.categories:
         _, least, most = covariates.typical[grid]
         levels = covariates.categories[grid] or covariates.levels.get(f"C({grid})")
@@ -83,14 +141,12 @@ def shares_at(fit: Record, grid: Any, sample: Hashable, prob: float, kind: Kind 
             f"The grid has {source.n_rows:,} rows, past the limit of {_MOST_POINTS:,}."
         )
     frame = pd.DataFrame({name: source[name].values for name in names})
-    held = {name: own[0] for name, own in covariates.typical.items() if name not in names}
+    held = {name: value for name, (value, *_) in covariates.typical.items() if name not in names}
     rows = read_new_rows(frame.assign(**held), covariates.categories)
     terms = covariates.of(list(rows.columns), clip=False)
-    if np.isnan(terms).any():
-        raise ValueError(
-            f"The grid's row at position {np.isnan(terms).any(axis=1).argmax()} has a gap."
-        )
-    parts = setup.with_overall(np.eye(len(setup.sizes)))[setup.position(sample)]
+    if (missing := np.isnan(terms).any(axis=1)).any():
+        raise ValueError(f"The grid's row at position {missing.argmax()} has a missing value.")
+    parts = setup.sample_weights(sample)
 
     def shares(draws: Floats) -> Any:
         intercepts, slopes = np.split(spaced(draws, N_STATES), [len(parts)], axis=1)
@@ -102,7 +158,7 @@ def shares_at(fit: Record, grid: Any, sample: Hashable, prob: float, kind: Kind 
     points = frame.loc[frame.index.repeat(len(setup.populations))]
     index = pd.MultiIndex.from_frame(points.assign(population=[*setup.populations] * len(frame)))
     centre, drawn = map(shares, _coefficients(fit, kind))
-    table = summarise(centre.mean(axis=0), drawn, prob, kind or fit.kind, index)
+    table = summarise(centre.mean(axis=0), drawn, prob, kind, index)
     result = SharesAt(table)
     result.attrs = table.attrs | {
         "held": held,
@@ -117,7 +173,6 @@ def _covariates(fit: Record) -> Covariates:
     return fit.setup.covariates
 
 
-def _coefficients(fit: Record, kind: Kind | None) -> tuple[Any, Any]:
-    """Those of the estimate, and those of the interval."""
-    centre = fit.of_kind("posterior" if kind == "posterior" else "corrected")
-    return centre.coefficients, fit.of_kind(kind).coefficients
+def _coefficients(fit: Record, kind: Kind) -> tuple[Any, Any]:
+    """The draws whose mean is the estimate, and those whose quantiles are the interval."""
+    return fit.kinds[kind_of_estimate(kind)].coefficients, fit.kinds[kind].coefficients

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.tables.estimates import figures, require_prob
+from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.record import Record
+from histmix_bayes.tables.estimates import figures, interval, require_prob
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +27,17 @@ class Ellipsoid:
         The draws' covariance. It has rank k − 1, because shares sum to one.
     radius : float
         The distance within which a fraction `prob` of the draws lie.
+
+    Notes
+    -----
+    The region is (θ − center)′ cov⁻¹ (θ − center) ≤ radius², in the first k − 1 shares.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> region = hb.fit(data, k=2, bins=4).ellipsoid(0.9)
+    >>> region.contains(region.center), region.contains([0.05, 0.95])
+    (True, False)
     """
 
     center: Floats
@@ -39,11 +52,11 @@ class Ellipsoid:
     def around(
         cls, draws: Floats, prob: float, kind: str, populations: tuple[Hashable, ...]
     ) -> "Ellipsoid":
-        """The region that holds a fraction `prob` of the draws."""
+        """The region that holds a fraction `prob` of (m, k) draws."""
         require_prob(prob)
         center, cov = draws.mean(axis=0), np.cov(draws.T, bias=True)
         if kind == "sensitivity":
-            middles = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0).mean(axis=0)
+            middles = interval(draws, prob).mean(axis=0)
             spreads = np.diag(cov) + 1e-300
             center = middles + (1 - middles.sum()) * spreads / spreads.sum()
         radius = float(np.quantile(mahalanobis(draws, center, cov), prob))
@@ -65,7 +78,16 @@ class Ellipsoid:
         )
 
     def contains(self, theta: ArrayLike) -> Any:
-        """Whether k shares, or each row of an (m, k) array, lie in the region."""
+        """Say whether shares lie in the region.
+
+        Parameters
+        ----------
+        theta : array_like, shape (k,) or (m, k)
+
+        Returns
+        -------
+        bool, or ndarray of m bools
+        """
         theta = np.asarray(theta, float)
         if theta.shape[-1:] != self.center.shape or (abs(theta.sum(axis=-1) - 1) > 0.02).any():
             raise ValueError(f"theta must be {len(self.center)} shares that sum to 1.")
@@ -80,9 +102,19 @@ class Ellipsoid:
         *,
         prob: float | Sequence[float] | None = None,
     ) -> Any:
-        """Draws an interval for k = 2, the simplex for k = 3, and pairs of shares above that.
+        """Draw an interval for k = 2, the simplex for k = 3, and pairs of shares above that.
 
-        `truth` marks k shares, and `prob` draws other levels. Returns the axes: a grid for k > 3.
+        Parameters
+        ----------
+        truth : array_like, shape (k,), optional
+            Shares to mark.
+        ax : matplotlib.axes.Axes, or for k > 3 a (k − 1, k − 1) array of them, optional
+        prob : float or sequence of float, optional
+            Levels to draw in place of this region's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes, or for k > 3 an array of them
         """
         from histmix_bayes.plots.regions import plot_regions
 
@@ -107,6 +139,54 @@ class Ellipsoid:
         if self.draws is None:
             return Ellipsoid.gaussian(self.center, self.cov, prob, self.populations)
         return Ellipsoid.around(self.draws, prob, self.kind, self.populations)
+
+
+def ellipsoid(
+    fit: Record, prob: float = 0.95, kind: Kind | None = None, *, sample: Hashable = None
+) -> Ellipsoid:
+    """Give the joint credible region of the shares.
+
+    Parameters
+    ----------
+    prob, kind : optional
+        As in `summary`.
+    sample : hashable, optional
+        The sample whose shares it is for. By default, all rows together.
+
+    Returns
+    -------
+    Ellipsoid
+    """
+    setup, kind = fit.setup, fit.resolve_kind(kind)
+    draws = setup.sample_weights(sample) @ fit.kinds[kind].shares
+    return Ellipsoid.around(draws, prob, kind, setup.populations)
+
+
+def plot_ellipsoids(
+    fit: Record,
+    prob: float | Sequence[float] = (0.5, 0.8, 0.95),
+    kind: Kind | None = None,
+    *,
+    sample: Hashable = None,
+    truth: ArrayLike | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the joint credible region of the shares at several levels.
+
+    Parameters
+    ----------
+    prob : float or sequence of float
+        The levels.
+    kind, sample : optional
+        As in `ellipsoid`.
+    truth, ax : optional
+        As in `Ellipsoid.plot`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes, or for k > 3 an array of them
+    """
+    return ellipsoid(fit, kind=kind, sample=sample).plot(truth, ax, prob=prob)
 
 
 def mahalanobis(theta: Floats, center: Floats, cov: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.results.draws import Kind
 
 _KINDS = {
     "posterior": "posterior credible intervals, without correction",
@@ -50,22 +51,33 @@ def figures(values: Floats) -> str:
 
 
 def require_prob(prob: float) -> None:
+    """Refuse a level that is not strictly between 0 and 1."""
     if not isinstance(prob, Real) or not 0 < float(prob) < 1:
         raise ValueError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+
+
+def interval(draws: Floats, prob: float = 0.95) -> Floats:
+    """(2, ...): the ends of the equal-tailed interval of (m, ...) draws."""
+    require_prob(prob)
+    return np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+
+
+def kind_of_estimate(kind: Kind) -> Kind:
+    """The kind whose mean is this kind's estimate. A range widens, but moves no estimate."""
+    return "corrected" if kind == "sensitivity" else kind
 
 
 def summarise(
     estimate: Floats, draws: Floats, prob: float, kind: str, index: pd.Index | None = None
 ) -> pd.DataFrame:
-    """A row for each entry of `estimate`, and of a draw."""
-    require_prob(prob)
+    """`mean`, `sd`, `lower` and `upper` for each entry of an estimate, from (m, ...) draws."""
     draws = draws.reshape(len(draws), -1)
-    lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    lower, upper = interval(draws, prob)
     columns = {"mean": estimate.ravel(), "sd": draws.std(axis=0), "lower": lower, "upper": upper}
     return headed(Estimates(columns, index), prob, kind)
 
 
 def headed(table: pd.DataFrame, prob: float, kind: str) -> pd.DataFrame:
-    """The header and `attrs` name the kind and the level."""
+    """The table, with the kind and the level in its header and its `attrs`."""
     table.columns.name, table.attrs = f"{100 * prob:g}% {kind}", {"kind": kind, "prob": prob}
     return table

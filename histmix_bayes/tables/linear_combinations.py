@@ -1,23 +1,19 @@
 """The linear combinations of columns that a repair cut into bins."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from histmix_bayes.binning.partition import Partition
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.projection import Projection
 from histmix_bayes.tables.estimates import figures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearCombinations:
-    """Each combination is Σ loading × z, over the transformed columns z.
-
-    A value x is clipped to [low, high], and u = (x − low) / (high − low), less 1 if bend < 0. Then
-    z = (log(1 + bend × u) / bend − centre) / scale. A bend near 0 only standardises the column.
-    A missing z is filled in by linear regression on the rest of its row.
+    """The linear combinations that replaced dependent measurements, and their bins.
 
     Attributes
     ----------
@@ -26,29 +22,25 @@ class LinearCombinations:
         Each column's `low`, `high`, `bend`, `centre` and `scale`.
     edges : mapping
         Each combination's bin edges, with both ends.
+
+    Notes
+    -----
+    Each combination is Σ loading × z, over the transformed columns z. A value x is clipped to
+    [low, high], and u = (x − low) / (high − low), less 1 if bend < 0. Then
+    z = (log(1 + bend × u) / bend − centre) / scale. A bend near 0 only standardises the column.
+    A missing z is filled in by linear regression on the rest of its row.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(1).sample(500, random_seed=0)
+    >>> data["x3"] = data["x0"] + np.random.default_rng(0).normal(0, 0.05, 500)
+    >>> hb.fit(data, k=2).linear_combinations().loadings.index.name  # doctest: +SKIP
+    'column'
     """
 
     loadings: pd.DataFrame
     transformations: pd.DataFrame
     edges: Mapping[Hashable, Floats]
-
-    @classmethod
-    def of(cls, partition: Partition, columns: Iterable[Hashable]) -> "LinearCombinations":
-        """With the rows in the order of the user's `columns`."""
-        found = [member for member in partition.members if isinstance(member, Projection)]
-        if not found:
-            raise ValueError(
-                "This fit has no linear combinations: only a repair of dependent measurements "
-                "makes them. Its bins are in `setup.partition`."
-            )
-        index = pd.Index(found[0].columns, name="column", tupleize_cols=False)
-        names = ("low", "high", "bend", "centre", "scale")
-        order = index.get_indexer([name for name in columns if name in found[0].columns])
-        return cls(
-            pd.DataFrame({each.name: each.loadings for each in found}, index).take(order),
-            pd.DataFrame({name: getattr(found[0].warp, name) for name in names}, index).take(order),
-            {each.name: each.intervals.edges for each in found},
-        )
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -59,3 +51,31 @@ class LinearCombinations:
                 *(f"{name}: {figures(edges)}" for name, edges in self.edges.items()),
             ]
         )
+
+
+def linear_combinations(fit: Record) -> LinearCombinations:
+    """Give the linear combinations that were cut into bins in place of dependent measurements.
+
+    Returns
+    -------
+    LinearCombinations
+
+    Raises
+    ------
+    ValueError
+        If the fit has none.
+    """
+    found = [each for each in fit.setup.partition.members if isinstance(each, Projection)]
+    if not found:
+        raise ValueError(
+            "This fit has no linear combinations: only a repair of dependent measurements "
+            "makes them. Its bins are in `setup.partition`."
+        )
+    index = pd.Index(found[0].columns, name="column", tupleize_cols=False)
+    names = ("low", "high", "bend", "centre", "scale")
+    order = index.get_indexer([name for name in fit.setup.categories if name in found[0].columns])
+    return LinearCombinations(
+        pd.DataFrame({each.name: each.loadings for each in found}, index).take(order),
+        pd.DataFrame({name: getattr(found[0].warp, name) for name in names}, index).take(order),
+        {each.name: each.intervals.edges for each in found},
+    )

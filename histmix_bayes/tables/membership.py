@@ -1,6 +1,6 @@
 """Which population each row is from: probabilities, and draws of its label."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,9 @@ from scipy.special import softmax
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
 from histmix_bayes.fisher.rowwise import tilted
+from histmix_bayes.kernels import simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
-from histmix_bayes.kernels.simulate import draw_labels
 from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, read_integer
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows, row_index
@@ -22,92 +22,141 @@ from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
 from histmix_bayes.results.draws import Draws, Kind, spaced
 from histmix_bayes.results.record import Record
+from histmix_bayes.tables.estimates import kind_of_estimate
 
 _CHUNK_ENTRIES = 2**20
 
 
-def probabilities(fit: Record, data: Any, kind: Kind | None, sample: Any) -> pd.DataFrame:
-    """See `Fit.predict_proba`."""
-    own = fit.of_kind(kind)
-    if own is fit.kinds.get("sensitivity"):  # a range widens, but moves no estimate
-        own = replace(fit.kinds["corrected"], estimate=own.estimate)
+def predict_proba(
+    fit: Record, data: Any, kind: Kind | None = None, *, sample: Hashable = None
+) -> pd.DataFrame:
+    """Give each row's probability of coming from each population, averaged over the draws.
+
+    Parameters
+    ----------
+    data : data frame or array_like, shape (rows, columns)
+        The fitted rows or new ones. Columns are found by name. Missing values are integrated
+        out, and a value beyond the fitted range falls in the outer bin.
+    kind : str, optional
+        As in `summary`, whose shares are a row's probabilities before its columns are seen.
+    sample : hashable, optional
+        The sample that the rows are from. By default it is read from the `by` column, if `data`
+        has that, and is otherwise all samples together.
+
+    Returns
+    -------
+    pandas.DataFrame, shape (rows, k)
+        On the index of `data`.
+
+    Notes
+    -----
+    In each draw, a row whose column c is in bin m(c) has probabilities ∝ θⱼ ∏ ω[j, c, m(c)].
+    """
+    setup, kind = fit.setup, fit.resolve_kind(kind)
+    drawn = replace(fit.kinds[kind_of_estimate(kind)], estimate=fit.kinds[kind].estimate)
     table = _read(fit, data, sample)
     # The more individuals were fitted, the less one draw differs from the next.
-    states = _states(fit, own, int(np.clip(2e6 / fit.setup.n_individuals, 20, 400)), tilt=True)
-    partition, states = _with_partial_blocks(fit.setup.partition, states, table)
-    members = np.empty((table.n_rows, states.shape[2]))
-    tilts = _Tilts(fit, own, data, table, states)
+    states = _states(fit, drawn, int(np.clip(2e6 / setup.n_individuals, 20, 400)), centred=True)
+    partition, states = _with_partial_blocks(setup.partition, states, table)
+    adjust = _covariate_adjustment(fit, drawn, data, table, states)
+    probabilities = np.empty((table.n_rows, states.shape[2]))
     for rows, cells, cell_of in _chunks(partition, table):
-        each = (fit.setup.emission_model.responsibilities(cells, state) for state in states)
-        if tilts.terms is None:
-            members[rows] = np.divide(sum(each), len(states))[cell_of]
+        each = (setup.emission_model.responsibilities(cells, state) for state in states)
+        if adjust is None:
+            probabilities[rows] = np.asarray(sum(each))[cell_of]
         else:
-            members[rows] = sum(tilts(m[cell_of], rows, d) for d, m in enumerate(each)) / len(
-                states
-            )
-    frame = pd.DataFrame(members, row_index(data), fit.setup.population_index, copy=False)
-    frame.attrs["kind"] = kind or fit.kind
+            probabilities[rows] = sum(adjust(r[cell_of], rows, d) for d, r in enumerate(each))
+    probabilities /= len(states)
+    frame = pd.DataFrame(probabilities, row_index(data), setup.population_index, copy=False)
+    frame.attrs["kind"] = kind
     return frame
 
 
-def label_draws(
-    fit: Record, data: Any, draws: int, kind: Kind | None, sample: Any, rng: np.random.Generator
+def draw_labels(
+    fit: Record,
+    data: Any,
+    draws: int = 100,
+    kind: Kind | None = None,
+    random_seed: Any = None,
+    *,
+    sample: Hashable = None,
 ) -> pd.DataFrame:
-    """See `Fit.draw_labels`."""
-    draws, populations = read_integer(draws, "draws", 1, MAX_DRAWS), fit.setup.populations
-    table, own = _read(fit, data, sample), fit.of_kind(kind)
-    numbered = populations == tuple(range(len(populations)))
-    names = np.fromiter(populations, np.int8 if numbered else object)
+    """Draw every row's population, to carry its uncertainty into a later analysis.
+
+    Parameters
+    ----------
+    data : data frame or array_like, shape (rows, columns)
+        As in `predict_proba`.
+    draws : int
+        How many. The labels in one draw come from one draw of the shares and histograms.
+    kind : str, optional
+        As in `summary`.
+    random_seed : int or numpy.random.Generator, optional
+    sample : hashable, optional
+        As in `predict_proba`.
+
+    Returns
+    -------
+    pandas.DataFrame, shape (rows, draws)
+        The populations' names, on the index of `data`.
+    """
+    setup, kind, rng = fit.setup, fit.resolve_kind(kind), np.random.default_rng(random_seed)
+    draws = read_integer(draws, "draws", 1, MAX_DRAWS)
+    table, drawn = _read(fit, data, sample), fit.kinds[kind]
+    numbered = setup.populations == tuple(range(len(setup.populations)))
+    names = np.fromiter(setup.populations, np.int8 if numbered else object)
     if table.n_rows * draws * names.itemsize > MAX_TRACE_BYTES:
         raise ValueError(
             f"{draws:,} draws of {table.n_rows:,} labels are past the limit of "
             f"{MAX_TRACE_BYTES / 2**30:g} GiB. Ask for fewer draws or rows."
         )
-    is_range = own is fit.kinds.get("sensitivity") and own.states is not None
-    states = _states(fit, own, draws, tilt=not is_range)
-    partition, states = _with_partial_blocks(fit.setup.partition, states, table)
-    tilts = _Tilts(fit, own, data, table, states)
+    states = _states(fit, drawn, draws, centred=kind != "sensitivity" or drawn.states is None)
+    partition, states = _with_partial_blocks(setup.partition, states, table)
+    adjust = _covariate_adjustment(fit, drawn, data, table, states)
     labels = np.empty((draws, table.n_rows), names.dtype)
     for rows, cells, cell_of in _chunks(partition, table):
         for draw in range(draws):
-            members = fit.setup.emission_model.responsibilities(cells, states[draw % len(states)])
-            labels[draw, rows] = names[
-                draw_labels(tilts(members[cell_of], rows, draw % len(states)), rng)
-            ]
+            d = draw % len(states)
+            probabilities = setup.emission_model.responsibilities(cells, states[d])[cell_of]
+            if adjust is not None:
+                probabilities = adjust(probabilities, rows, d)
+            labels[draw, rows] = names[simulate.draw_labels(probabilities, rng)]
     frame = pd.DataFrame(labels.T, row_index(data), pd.RangeIndex(draws, name="draw"), copy=False)
-    frame.attrs["kind"] = kind or fit.kind
+    frame.attrs["kind"] = kind
     return frame
 
 
-class _Tilts:
-    """Moves memberships from the shares to each row's own weights, if it has its covariates."""
+def _covariate_adjustment(
+    fit: Record, drawn: Draws, data: Any, table: Table, states: Floats
+) -> Callable[[Floats, slice, int], Floats] | None:
+    """A function that conditions some rows' probabilities, in one draw, on their covariates too.
 
-    def __init__(self, fit: Record, own: Draws, data: Any, table: Table, states: Floats) -> None:
-        setup, self.terms, names = fit.setup, None, Source(data).names
-        if setup.covariates is None or not any(
-            name in names for name in setup.covariates.categories
-        ):
-            return
-        assert own.coefficients is not None
-        self.terms, self._samples = setup.covariates.of_rows(data, setup.missing), table.samples
-        kept = own.coefficients if own.states is None else own.coefficients[: len(own.states)]
-        logs, self._slopes = np.split(spaced(kept, len(states)), [len(setup.sizes)], axis=1)
-        baselines = setup.with_overall(softmax(logs, axis=2))
-        self._odds = baselines / np.maximum(states[:, : baselines.shape[1]], TINY)
+    By Bayes's rule it divides by the shares, and multiplies by the regression's probabilities. A
+    row that lacks a covariate is left as it is. None if `data` has no covariate.
+    """
+    setup, covariates = fit.setup, fit.setup.covariates
+    if covariates is None or covariates.categories.keys().isdisjoint(Source(data).names):
+        return None
+    assert drawn.coefficients is not None
+    terms, samples = covariates.of_rows(data, setup.missing), np.asarray(table.samples)
+    kept = drawn.coefficients if drawn.states is None else drawn.coefficients[: len(drawn.states)]
+    intercepts, slopes = np.split(spaced(kept, len(states)), [len(setup.sizes)], axis=1)
+    baselines = setup.with_overall(softmax(intercepts, axis=2))
+    odds = baselines / np.maximum(states[:, : baselines.shape[1]], TINY)
 
-    def __call__(self, members: Floats, rows: Any, draw: int) -> Floats:
-        if self.terms is None:
-            return members
-        terms, odds = self.terms[rows], self._odds[draw, self._samples[rows]]  # type: ignore[index]
-        moved = tilted(members * odds, np.nan_to_num(terms), self._slopes[draw])
-        return np.where(np.isnan(terms[:, :1]), members, moved)
+    def adjust(probabilities: Floats, rows: slice, draw: int) -> Floats:
+        at_baseline = probabilities * odds[draw, samples[rows]]
+        adjusted = tilted(at_baseline, np.nan_to_num(terms[rows]), slopes[draw])
+        return np.where(np.isnan(terms[rows, :1]), probabilities, adjusted)
+
+    return adjust
 
 
 def _read(fit: Record, data: Any, sample: Any) -> Table:
     """New rows, each in its sample. The last sample stands for all fitted rows together."""
     setup, source = fit.setup, Source(data)
     table = read_new_rows(data, setup.categories, setup.missing)
-    for column in (fit.margins or setup.partition).members:
+    for column in fit.original_partition.members:
         if isinstance(column, Intervals) and column.discrete:
             values = table[column.name].values
             if (unseen := ~np.isin(values, column.edges) & ~np.isnan(values)).any():
@@ -124,21 +173,20 @@ def _read(fit: Record, data: Any, sample: Any) -> Table:
     return replace(table, samples=samples, sample_names=(*setup.samples, None))
 
 
-def _states(fit: Record, own: Draws, most: int, tilt: bool) -> Floats:
-    """Spaced, whole states, with weights for each sample and for all rows.
+def _states(fit: Record, drawn: Draws, most: int, centred: bool) -> Floats:
+    """At most `most` evenly spaced draws of all parameters, with a row of overall shares too.
 
-    Few draws do not average to the estimate, unless their weights are tilted to it.
+    A few draws of the shares do not average to the estimate. `centred` rescales them so that they
+    do, by iterative proportional fitting.
     """
-    states = fit.states(whole=True)
-    if own.states is not None:
-        added = spaced(states[:, fit.setup.layout.n_rows :], len(own.states))
-        states = np.hstack([own.states, added])
-    states = spaced(states, most)
-    theta, bins = np.split(states, [len(own.estimate)], axis=1)
-    for _ in range(200 * tilt):  # iterative proportional fitting
-        theta = (
-            np.maximum(theta, TINY) * np.maximum(own.estimate, TINY) / (theta.mean(axis=0) + TINY)
-        )
+    states = fit.states(full=True)
+    if drawn.states is not None:
+        further = spaced(states[:, fit.setup.layout.n_rows :], len(drawn.states))
+        states = np.hstack([drawn.states, further])
+    theta, bins = np.split(spaced(states, most), [len(drawn.estimate)], axis=1)
+    target = np.maximum(drawn.estimate, TINY)
+    for _ in range(200 if centred else 0):
+        theta = np.maximum(theta, TINY) * target / (theta.mean(axis=0) + TINY)
         theta /= theta.sum(axis=2, keepdims=True)
     return np.hstack([fit.setup.with_overall(theta), bins])
 
@@ -157,12 +205,13 @@ def _with_partial_blocks(
         new, agree = new[agree.any(axis=1)], agree[agree.any(axis=1)]
         coordinates[c] = Block(block.parts, np.vstack([block.combinations, new]))
         start = partition.layout.column_rows[c] + len(table.sample_names) - 1
-        before, own, after = np.split(states, [start, start + block.n_bins], axis=1)
-        states = np.concatenate([before, own, agree @ own, after], axis=1)
+        before, bins, after = np.split(states, [start, start + block.n_bins], axis=1)
+        states = np.concatenate([before, bins, agree @ bins, after], axis=1)
     return replace(partition, coordinates=tuple(coordinates)), states
 
 
 def _chunks(partition: Partition, table: Table) -> Iterator[tuple[slice, Cells, Ints]]:
+    """A few rows at a time: their slice, their distinct cells, and the cell of each."""
     size = max(1024, _CHUNK_ENTRIES // len(table.columns))
     for start in range(0, table.n_rows, size):
         rows: Any = slice(start, start + size)

@@ -11,7 +11,7 @@ from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.results.draws import Kind, computed_kind
-from histmix_bayes.tables.estimates import captioned, summarise
+from histmix_bayes.tables.estimates import captioned, kind_of_estimate, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,14 +21,20 @@ class Outcome:
     Attributes
     ----------
     column : hashable
+        The outcome's name.
     categories : tuple or None
         None for a number.
-    kind : {"corrected", "sensitivity"}
-        The kind of interval by default.
     notes : tuple of str
         Reasons to doubt it, in plain words.
     convergence : tuple of two arrays
         The `ess` and `r_hat` of `summary`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> outcome = hb.fit(data, k=2, bins=4).outcome(data, np.arange(500) % 7)
+    >>> outcome.summary().index.tolist()
+    [0, 1]
     """
 
     column: Hashable
@@ -40,12 +46,21 @@ class Outcome:
 
     @property
     def kind(self) -> Kind:
+        """The kind of interval by default: "sensitivity" or "corrected"."""
         return computed_kind(None, self.kinds)
 
     def summary(self, prob: float = 0.95, kind: Kind | None = None) -> pd.DataFrame:
-        """A table of estimates, indexed by population, or by (population, category).
+        """Tabulate the outcome in each population.
 
-        `ess` and `r_hat` are those of the exact draws.
+        Parameters
+        ----------
+        prob, kind : optional
+            As in `Fit.summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `Fit.summary`, indexed by population, or by (population, category).
         """
         index = pd.Index(self.populations, name="population", tupleize_cols=False)
         if self.categories is not None:
@@ -59,7 +74,20 @@ class Outcome:
     def difference(
         self, population: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
     ) -> pd.DataFrame:
-        """The outcome in `population` less that in `baseline`: one row, or one a category."""
+        """Tabulate the outcome in `population` less that in `baseline`.
+
+        Parameters
+        ----------
+        population, baseline : hashable
+            Two populations' names.
+        prob, kind : optional
+            As in `Fit.summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row, or one for each category.
+        """
         if unknown := [name for name in (population, baseline) if name not in self.populations]:
             raise ValueError(
                 f"There is no population {abridged(unknown)}: they are {self.populations}."
@@ -73,7 +101,18 @@ class Outcome:
         return self._table(np.array(contrast), index, prob, kind)
 
     def plot(self, prob: float = 0.95, kind: Kind | None = None, ax: Any = None) -> Any:
-        """Draws the summary, and returns the matplotlib axes."""
+        """Draw the summary.
+
+        Parameters
+        ----------
+        prob, kind : optional
+            As in `Fit.summary`.
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from histmix_bayes.plots.covariates import plot_outcome
 
         return plot_outcome(self.summary(prob, kind), self.column, ax)
@@ -82,7 +121,17 @@ class Outcome:
         return self.report()
 
     def report(self, prob: float = 0.95) -> str:
-        """What `print` shows."""
+        """Give the text that `print` shows.
+
+        Parameters
+        ----------
+        prob : float
+            The intervals' level.
+
+        Returns
+        -------
+        str
+        """
         caption, estimates = captioned(self.summary(prob))
         table = estimates.to_string(float_format="{:.4g}".format)
         return "\n".join([f"{self.column} in each population", caption, table, *self.notes])
@@ -91,5 +140,5 @@ class Outcome:
         self, contrasts: Floats, index: pd.Index, prob: float, kind: Kind | None
     ) -> pd.DataFrame:
         kind = computed_kind(kind, self.kinds)
-        centre = self.kinds["posterior" if kind == "posterior" else "corrected"].mean(axis=0)
+        centre = self.kinds[kind_of_estimate(kind)].mean(axis=0)
         return summarise(contrasts @ centre, contrasts @ self.kinds[kind], prob, kind, index)

@@ -11,7 +11,8 @@ from scipy import stats
 
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.bvm.comparison import BernsteinVonMises, total_variation
+from histmix_bayes.bvm.comparison import BernsteinVonMises
+from histmix_bayes.bvm.total_variation import total_variation
 from histmix_bayes.tables.ellipsoid import Ellipsoid
 
 QUIET = {"random_seed": 0, "progressbar": False}
