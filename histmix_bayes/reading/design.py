@@ -181,7 +181,8 @@ def _survey(given: DesignArguments, counts: np.ndarray, needed: np.ndarray) -> S
         )
     if survey.degrees_of_freedom < 2:
         raise ValueError(
-            f"The design has {survey.multiplicities.sum():.0f} units, which leave {survey.degrees_of_freedom:.0f} "
+            f"The design has {survey.multiplicities.sum():.0f} units, which leave "
+            f"{survey.degrees_of_freedom:.0f} "
             "degrees of freedom within the strata. At least 2 are needed. If the clusters are "
             "numbered afresh in each sample, give the samples' column as `strata` too. If they are "
             "a few samples whose own shares matter, give them as `by`, not as `clusters`."

@@ -15,8 +15,9 @@ import xarray as xr
 type _Fields = dict[str, Any]
 
 
-def document(own: xr.Dataset, idata: xr.DataTree) -> _Fields:
-    content = _decode(json.loads(own.attrs["content"]), own)
+def document(group: xr.Dataset, idata: xr.DataTree) -> _Fields:
+    """The format 2 document, from the file's `histmix_bayes` group and ArviZ's groups."""
+    content = _decode(json.loads(group.attrs["content"]), group)
     repair, margins = content["repair"], content["margins"] or {"partition": None, "states": None}
     table = _with_rows(*content["model"]) if "model" in content else _without_rows(content)
 
@@ -50,6 +51,7 @@ def document(own: xr.Dataset, idata: xr.DataTree) -> _Fields:
 
 
 def _described(d: _Fields, n: int, labelled: int, incomplete: int, size: float) -> _Fields:
+    """The keys that describe the table, which has n individuals."""
     return {
         "populations": d["populations"],
         "samples": {"names": (), "by": None, "sizes": np.array([float(size)])},
@@ -66,6 +68,7 @@ def _described(d: _Fields, n: int, labelled: int, incomplete: int, size: float) 
 
 
 def _without_rows(content: _Fields) -> _Fields:
+    """Of a fit saved with `data=False`. Only its notes said which populations overlap."""
     setup, bvm, notes = content["setup"], content["bvm"], " ".join(content["notes"])
     n, labelled = setup["n_individuals"], setup["n_labelled"]
     named = re.search(r"[:;] populations? ([^;]*) cannot be told well from the rest", notes)
@@ -81,6 +84,7 @@ def _without_rows(content: _Fields) -> _Fields:
 
 
 def _with_rows(rows: _Fields, prior: _Fields, start: Any, sampler: str) -> _Fields:
+    """Of a fit saved with its rows. The prior was not saved, so it is worked out again."""
     codes, bins = rows["codes"], rows["partition"]
     counts = np.ones(len(codes), int) if rows["counts"] is None else rows["counts"]
     free = counts if rows["labels"] is None else counts * (rows["labels"] < 0)
@@ -113,6 +117,7 @@ def _n_bins(cuts: _Fields) -> int:
 
 
 def _decode(value: Any, arrays: xr.Dataset) -> Any:
+    """The plain value of tagged JSON, in which a variable is one of `arrays`."""
     if isinstance(value, list):
         return [_decode(item, arrays) for item in value]
     if not isinstance(value, dict):

@@ -8,6 +8,7 @@ import math
 import os
 from collections.abc import Mapping
 from importlib.metadata import version
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ _TAGS: dict[str, tuple[type, Any, Any]] = {
 
 
 def write(fit: Record, path: str | os.PathLike[str]) -> None:
+    """Saves the fit in today's format. If that fails, an older file is left as it was."""
     arrays: dict[str, Any] = {}
     document = _plain(document_of(fit), "", arrays)
     groups = fit.idata.to_dict() | {_GROUP: xr.Dataset(arrays)}
@@ -62,6 +64,7 @@ def write(fit: Record, path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Record:
+    """Opens a saved fit of any format. A damaged or foreign file raises a ValueError."""
     damaged = f"{path} is not a saved fit, or it is truncated or damaged"
     with Path(path).expanduser().open("rb") as file:
         if not seal.is_intact(file):
@@ -71,27 +74,32 @@ def read(path: str | os.PathLike[str]) -> Record:
                 groups = opened.load().to_dict()
         except Exception as error:  # HDF5 reports damage through many types
             raise ValueError(f"{damaged}: it cannot be read as netCDF-4.") from error
-    own = groups.get(_GROUP, xr.Dataset())
-    if "format" not in own.attrs:
+    saved_format = groups.get(_GROUP, xr.Dataset()).attrs.get("format")
+    if not isinstance(saved_format, Integral):
         raise ValueError(f"{path} is not a saved fit: it was not written by `Fit.save`.")
+    if int(saved_format) > FORMAT:
+        raise ValueError(
+            f"{path} has format {saved_format}, from a newer version of histmix_bayes; this one "
+            f"reads up to format {FORMAT}. Upgrade the package."
+        )
     try:
-        if own.attrs["format"] <= FORMAT:
-            idata = xr.DataTree.from_dict({n: g for n, g in groups.items() if n != _GROUP})
-            old = own.attrs["format"] == 1
-            document = format_1.document(own, idata) if old else _verified(groups)
-            if own.attrs["format"] <= 2:
-                document = format_2.migrated(document, idata)
-            return _with_omega(record_of(document, idata))
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        return _with_omega(_record(groups, int(saved_format)))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error).rstrip(".") if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"{damaged}: {cause}.") from error
-    raise ValueError(
-        f"{path} has format {own.attrs['format']}, from a newer version of histmix_bayes; this "
-        f"one reads up to format {FORMAT}. Upgrade the package."
-    )
+
+
+def _record(groups: Mapping[str, xr.Dataset], saved_format: int) -> Record:
+    """Migrates the document through each later format, and reads it."""
+    idata = xr.DataTree.from_dict({name: g for name, g in groups.items() if name != _GROUP})
+    document = format_1.document(groups[_GROUP], idata) if saved_format == 1 else _verified(groups)
+    if saved_format <= 2:
+        document = format_2.migrated(document, idata)
+    return record_of(document, idata)
 
 
 def _with_omega(fit: Record) -> Record:
+    """With the padded histograms, if they were too large to save."""
     posterior = fit.idata["posterior"]
     if "omega" not in posterior:
         omega = padded_omega(fit.setup.layout, len(fit.setup.populations), posterior)
@@ -100,13 +108,14 @@ def _with_omega(fit: Record) -> Record:
 
 
 def _verified(groups: Mapping[str, xr.Dataset]) -> Document:
-    own = groups[_GROUP]
-    if _sha256(own.attrs["manifest"].encode()) != own.attrs["sha256"]:
+    """The document, once the manifest and every variable have passed their checksums."""
+    group = groups[_GROUP]
+    if _sha256(group.attrs["manifest"].encode()) != group.attrs["sha256"]:
         raise ValueError("the manifest fails its checksum")
-    manifest, found = json.loads(own.attrs["manifest"]), _digests(groups)
+    manifest, found = json.loads(group.attrs["manifest"]), _digests(groups)
     if wrong := [name for name, digest in manifest["sha256"].items() if found.get(name) != digest]:
         raise ValueError(f"{wrong[0]} fails its checksum")
-    return _restored(manifest["fit"], own)
+    return _restored(manifest["fit"], group)
 
 
 def _plain(value: Any, name: str, arrays: dict[str, Any]) -> Any:
@@ -126,9 +135,8 @@ def _plain(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         case dict():
             return {k: _plain(v, f"{name}.{k}".lstrip("."), arrays) for k, v in value.items()}
     # An offset alone would lose the zone's name, and differs between summer and winter.
-    if zone := getattr(
-        tzinfo := getattr(value, "tzinfo", None), "key", getattr(tzinfo, "zone", "")
-    ):
+    tzinfo = getattr(value, "tzinfo", None)
+    if zone := getattr(tzinfo, "key", getattr(tzinfo, "zone", "")):
         return {"$timestamp": value.isoformat(), "zone": zone}
     for tag, (kind, written, _) in _TAGS.items():
         if isinstance(value, kind):
@@ -140,6 +148,7 @@ def _plain(value: Any, name: str, arrays: dict[str, Any]) -> Any:
 
 
 def _restored(value: Any, arrays: xr.Dataset) -> Any:
+    """The inverse of `_plain`, with lists as tuples."""
     if isinstance(value, list):
         return tuple(_restored(item, arrays) for item in value)
     if not isinstance(value, dict):
@@ -153,7 +162,7 @@ def _restored(value: Any, arrays: xr.Dataset) -> Any:
 
 
 def _digests(groups: Mapping[str, xr.Dataset]) -> dict[str, str]:
-    """Of every variable and coordinate that holds numbers or text."""
+    """The SHA-256 digest of every variable and coordinate that holds numbers or text."""
     digests = {}
     for path, group in groups.items():
         for name, variable in group.variables.items():
@@ -173,7 +182,7 @@ def _sha256(content: Any) -> str:
 
 
 def _compressed(group: xr.Dataset) -> dict[Any, dict[str, Any]]:
-    """Bin numbers shrink well; draws do not."""
+    """The encoding that compresses a group's integers. Draws would hardly shrink."""
     return {
         name: {"zlib": True, "complevel": 1}
         for name, variable in group.variables.items()

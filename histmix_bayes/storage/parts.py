@@ -11,12 +11,12 @@ from histmix_bayes.storage.partitions import Document
 
 
 def part_document(part: Any) -> Document:
-    """Its `kind`, and its fields."""
+    """The `kind` of a part or a finding, and its fields."""
     return {"kind": part.kind} | {f.name: getattr(part, f.name) for f in fields(part) if f.init}
 
 
 def part_of(document: Document, classes: Iterable[Any]) -> Any:
-    """The instance of that one among `classes` whose kind the document names."""
+    """The instance of the one among `classes` whose kind the document names."""
     values = dict(document)
     kind, known = values.pop("kind"), {each.kind: each for each in classes}
     if kind not in known:

@@ -1,14 +1,13 @@
 """Format 3: a fit as a document of plain values.
 
 The keys written out here are the format, whatever the classes call their fields. An array under
-keys alone becomes a named variable, so those inside lists are given as lists. A later version may
-add keys; to change the meaning of one takes a new format number.
+keys alone becomes a named variable, so those inside lists are given as lists. Every key is
+required, and is null where it does not apply. To add one takes a new format and a migration.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -24,6 +23,7 @@ from histmix_bayes.results.gaussian import Gaussian
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.sensitivity.result import Repair
+from histmix_bayes.storage.bounds import require_consistent
 from histmix_bayes.storage.design import (
     covariates_document,
     covariates_of,
@@ -35,6 +35,7 @@ from histmix_bayes.storage.parts import part_document, part_of
 
 
 def document_of(fit: Record) -> Document:
+    """All that the fit holds, apart from `idata`."""
     setup = fit.setup
     return {
         "populations": setup.populations,
@@ -54,13 +55,13 @@ def document_of(fit: Record) -> Document:
         "label_model": part_document(setup.label_model),
         "emission_model": part_document(setup.emission_model),
         "bins": bins_document(setup.partition),
-        "own_bins": fit.margins and bins_document(fit.margins),
+        "original_bins": fit.margins and bins_document(fit.margins),
         "draws": {
             kind: {
                 "estimate": draws.estimate,
                 "shares": draws.shares,
                 "states": draws.states,
-                "own_states": draws.margins,
+                "original_states": draws.margins,
                 "coefficients": draws.coefficients,
                 "normal_shares": draws.normal,
                 "degrees_of_freedom": draws.freedom,
@@ -106,7 +107,7 @@ def document_of(fit: Record) -> Document:
             "candidates": repair.names,
             "roles": repair.roles,
             "shares": repair.candidate_shares,
-            "leader": repair.leading,
+            "selected": repair.leading,
             "one_more": repair.one_more,
             "other_columns": repair.other_columns,
             "weights": repair.weights,
@@ -115,7 +116,7 @@ def document_of(fit: Record) -> Document:
             "departures": repair.departures,
             "reselected": repair.reselected,
         },
-        "priors": {"stated": setup.user_prior, "needed": setup.needs_priors},
+        "priors": {"concentrations": setup.user_prior, "needed": setup.needs_priors},
         "tests": list(setup.tests.items()),
         "unbiased": fit.unbiased,
         "covariates": setup.covariates and covariates_document(setup.covariates),
@@ -127,126 +128,117 @@ def document_of(fit: Record) -> Document:
 
 
 def record_of(document: Document, idata: xr.DataTree) -> Record:
-    def part(key: str, build: Callable[[Document], Any]) -> Any:
-        return None if document.get(key) is None else build(document[key])
-
-    samples, columns, counted = (document[key] for key in ("samples", "columns", "individuals"))
-    partition, populations = partition_of(document["bins"]), document["populations"]
-    known = document["labels"]
-    setup = Setup(
-        partition,
-        populations,
-        dict(columns["categories"]),
-        dict(columns["dropped"]),
-        dict(columns["missing_codes"]),
-        samples["names"],
-        samples["by"],
-        samples["sizes"],
-        counted["all"],
-        counted["labelled"],
-        counted["incomplete"],
-        known["classes"],
-        known["in_shares"],
-        part_of(document["label_model"], LABEL_MODELS),
-        part_of(document["emission_model"], EMISSION_MODELS),
-        part("priors", lambda d: d["stated"]),
-        bool(part("priors", lambda d: d["needed"])),
-        dict(document.get("tests", ())),
-        part("covariates", covariates_of),
-        document.get("design"),
-        document.get("checksum"),
-        columns.get("ordered", ()),
+    """The inverse of `document_of`. It raises a ValueError if the arrays contradict each other."""
+    setup = _setup(document)
+    kinds = {kind: _draws(draws) for kind, draws in document["draws"].items()}
+    fit = Record(
+        setup=setup,
+        idata=idata,
+        kinds=kinds,
+        definition=_optional(_model, document["model"], setup),
+        selection=_optional(_selection, document["selection"]),
+        dependence=_optional(_check, document["dependence"]),
+        findings={kind: part_of(found, CHECKS) for kind, found in document["findings"].items()},
+        repair=_optional(_repair, document["repair"], setup, kinds),
+        margins=_optional(partition_of, document["original_bins"]),
+        kept_gaussian=_optional(_gaussian, document["gaussian"]),
+        kept_overlap=document["overlapping"],
+        unbiased=document["unbiased"],
+        fit_statistics=_optional(dict, document["latent_classes"]),
+        kept_methods=document["methods"] or "",
     )
-    kinds = {
-        kind: Draws(
-            draws["estimate"],
-            draws["shares"],
-            draws["states"],
-            draws["own_states"],
-            draws.get("coefficients"),
-            draws.get("normal_shares"),
-            draws.get("degrees_of_freedom"),
-        )
-        for kind, draws in document["draws"].items()
-    }
+    require_consistent(fit)
+    return fit
 
-    def model(d: Document) -> Model:
-        _require_within_bounds(d, setup)
-        binned = Binned(
-            partition,
-            d["codes"],
-            populations,
-            d["labels_in_shares"],
-            setup.user_prior,
-            d.get("design_effect", 1.0),
-            counts=d["counts"],
-            labels=d["labels"],
-            samples=d["samples"],
-            sample_names=setup.samples,
-            **(design_of(d["design"]) if d["design"] else {}),
-        )
-        parts = setup.label_model, setup.emission_model
-        return Model(binned, d["concentrations"], d["start"], *parts, d["constraint"], d["sampler"])
 
-    def selection(d: Document) -> BinSelection:
-        table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
-        return BinSelection(partition_of(d["best"]), table, d["decided_by"], d["reason"])
+def _optional[T](build: Callable[..., T], section: Any, *context: Any) -> T | None:
+    return None if section is None else build(section, *context)
 
-    def repair(d: Document) -> Repair:
-        ranges = kinds["sensitivity"]
-        shares, draws = setup.overall(ranges.estimate), setup.overall(ranges.shares)
-        return Repair(
-            d["candidates"],
-            d["roles"],
-            d["shares"],
-            d["leader"],
-            shares,
-            draws,
-            populations,
-            d.get("one_more", ()),
-            d.get("other_columns", ()),
-            d.get("weights"),
-            d.get("disputed"),
-            d.get("dependence_weight", 0.0),
-            d["departures"],
-            d["reselected"],
-        )
 
-    return Record(
-        setup,
-        idata,
-        kinds,
-        part("model", model),
-        part("selection", selection),
-        part(
-            "dependence",
-            lambda d: Check(
-                d["columns"], d["strength"], d["excess"], d["simulations"], d.get("testable", True)
-            ),
-        ),
-        {kind: part_of(found, CHECKS) for kind, found in document["findings"].items()},
-        part("repair", repair),
-        part("own_bins", partition_of),
-        part("gaussian", lambda d: Gaussian(d["means"], d["covariances"], d["distance"])),
-        document["overlapping"],
-        document.get("unbiased"),
-        part("latent_classes", dict),
-        document.get("methods") or "",
+def _setup(d: Document) -> Setup:
+    return Setup(
+        partition=partition_of(d["bins"]),
+        populations=d["populations"],
+        categories=dict(d["columns"]["categories"]),
+        dropped=dict(d["columns"]["dropped"]),
+        missing=dict(d["columns"]["missing_codes"]),
+        samples=d["samples"]["names"],
+        by=d["samples"]["by"],
+        sizes=d["samples"]["sizes"],
+        n_individuals=d["individuals"]["all"],
+        n_labelled=d["individuals"]["labelled"],
+        n_incomplete=d["individuals"]["incomplete"],
+        n_classes=d["labels"]["classes"],
+        labels_in_shares=d["labels"]["in_shares"],
+        label_model=part_of(d["label_model"], LABEL_MODELS),
+        emission_model=part_of(d["emission_model"], EMISSION_MODELS),
+        user_prior=d["priors"]["concentrations"],
+        needs_priors=d["priors"]["needed"],
+        tests=dict(d["tests"]),
+        covariates=_optional(covariates_of, d["covariates"]),
+        design=d["design"],
+        checksum=d["checksum"],
+        ordered=d["columns"]["ordered"],
     )
 
 
-def _require_within_bounds(model: Document, setup: Setup) -> None:
-    """The kernels use these numbers as positions in memory, and do not check them."""
-    k, n_bins = len(setup.populations), [own.n_bins for own in setup.partition.coordinates]
-    for key, least, beyond in (
-        ("codes", -1, n_bins),
-        ("labels", -1, k),
-        ("samples", 0, len(setup.sizes)),
-    ):
-        if (own := model[key]) is not None and (
-            own.shape != (len(model["codes"]), *np.shape(beyond))
-            or ((own < least) | (own >= beyond)).any()
-        ):
-            raise ValueError(f"the rows' {key} do not suit the model")
-    if {model[key].shape for key in ("start", "concentrations")} != {(setup.layout.n_rows, k)}:
-        raise ValueError("the model's state does not suit its bins")
+def _draws(d: Document) -> Draws:
+    return Draws(
+        estimate=d["estimate"],
+        shares=d["shares"],
+        states=d["states"],
+        margins=d["original_states"],
+        coefficients=d["coefficients"],
+        normal=d["normal_shares"],
+        freedom=d["degrees_of_freedom"],
+    )
+
+
+def _model(d: Document, setup: Setup) -> Model:
+    binned = Binned(
+        partition=setup.partition,
+        codes=d["codes"],
+        populations=setup.populations,
+        labels_in_shares=d["labels_in_shares"],
+        user_prior=setup.user_prior,
+        design_effect=d["design_effect"],
+        counts=d["counts"],
+        labels=d["labels"],
+        samples=d["samples"],
+        sample_names=setup.samples,
+        **design_of(d["design"]),
+    )
+    parts = setup.label_model, setup.emission_model
+    return Model(binned, d["concentrations"], d["start"], *parts, d["constraint"], d["sampler"])
+
+
+def _selection(d: Document) -> BinSelection:
+    table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
+    return BinSelection(partition_of(d["best"]), table, d["decided_by"], d["reason"])
+
+
+def _check(d: Document) -> Check:
+    return Check(d["columns"], d["strength"], d["excess"], d["simulations"], d["testable"])
+
+
+def _gaussian(d: Document) -> Gaussian:
+    return Gaussian(d["means"], d["covariances"], d["distance"])
+
+
+def _repair(d: Document, setup: Setup, kinds: dict[str, Draws]) -> Repair:
+    return Repair(
+        names=d["candidates"],
+        roles=d["roles"],
+        candidate_shares=d["shares"],
+        leading=d["selected"],
+        shares=setup.overall(kinds["sensitivity"].estimate),
+        draws=setup.overall(kinds["sensitivity"].shares),
+        populations=setup.populations,
+        one_more=d["one_more"],
+        other_columns=d["other_columns"],
+        weights=d["weights"],
+        disputed=d["disputed"],
+        dependence_weight=d["dependence_weight"],
+        departures=d["departures"],
+        reselected=d["reselected"],
+    )

@@ -15,6 +15,7 @@ _CHUNK = 2**20
 
 
 def append(content: io.BytesIO) -> None:
+    """Adds the seal to the end of a file's content."""
     content.write(_seal(content, content.seek(0, io.SEEK_END)))
 
 
@@ -24,7 +25,7 @@ def is_intact(file: BinaryIO) -> bool:
     file.seek(max(size - _SIZE, 0))
     if (last := file.read()).startswith(_MARK):
         intact = last == _seal(file, size - _SIZE)
-    else:  # if the length is not HDF5's own, the seal itself has been damaged or cut off
+    else:  # if the length is not what HDF5 says, the seal itself has been damaged or cut off
         file.seek(0)
         head = file.read(_END.stop)
         intact = not head.startswith(_SIGNATURE) or int.from_bytes(head[_END], "little") == size
@@ -33,7 +34,7 @@ def is_intact(file: BinaryIO) -> bool:
 
 
 def _seal(file: BinaryIO, size: int) -> bytes:
-    """Of the file's first `size` bytes."""
+    """The mark, and the digest of the file's first `size` bytes."""
     digest = hashlib.sha256()
     file.seek(0)
     for start in range(0, size, _CHUNK):

@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 import histmix_bayes as hb
 from histmix_bayes.reading.formula import Covariates, as_formula, parsed
 from histmix_bayes.reading.table import Column
+from histmix_bayes.storage import format_2
 from histmix_bayes.storage.design import covariates_document, covariates_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.FitWarning")
@@ -225,7 +226,7 @@ def test_a_state_is_found_under_the_key_that_version_0_2_0_gave_it(key):
     frame = people()
     covariates = learned(frame, "center(`my age`)")
     old = replace(covariates, states={key: covariates.states["center(`my age`)"]})
-    again = covariates_of(covariates_document(old))
+    again = covariates_of(format_2._covariates(covariates_document(old)))
     assert_allclose(terms(again, frame[:3])[:, 0], frame.age[:3] - frame.age.mean())
 
 

@@ -224,8 +224,8 @@ def test_foreign_files(fits, tmp_path):
 
 def test_a_newer_file(path):
     with h5py.File(path, "r+") as file:
-        file["histmix_bayes"].attrs["format"] = 3
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+        file["histmix_bayes"].attrs["format"] = 4
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
         hb.load(path)
 
 
