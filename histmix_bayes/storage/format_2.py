@@ -84,6 +84,7 @@ def _repair(old: _Document, idata: xr.DataTree) -> _Document:
         "selected": old["leader"],
         "departures": tuple(name for name in old["candidates"] if name in _DEPARTURES),
         "reselected": "candidate" in idata.attrs,
+        "replaced": "candidate" in idata.attrs and old["leader"] != "first fit",
     }
 
 

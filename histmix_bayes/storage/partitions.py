@@ -112,7 +112,9 @@ def _mixture(d: Document) -> MixtureClassifier:
     require_shape(d["means"], (n_classes, n_features), "a score's means")
     require_shape(d["scatters"], (n_classes, n_features, n_features), "a score's scatters")
     warp = Warp(*np.array(d["warp"]))
-    return MixtureClassifier(np.array(d["features"]), warp, np.array(d["means"]), np.array(d["scatters"]))
+    return MixtureClassifier(
+        np.array(d["features"]), warp, np.array(d["means"]), np.array(d["scatters"])
+    )
 
 
 def _score(d: Document) -> Score:

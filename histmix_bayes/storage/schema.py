@@ -115,6 +115,7 @@ def document_of(fit: Record) -> Document:
             "dependence_weight": repair.dependence_weight,
             "departures": repair.departures,
             "reselected": repair.reselected,
+            "replaced": repair.replaced,
         },
         "priors": {"concentrations": setup.user_prior, "needed": setup.needs_priors},
         "tests": list(setup.tests.items()),
@@ -241,4 +242,5 @@ def _repair(d: Document, setup: Setup, kinds: dict[str, Draws]) -> Repair:
         dependence_weight=d["dependence_weight"],
         departures=d["departures"],
         reselected=d["reselected"],
+        replaced=d["replaced"],
     )
