@@ -58,6 +58,12 @@ def build_model(
     pm.Model
         With the shares `theta` (population), the histograms `omega` (population, column, bin),
         padded with zeros, and the observed `bins`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> sorted(variable.name for variable in hb.build_model(data, k=2).free_RVs)
+    ['omega', 'theta']
     """
     k, prior, rng = read_k(k), Prior.given(weight_prior, bin_prior), stream(random_seed)
     table = read_table(
@@ -85,6 +91,12 @@ class BinnedData:
         How many individuals each row stands for.
     partition : Partition
         The bins, with their `edges` and the columns' `names`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.bin_data(data, k=2, bins=4).omega.shape
+    (2, 3, 4)
     """
 
     codes: Codes
@@ -103,10 +115,14 @@ class BinnedData:
         return self.partition.layout.omega(self._mode.start)
 
     def add_histograms(self) -> Any:
-        """Adds `omega` to the PyMC model in context, and returns it.
+        """Add the histograms `omega` to the PyMC model in context.
 
         It has the prior of `fit` and the dimensions population, column and bin. Every chain
         starts near the mode, so that all chains number the populations alike.
+
+        Returns
+        -------
+        pytensor.tensor.TensorVariable
         """
         return add_histograms(
             self._mode.binned, self._mode.concentrations, self._mode.start, "nuts"
@@ -132,7 +148,7 @@ def bin_data(
     bin_prior: Any = None,
     random_seed: Any = 0,
 ) -> BinnedData:
-    """Cut a table into bins, and find a start for a model of your own.
+    """Cut a table into bins, and find a start for a PyMC model that you write.
 
     Parameters
     ----------
@@ -144,6 +160,12 @@ def bin_data(
     Returns
     -------
     BinnedData
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.bin_data(data, k=2, bins=4).codes.shape
+    (500, 3)
     """
     reading = {"columns": columns, "counts": counts, "tied": tied, "blocks": blocks}
     model = build_model(

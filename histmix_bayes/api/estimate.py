@@ -38,6 +38,13 @@ class Estimate:
         For "mle" and "map": how many starts EM had, and how many reached the best optimum.
     partition : Partition
         The bins.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> found = hb.mle(data, k=2, bins=4)
+    >>> found.theta.shape, found.omega.shape, found.n_parameters
+    ((2,), (2, 3, 4), 19)
     """
 
     estimator: str
@@ -66,11 +73,12 @@ class Estimate:
 
     @property
     def n_parameters(self) -> int:
+        """The number of free parameters."""
         return self.cells.layout.n_parameters(len(self.theta))
 
     @property
     def bic(self) -> float:
-        """Comparable only between fits on one partition."""
+        """−2 loglik + n_parameters × log n. It compares only fits on the same bins."""
         return -2 * self.loglik + self.n_parameters * float(np.log(self.cells.n))
 
     def __repr__(self) -> str:
@@ -111,6 +119,16 @@ def mle(
     Returns
     -------
     Estimate
+
+    Notes
+    -----
+    The log-likelihood is Σᵢ log Σⱼ θⱼ ∏ ω[j, c, m(i, c)], where row i's column c is in bin m(i, c).
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.mle(data, k=2, bins=4).theta.shape
+    (2,)
     """
     settings = Settings(n_starts=n_starts)
     plan = Plan(read_k(k), bins, settings.prior, tied, blocks, None, labels_in_shares)
@@ -146,7 +164,7 @@ def estimate(
         "map": its mode, which needs concentrations of at least 1; the default bin prior is raised
         by 1. "spectral": the method of moments on three groups of columns. "spectral_em": EM from
         the spectral estimate. "one_step": one scoring step for the shares from it.
-        A function of your own takes `(codes, counts, levels, k, rng)`: the (cells, columns) bin
+        A function takes `(codes, counts, levels, k, rng)`: the (cells, columns) bin
         numbers, -1 where missing; the (cells,) counts; and each column's number of bins. It
         returns `(theta, omega)`, or raises `SpectralError` where it has no estimate.
     n_starts : int
@@ -162,6 +180,12 @@ def estimate(
     ------
     SpectralError
         If the estimator needs the spectral estimate and that does not exist.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.estimate(data, k=2, bins=4, estimator="map").estimator
+    'map'
     """
     settings = Settings(Prior.given(weight_prior, bin_prior), n_starts, draws)
     plan = Plan(read_k(k), bins, settings.prior, tied, blocks)
@@ -175,7 +199,9 @@ def _estimate(
     run, (binned, _) = find_estimator(estimator), plan.cut(table, rng)
     state, n_best = run(binned.cells, plan.k, settings, rng)
     order = order_of(state[0], binned.user_prior)
-    binned, state = binned if binned.labels is None else permute(binned, order), state[:, order]
+    state = state[:, order]
+    if binned.labels is not None:
+        binned = permute(binned, order)
     return Estimate(
         getattr(estimator, "__name__", str(estimator)),
         run_em(binned.cells, state, max_cycles=0).objective,

@@ -9,7 +9,7 @@ import pandas as pd
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.goodness_of_fit.covariates import DirectEffect, direct_effects
 from histmix_bayes.reading.columns import listed
-from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.finding import MOST_LISTED, Finding
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.ranges import Departure
 
@@ -32,12 +32,9 @@ class DirectEffects(Finding):
         """Compares the histograms between a few groups of each covariate."""
         fit, original = evidence.fit, evidence.original
         covariates, groups = fit.setup.covariates, original.covariate_groups
-        if (
-            covariates is None
-            or groups is None
-            or fit.setup.scored
-            or len(original.partition.names) == 1
-        ):
+        if covariates is None or groups is None:
+            return None
+        if fit.setup.scored or len(original.partition.names) == 1:
             return None
         found = direct_effects(
             original, covariates.categories, groups, fit.original_state, evidence.rng
@@ -49,9 +46,13 @@ class DirectEffects(Finding):
         covariate, column, _ = self.triples[0]
         spanned = fit.repair is not None and Departure.DIRECT_EFFECTS in fit.repair.departures
         yield (
-            f"The covariate {covariate!r} also moves column {column!r} within the populations, "
-            "which biases its effect. See `check()`. "
-        ) + ("The range spans a fit without such columns." if spanned else "Leave that column out.")
+            f"The covariate {covariate!r} has a direct effect on column {column!r} within the "
+            "populations, which biases its estimated effect on the shares. See `check()`. "
+        ) + (
+            "The range includes a fit without such columns."
+            if spanned
+            else "Leave that column out."
+        )
 
     def methods(self, fit: Record) -> Iterator[str]:
         """The pairs."""
@@ -66,7 +67,15 @@ class CovariateCheck:
     Attributes
     ----------
     direct : pandas.DataFrame
-        Each `covariate` that also moves a `column`'s histograms, with a `strength` above 1.
+        Each `covariate` that has a direct effect on a `column` within the populations. Its
+        `strength` is above 1, the most that chance gave in simulations.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> data["age"] = np.arange(500) % 60
+    >>> hb.fit(data, k=2, bins=4, covariates="age").check().direct.columns.tolist()
+    ['covariate', 'column', 'strength']
     """
 
     direct: pd.DataFrame
@@ -75,15 +84,15 @@ class CovariateCheck:
     @property
     def ok(self) -> bool:
         """True if no check failed."""
-        return self.direct.empty and (self.others is None or self.others.ok)
+        return self.direct.empty and self.others.ok
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("others"), name)
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {strength:5.1f}  {a} and {b}" for a, b, strength in self.direct.head(8).to_numpy()
-        ]
-        head = "Covariates move the histograms too (1 is the most by chance):"
-        own = [head, *lines] if lines else ["No covariate was found to move the histograms."]
-        return "\n".join(own + [repr(self.others)] * (self.others is not None))
+        lines = ["No direct effect of a covariate on a column was found."]
+        if not self.direct.empty:
+            lines = ["Direct effects of covariates on columns (chance alone gives at most 1):"]
+        for covariate, column, strength in self.direct.head(MOST_LISTED).to_numpy():
+            lines.append(f"  {strength:5.1f}  {covariate} on {column}")
+        return "\n".join([*lines, repr(self.others)])

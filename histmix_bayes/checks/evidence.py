@@ -20,7 +20,7 @@ class Evidence:
     fit: Record
     model: Model
     table: Table  # the model's rows, as they were measured
-    original: Binned  # the rows on the user's own columns, which a repair or a score may replace
+    original: Binned  # the rows on the user's columns, which a repair or a score may replace
     verified_by: tuple[Hashable, ...]  # the columns that were found to decide who is labelled
     rng: Generator  # the same for every seed of the user's, so that a finding is the data's
 

@@ -7,16 +7,15 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from histmix_bayes.checks.constants import SAME_ANSWER
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.permutation import ByPopulation
 from histmix_bayes.reading.cautions import TableWarning
 from histmix_bayes.reading.columns import abridged
-from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.finding import MOST_LISTED, Finding
 from histmix_bayes.results.record import Record
-
-_SAME = 0.2  # of the narrower interval's width: about five Monte Carlo errors of a limit
-_MOST_SHOWN = 4
+from histmix_bayes.tables.estimates import interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +52,8 @@ class BothReadings(Finding):
     def notes(self, fit: Record) -> Iterator[str]:
         """The two answers, for the populations in which they differ most."""
         first, second = _limits(fit), self.limits
-        most = np.sort(np.argsort(-np.abs(first - second).max(axis=0), kind="stable")[:_MOST_SHOWN])
+        differences = np.abs(first - second).max(axis=0)
+        most = np.sort(np.argsort(-differences, kind="stable")[:MOST_LISTED])
         outside, inside = (
             "; ".join(
                 "{}: {:.3f} ({:.3f}, {:.3f})".format(fit.setup.populations[j], *limits[:, j])
@@ -82,13 +82,12 @@ def with_both_readings(fitted: Callable[[bool | None], Record], in_shares: bool 
     order = [*map(other.setup.populations.index, fit.setup.populations)]
     first, second = _limits(fit), _limits(other)[:, order]
     widths = np.minimum(first[2] - first[1], second[2] - second[1])
-    if (np.abs(first - second) <= _SAME * widths).all():
+    if (np.abs(first - second) <= SAME_ANSWER * widths).all():
         return fit
     return replace(fit, findings={BothReadings.kind: BothReadings(second), **fit.findings})
 
 
 def _limits(fit: Record) -> Floats:
     """(3, k): the estimate and the 95% limits of the shares in all samples together."""
-    draws, overall = fit.of_kind(None), fit.setup.overall
-    limits = np.quantile(overall(draws.shares), [0.025, 0.975], axis=0)
-    return np.vstack([overall(draws.estimate), limits])
+    ends = interval(fit.setup.overall(fit.of_kind(None).shares))
+    return np.vstack([fit.overall_shares(), ends])

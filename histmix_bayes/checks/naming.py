@@ -29,5 +29,9 @@ class NamesInDoubt(Finding):
         """The doubt, and whether the intervals allow for it."""
         yield (
             "The labelled rows or priors are too few to tell which population has which name. "
-            + ("The intervals span both." if fit.kind == "sensitivity" else "They may be swapped.")
+            + (
+                "The ranges allow for each possibility."
+                if fit.kind == "sensitivity"
+                else "The names may be swapped."
+            )
         )

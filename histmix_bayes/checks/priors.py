@@ -12,7 +12,7 @@ from histmix_bayes.results.record import Record
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PriorConflict(Finding):
-    """A likelihood-ratio test rejects that the priors' pseudo-counts have the rows' law."""
+    """A likelihood-ratio test rejects that the priors' pseudo-counts and the rows are alike."""
 
     kind: ClassVar[str] = "prior conflict"
     is_misspecification: ClassVar[bool] = False
@@ -22,9 +22,8 @@ class PriorConflict(Finding):
         """Where the model fits the rows, so that a conflict is the priors'."""
         fit = evidence.fit
         fits = not fit.setup.scored and (fit.dependence is None or fit.dependence.ok)
-        return (
-            cls() if fits and priors_conflict(evidence.original.cells, fit.original_state) else None
-        )
+        conflict = fits and priors_conflict(evidence.original.cells, fit.original_state)
+        return cls() if conflict else None
 
     def notes(self, fit: Record) -> Iterator[str]:
         """The conflict, and where to look."""

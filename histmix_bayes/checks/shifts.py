@@ -14,12 +14,11 @@ from histmix_bayes.goodness_of_fit.shifts import shift_strength
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.permutation import PopulationAxes, Populations
 from histmix_bayes.reference.differences import TOGETHER
-from histmix_bayes.results.finding import Finding
+from histmix_bayes.results.finding import MOST_LISTED, Finding
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 
 NEW_ROWS = "unlabelled"  # the name of a lone sample
-_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +34,12 @@ class Shifts(Finding):
         of the most that chance gave anywhere in the simulations. Above 1, the check fails.
     reference : bool
         Whether each sample was compared with the labelled rows.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.compare([data[:250], data[250:]], k=2, bins=4).check().shifts.strength.shape
+    (2, 2, 3)
     """
 
     samples: tuple[Hashable, ...]
@@ -54,9 +59,9 @@ class Shifts(Finding):
             state, design_effect = fit.original_state, original.design_effect
             between = shift_strength(original.cells, state, evidence.rng, design_effect)
         if evidence.differences is None:
-            return (
-                None if between is None else cls(setup.samples, setup.populations, names, between)
-            )
+            if between is None:
+                return None
+            return cls(setup.samples, setup.populations, names, between)
         columns = (*setup.categories, TOGETHER)
         strength = evidence.differences.strength(columns[:-1])
         if between is not None:  # a block's strength goes to all columns together
@@ -83,8 +88,8 @@ class Shifts(Finding):
             found = (
                 f"The classes are not the same in the labelled rows and the rest: {j} differs "
                 f"most, {where}{f' of sample {sample!r}' * (len(self.samples) > 1)}. See "
-                "`check()`. The classes may have moved; or a new one has appeared, which a larger "
-                "k allows for; or rows were labelled because of their values, which needs "
+                "`check()`. The classes may have changed; or a new one has appeared, which a "
+                "larger k allows for; or rows were labelled because of their values, which needs "
                 "`labels_in_shares=True`. "
             )
         else:
@@ -95,8 +100,8 @@ class Shifts(Finding):
         yield (
             found
             + "Dependent columns can cause this too. " * dependent
-            + "A shift can pass for a change of shares, so the intervals "
-            + ("allow for one, but a large shift can exceed them." if widened else "may be wrong.")
+            + "Such a difference can be mistaken for a change in the shares, so the intervals "
+            + ("allow for one, but a large one can exceed them." if widened else "may be wrong.")
         )
 
     def methods(self, fit: Record) -> Iterator[str]:
@@ -137,24 +142,30 @@ class Shifts(Finding):
         if self.ok:
             return f"No population was found to differ between {where}."
         table = self.table
-        lines = [f"Populations differ between {where} (1 is the most by chance):"]
-        for sample, j, column, strength in table.head(_SHOWN).itertuples(index=False):
+        lines = [f"Populations differ between {where} (chance alone gives at most 1):"]
+        for sample, j, column, strength in table.head(MOST_LISTED).itertuples(index=False):
             lines.append(f"  {strength:5.1f}  sample {sample}, population {j}, column {column}")
-        if len(table) > _SHOWN:
-            lines.append(f"  and {len(table) - _SHOWN:,} more")
+        if len(table) > MOST_LISTED:
+            lines.append(f"  and {len(table) - MOST_LISTED:,} more")
         return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComparisonCheck:
-    """The two assumptions of a comparison, checked on the user's own columns.
+    """The two assumptions of a comparison, checked on the original columns.
 
     Attributes
     ----------
     shifts : Shifts
         Whether each population is the same in all samples. Its `table` says where it is not.
     dependence : Check or None
-        Whether the columns are independent within the populations, if that was asked.
+        Whether the columns are independent within the populations, if the fit assumes that.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.compare([data[:250], data[250:]], k=2, bins=4).check().shifts.samples
+    (0, 1)
     """
 
     shifts: Shifts
@@ -166,7 +177,16 @@ class ComparisonCheck:
         return self.shifts.ok and (self.dependence is None or self.dependence.ok)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draws the dependence of each pair of columns, and returns the matplotlib axes."""
+        """Draw the dependence of each pair of columns.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         if self.dependence is None:
             raise ValueError("This fit assumes no independence, so that was not checked.")
         return self.dependence.plot(ax)
@@ -183,6 +203,13 @@ class LabelledCheck(Check):
     ----------
     shifts : Shifts
         Whether each class is the same in the labelled rows and in the rest.
+
+    Examples
+    --------
+    >>> data, labels = hb.simulation.paper_simulation(3).sample_with_labels(500, random_seed=0)
+    >>> fit = hb.fit(data[100:], bins=4, labelled=data[:100], labels=labels[:100])
+    >>> fit.check().shifts.reference
+    True
     """
 
     shifts: Shifts

@@ -26,9 +26,8 @@ class OneTrait(Finding):
         dependent = not fit.dependence.ok
         if not dependent and not hides_an_effect(original.partition, original.k):
             return None
-        return (
-            cls() if fits_one_trait(original, fit.original_state, dependent, evidence.rng) else None
-        )
+        fits = fits_one_trait(original, fit.original_state, dependent, evidence.rng)
+        return cls() if fits else None
 
     def notes(self, fit: Record) -> Iterator[str]:
         """What the shares then mean."""

@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from itertools import cycle
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 from histmix_bayes.plots.comparison import plot_samples
 from histmix_bayes.plots.style import (
+    axes_or_new,
     name_of,
     outer_legend,
     palette,
@@ -34,19 +34,21 @@ def plot_shares_at(table: pd.DataFrame, ax: Any = None) -> Any:
         ax = plot_samples(points, populations, values, "share", title, ax)
         ax.set_xlabel(", ".join(names), parse_math=False)
         return ax
-    ax = ax or plt.subplots(figsize=(5, 3.8), layout="constrained")[1]
+    ax = axes_or_new(ax, 5, 3.8)
     along, others = curved[0], [n for n in names if n != curved[0] and frame[n].nunique() > 1]
     for (values, part), style in zip(
         frame.groupby(others, sort=False) if others else [((), frame)],
         cycle(["-", "--", ":", "-."]),
     ):
         for population, colour in zip(populations, palette(len(populations)), strict=True):
-            own = part[part["population"] == population].sort_values(along)
+            curve = part[part["population"] == population].sort_values(along)
             label = ", ".join(
                 [name_of(population), *(f"{n} {v}" for n, v in zip(others, values, strict=True))]
             )
-            ax.fill_between(own[along], own["lower"], own["upper"], color=colour, alpha=0.2, lw=0)
-            ax.plot(own[along], own["mean"], style, color=colour, label=label)
+            ax.fill_between(
+                curve[along], curve["lower"], curve["upper"], color=colour, alpha=0.2, lw=0
+            )
+            ax.plot(curve[along], curve["mean"], style, color=colour, label=label)
     ax.set(ylabel="share", ylim=(0, 1))
     ax.set_xlabel(along, parse_math=False)
     set_title(ax, title)
@@ -55,13 +57,14 @@ def plot_shares_at(table: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def plot_outcome(table: pd.DataFrame, column: Hashable, ax: Any = None) -> Any:
+    """Each population's mean of an outcome, or its probability of each category."""
     populations = list(table.index.unique("population"))
     values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(populations), -1, 3)
     title = f"{table.columns.name} intervals"
     if table.index.nlevels == 2:
         names, label = list(table.index.unique("category")), f"probability of {column}"
         return plot_samples(names, populations, values.swapaxes(0, 1), label, title, ax)
-    ax = ax or plt.subplots(figsize=(2.5 + len(populations), 3.5), layout="constrained")[1]
+    ax = axes_or_new(ax, 2.5 + len(populations), 3.5)
     for j, ((mean, lower, upper), colour) in enumerate(
         zip(values[:, 0], palette(len(values)), strict=True)
     ):

@@ -1,16 +1,15 @@
-"""Pictures of the dependence check and of the repair's candidates."""
+"""Pictures of the dependence check and of the models in a sensitivity range."""
 
 from collections.abc import Hashable, Sequence
 from textwrap import fill
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.colors import TwoSlopeNorm
 
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.plots.style import outer_legend, palette, set_title
+from histmix_bayes.plots.style import axes_or_new, outer_legend, palette, set_title
 
 _MOST_COLUMNS = 30
 
@@ -21,9 +20,7 @@ def plot_pairs(columns: Sequence[Hashable], strength: Floats, ax: Any = None) ->
     names = [str(columns[c]) for c in shown]
     values = strength[np.ix_(shown, shown)][1:, :-1]
     values = np.ma.masked_where(~np.tri(len(values), dtype=bool), values)
-    if ax is None:
-        side = 3 + 0.1 * len(names)
-        ax = plt.subplots(figsize=(side + 1, side), layout="constrained")[1]
+    ax = axes_or_new(ax, 4 + 0.1 * len(names), 3 + 0.1 * len(names))
     norm = TwoSlopeNorm(1.0, 0.0, max(2.0, values.max()))
     image = ax.imshow(values, cmap="RdBu_r", norm=norm, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="strength (chance ≤ 1)")
@@ -33,16 +30,9 @@ def plot_pairs(columns: Sequence[Hashable], strength: Floats, ax: Any = None) ->
     ax.set_yticks(ticks, names[1:], parse_math=False, size=size)
     if len(names) <= 10:
         for row, column in zip(*np.tril_indices(len(values)), strict=True):
-            colour = "white" if abs(norm(values[row, column]) - 0.5) > 0.3 else "black"
-            ax.text(
-                column,
-                row,
-                f"{values[row, column]:.1f}",
-                ha="center",
-                va="center",
-                c=colour,
-                size="small",
-            )
+            value = values[row, column]
+            colour = "white" if abs(norm(value) - 0.5) > 0.3 else "black"
+            ax.text(column, row, f"{value:.1f}", ha="center", va="center", c=colour, size="small")
     part = f"\n({len(names)} of {len(columns)} columns)" if len(names) < len(columns) else ""
     set_title(ax, "Dependence\nwithin populations" + part)
     ax.spines[["top", "right"]].set_visible(False)
@@ -51,11 +41,7 @@ def plot_pairs(columns: Sequence[Hashable], strength: Floats, ax: Any = None) ->
 
 def plot_candidates(shares: pd.DataFrame, leading: str, ranges: Floats, ax: Any = None) -> Any:
     """Each candidate's shares (a row each) over the (2, k) sensitivity ranges."""
-    if ax is None:
-        ax = plt.subplots(
-            figsize=(6, 1.8 + 0.36 * len(shares) + 0.07 * shares.shape[1]),
-            layout="constrained",
-        )[1]
+    ax = axes_or_new(ax, 6, 1.8 + 0.36 * len(shares) + 0.07 * shares.shape[1])
     rows, colours = np.arange(len(shares)), palette(shares.shape[1])
     for j, (name, values) in enumerate(shares.items()):
         ax.axvspan(*ranges[:, j], color=colours[j], alpha=0.15, linewidth=0)
@@ -69,6 +55,6 @@ def plot_candidates(shares: pd.DataFrame, leading: str, ranges: Floats, ax: Any 
         size="small",
     )
     ax.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel="share (filled: estimate)")
-    set_title(ax, "Candidates and the\n95% range")
+    set_title(ax, "The shares under each model, and the 95% range")
     outer_legend(ax)
     return ax

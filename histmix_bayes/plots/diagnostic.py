@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from histmix_bayes.plots.style import palette, set_title
+from histmix_bayes.plots.style import axes_or_new, palette, set_title
 
-_MOST_LABELS, _MOST_PANELS = 8, 24
+_MOST_LABELS = 8  # along either axis of a curve
+_MOST_PANELS = 24
 
 
 def plot_roc(table: pd.DataFrame, title: str, ax: Any = None) -> Any:
     """The band joins the corners of each cut-off's two intervals."""
-    if ax is None:
-        ax = plt.subplots(figsize=(4, 4), layout="constrained")[1]
+    ax = axes_or_new(ax, 4, 4)
 
     def curve(end: str) -> tuple[Any, Any]:
         return np.r_[1, 1 - table[f"specificity{end}"], 0], np.r_[1, table[f"sensitivity{end}"], 0]

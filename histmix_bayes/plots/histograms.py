@@ -35,12 +35,8 @@ def plot_histograms(table: pd.DataFrame, shares: Mapping[Hashable, float], title
             _panel(ax, rows, colours)
         if k > _MOST_OVERLAID:
             for ax in axes[::across]:
-                ax.set_yticks(
-                    0.4 - np.arange(k),
-                    [name.replace(" (", "\n(") for name in names],
-                    parse_math=False,
-                    size="small",
-                )
+                labels = [name.replace(" (", "\n(") for name in names]
+                ax.set_yticks(0.4 - np.arange(k), labels, parse_math=False, size="small")
         else:
             handles = [Patch(color=colour) for colour in colours]
             outer_legend(axes[0], (handles, names))
@@ -103,8 +99,8 @@ def _scale(ax: Any, heights: Floats, label: str) -> tuple[Floats, Floats]:
 def _heaps(densities: Floats) -> Any:
     """The bins that would flatten all others if they were drawn as densities."""
     falling = np.sort(densities)[::-1]
-    gaps = np.flatnonzero((falling[:-1] > _SPIKE * falling[1:])[: max(1, len(falling) // 3)])
-    return densities >= (falling[gaps[-1]] if len(gaps) else np.inf)
+    drops = np.flatnonzero((falling[:-1] > _SPIKE * falling[1:])[: max(1, len(falling) // 3)])
+    return densities >= (falling[drops[-1]] if len(drops) else np.inf)
 
 
 def _points(
@@ -113,8 +109,8 @@ def _points(
     heights, bases = _scale(ax, heights, label)
     abreast = 1 if bases.any() else len(colours)
     for j, (mean, lower, upper, colour) in enumerate(zip(*heights, colours, strict=True)):
-        own = places + spread * ((j % abreast + 0.5) / abreast - 0.5)
+        dodged = places + spread * ((j % abreast + 0.5) / abreast - 0.5)
         if bars:
-            ax.bar(own, mean - bases[j], spread / abreast, bases[j], color=colour, alpha=0.25)
-        ax.vlines(own, lower, upper, color=colour)
-        ax.plot(own, mean, "o", color=colour, markersize=3.5)
+            ax.bar(dodged, mean - bases[j], spread / abreast, bases[j], color=colour, alpha=0.25)
+        ax.vlines(dodged, lower, upper, color=colour)
+        ax.plot(dodged, mean, "o", color=colour, markersize=3.5)

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
-from histmix_bayes.plots.style import outer_legend, palette, set_title
+from histmix_bayes.plots.style import axes_or_new, outer_legend, palette, set_title
 
 
 def plot_k_selection(table: pd.DataFrame, rank_bound: int, ax: Any = None) -> Any:
     """Both criteria in log-likelihood units, each as its distance from its own best."""
-    if ax is None:
-        ax = plt.subplots(figsize=(5, 4), layout="constrained")[1]
+    ax = axes_or_new(ax, 5, 4)
     table = table.assign(
         heldout=table["heldout"] - table["heldout"].max(),
         bic=(table["bic"].min() - table["bic"]) / 2,

@@ -8,9 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.plots.style import name_of, outer_legend, palette
+from histmix_bayes.plots.style import MOST_TICKS, name_of, outer_legend, palette
 
-_MOST_TICKS = 60
 _MARKERS = "os^Dv<>PX*"
 
 
@@ -31,7 +30,7 @@ def plot_profiles(table: pd.DataFrame, shares: Mapping[Hashable, float]) -> Any:
             style = _MARKERS[j % len(_MARKERS)] + "-"  # which tell the lines apart in grey too
             ax.plot(places, values[j, 0], style, color=colour, ms=4, lw=1.2, label=label)
             ax.vlines(places, *values[j, 1:], color=colour, alpha=0.6)
-        ticks = np.arange(0, len(items), -(-len(items) // _MOST_TICKS))
+        ticks = np.arange(0, len(items), -(-len(items) // MOST_TICKS))
         slant = {"rotation": 90} if sum(widths) > 8 else {"rotation": 45, "ha": "right"}
         labels = [fill(item, 24) for item in items[ticks]]
         ax.set_xticks(ticks, labels, parse_math=False, **slant)

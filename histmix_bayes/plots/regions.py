@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.plots.style import name_of, palette, wrapped
+from histmix_bayes.plots.style import axes_or_new, name_of, palette, wrapped
 
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
 _TRUTH = {"marker": "*", "color": "black", "linestyle": "", "label": "truth"}
@@ -20,6 +20,8 @@ _THINNEST = 4  # the largest ratio of standard deviations that an equilateral si
 
 
 class Region(NamedTuple):
+    """An ellipsoid of k shares, with its label in the legend."""
+
     label: str
     center: Floats
     cov: Floats
@@ -99,8 +101,7 @@ def _legend(ax: Any, handles: list[Any], labels: list[str]) -> None:
 
 def _axes(k: int, given: Any) -> Any:
     if k <= 3:
-        size = (4.5, 3.6 if k == 2 else 4.6)
-        return plt.subplots(figsize=size, layout="constrained")[1] if given is None else given
+        return axes_or_new(given, 4.5, 3.6 if k == 2 else 4.6)
     if given is None:
         size = (min(2.5 + 0.9 * (k - 1), max(7, 0.7 * k)),) * 2
         return plt.subplots(
@@ -138,30 +139,18 @@ def _interval(ax: Any, regions: Sequence[Region], names: list[str], truth: Float
     for i, (region, span) in enumerate(zip(regions, spans, strict=True)):
         color, line = _styles(regions)[i]
         if region.draws is None:
-            ax.plot(
-                grid,
-                stats.norm.pdf(grid, region.center[0], np.sqrt(region.cov[0, 0])),
-                line,
-                color=color,
-            )
+            density = stats.norm.pdf(grid, region.center[0], np.sqrt(region.cov[0, 0]))
+            ax.plot(grid, density, line, color=color)
         else:
             ax.hist(region.draws[:, 0], grid[::7], density=True, color=color, alpha=0.3)
         height = [0.06 * (len(regions) - i)] * 2
+        style = {"color": color, "transform": ax.get_xaxis_transform()}
         ax.plot(
-            span.clip(0, 1),
-            height,
-            line,
-            color=color,
-            lw=1.5,
-            marker="|",
-            ms=9,
-            label=region.label,
-            transform=ax.get_xaxis_transform(),
+            span.clip(0, 1), height, line, lw=1.5, marker="|", ms=9, label=region.label, **style
         )
         for level, (center, radius) in enumerate(region.inner[::-1], 1):
             ends = center[0] + np.array([-1, 1]) * radius * np.sqrt(region.cov[0, 0])
-            bar = {"lw": 1.5 + 2 * level, "solid_capstyle": "butt", "color": color}
-            ax.plot(ends.clip(0, 1), height, transform=ax.get_xaxis_transform(), **bar)
+            ax.plot(ends.clip(0, 1), height, lw=1.5 + 2 * level, solid_capstyle="butt", **style)
     if truth is not None:
         ax.axvline(truth[0], color="black", linestyle=":", label="truth")
     ax.set_xlabel(f"share of {names[0]}", parse_math=False)
@@ -207,13 +196,13 @@ def _plain_ticks(ax: Any, most: int) -> None:
 
 
 def _simplex_axis(ax: Any, j: int, name: str, least: Floats, side: float) -> None:
-    """Grid lines for share j, labelled along the edge that runs from the corner before its own."""
-    own, before, after = np.eye(3)[j], np.eye(3)[j - 1], np.eye(3)[j - 2]
-    outward = ((own + before) / 2 - after) @ _CORNERS / (np.sqrt(3) / 2)
+    """Grid lines for share j, labelled along the edge that runs from corner j − 1 to corner j."""
+    corner, before, after = np.eye(3)[j], np.eye(3)[j - 1], np.eye(3)[j - 2]
+    outward = ((corner + before) / 2 - after) @ _CORNERS / (np.sqrt(3) / 2)
     for tick in plt.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least[j], least[j] + side):
         part = tick - least[j]
         if 0.06 * side < part < 0.94 * side:  # a label nearer a corner could meet the title
-            ends = (least + part * own + (side - part) * np.array([before, after])) @ _CORNERS
+            ends = (least + part * corner + (side - part) * np.array([before, after])) @ _CORNERS
             ax.plot(*ends.T, color="0.88", lw=0.7, zorder=0)
             along = (before - after) @ _CORNERS
             tip = ends[0] + 0.015 * side * along
@@ -221,7 +210,7 @@ def _simplex_axis(ax: Any, j: int, name: str, least: Floats, side: float) -> Non
             ax.text(
                 *(tip + 0.05 * side * along), f"{tick:.6g}", ha="center", va="center", size="small"
             )
-    middle = (least + side * (own + before) / 2) @ _CORNERS + 0.17 * side * outward
+    middle = (least + side * (corner + before) / 2) @ _CORNERS + 0.17 * side * outward
     ax.text(*middle, f"share of {name}", rotation=(60, 0, -60)[j], ha="center", va="center")
 
 

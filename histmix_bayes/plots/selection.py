@@ -2,17 +2,15 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.plots.style import palette, set_title
+from histmix_bayes.plots.style import axes_or_new, palette, set_title
 
 
 def plot_selection(table: pd.DataFrame, title: str, ax: Any = None) -> Any:
     """The curve that decided is on the left axis, and the other, if any, on the right."""
-    if ax is None:
-        ax = plt.subplots(figsize=(5, 3.4), layout="constrained")[1]
+    ax = axes_or_new(ax, 5, 3.4)
     curves = [("criterion", "se", "squared error (lower is better)", "s--")]
     if "heldout" in table:
         curves.insert(0, ("heldout", "heldout_se", "held-out log-likelihood gain", "o-"))
@@ -21,19 +19,12 @@ def plot_selection(table: pd.DataFrame, title: str, ax: Any = None) -> Any:
     for number, ((name, error, label, style), colour) in enumerate(
         zip(curves, palette(2), strict=False)
     ):
-        own = ax.twinx() if number else ax
-        own.errorbar(
-            place + 0.06 * number,
-            table[name],
-            table[error],
-            fmt=style,
-            color=colour,
-            ms=4,
-            capsize=2,
-        )
-        own.set_ylabel(label, color=colour)
+        side = ax.twinx() if number else ax
+        dodged = place + 0.06 * number
+        side.errorbar(dodged, table[name], table[error], fmt=style, color=colour, ms=4, capsize=2)
+        side.set_ylabel(label, color=colour)
         if name == "criterion":
-            own.set_ylim(bottom=0)
+            side.set_ylim(bottom=0)
     chosen = table["chosen"].to_numpy().argmax()
     ax.axvspan(chosen - 0.3, chosen + 0.3, color="0.9", zorder=0)
     if table["bins"].is_unique:

@@ -6,11 +6,21 @@ from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.pyplot as plt
 import numpy as np
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"]
-_LINE, _AXIS, _NAME = 38, 28, 12  # characters: in a title, along an axis, and in a tick's line
+# The characters that fit in a figure one journal column (3.5 inches) wide.
+_LINE = 38  # in a title
+_AXIS = 28  # along an axis
+_NAME = 12  # in one line of a tick's label
+MOST_TICKS = 60  # named ticks on an axis that grows with their number
+
+
+def axes_or_new(ax: Any, width: float, height: float) -> Any:
+    """The user's axes, or else those of a new figure of this size in inches."""
+    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
 
 
 def palette(n: int) -> list[Any]:
@@ -21,15 +31,17 @@ def palette(n: int) -> list[Any]:
 
 
 def name_of(population: Hashable) -> str:
+    """A population's label: its name, or "population 0" if it has only a number."""
     return f"population {population}" if isinstance(population, Integral) else str(population)
 
 
 def set_title(ax: Any, title: str) -> None:
-    """In lines that fit a figure one journal column (3.5 inches) wide."""
+    """Set a wrapped title, in which a dollar sign is only text."""
     ax.set_title(wrapped(title), fontsize="medium", parse_math=False)
 
 
 def wrapped(text: str) -> str:
+    """The text in lines that fit as a title."""
     return "\n".join(fill(line, _LINE) for line in text.splitlines())
 
 
@@ -46,6 +58,7 @@ def set_names(ax: Any, places: Sequence[int], names: Sequence[object]) -> None:
 
 
 def set_ylabel(ax: Any, label: str) -> None:
+    """Set a wrapped label, in which a dollar sign is only text."""
     ax.set_ylabel(fill(label, _AXIS), parse_math=False)
 
 

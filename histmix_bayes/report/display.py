@@ -7,8 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.reading.columns import listed
 from histmix_bayes.report.verdict import verdict
+from histmix_bayes.results.finding import MOST_LISTED
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.tables.accuracy import accuracy
@@ -16,9 +19,7 @@ from histmix_bayes.tables.effects import effects
 from histmix_bayes.tables.estimates import captioned
 from histmix_bayes.tables.shares import difference, summary
 
-_MOST_NAMES = 8
 _MOST_ROWS = 40
-_FIXED = 2e-6  # the most that a fixed value varies
 
 
 def report(fit: Record, prob: float = 0.95) -> str:
@@ -55,8 +56,8 @@ def as_html(fit: Record) -> str:
         parts += [paragraph([title or caption]), table.to_html(border=0, **_numbers(table))]
     parts.append(paragraph(verdict(fit)))
     if fit.repair is not None:
-        listed = fit.repair.candidates.to_html(border=0, float_format="{:.3g}".format)
-        parts.append(f"<details><summary>Each candidate's shares</summary>{listed}</details>")
+        models = fit.repair.candidates.to_html(border=0, float_format="{:.3g}".format)
+        parts.append(f"<details><summary>The shares under each model</summary>{models}</details>")
     # These classes keep MathJax off the dollar signs in users' names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -77,7 +78,8 @@ def _tables(fit: Record, prob: float) -> dict[str, pd.DataFrame]:
 
 def _numbers(table: pd.DataFrame) -> dict[str, Any]:
     """Three decimals, or as many as show two digits of the smallest standard deviation."""
-    spreads = table["sd"][(table["sd"] > _FIXED) | (table["sd"].max() < 100 * _FIXED)]
+    fixed = 1 / math.sqrt(FIXED_CONCENTRATION)  # above the sd of any value that the user fixed
+    spreads = table["sd"][(table["sd"] > fixed) | (table["sd"].max() < 100 * fixed)]
     decimals = max(3, 1 - math.floor(math.log10(max(spreads.min(), 1e-9))))
     diagnostics = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
     return {
@@ -91,25 +93,27 @@ def describe(setup: Setup) -> list[str]:
     """What was fitted, a sentence a line."""
     partition = setup.partition
     samples = f" in {len(setup.samples):,} samples" if setup.samples else ""
-    whose = f"{setup.n_individuals:,} individuals"
+    among = counted(setup.n_in_shares, "individual")
     if setup.labels_in_shares:
-        whose = f"all {whose}"
+        among = f"all {among}"
     elif setup.n_labelled:
-        whose = f"the {setup.n_individuals - setup.n_labelled:,} unlabelled individuals"
-    columns = f"{len(setup.categories):,} column{'s' * (len(setup.categories) > 1)}"
+        among = f"the {counted(setup.n_in_shares, 'unlabelled individual')}"
+    columns = counted(len(setup.categories), "column")
     lines = [
-        f"Shares of {len(setup.populations)} populations among {whose}{samples}, from {columns}",
+        f"Shares of {len(setup.populations)} populations among {among}{samples}, from {columns}",
         f"Bins used: {bins_used(partition)}.",
     ]
     tied = defaultdict(list)
     for name, histogram in zip(partition.names, partition.histogram_of, strict=True):
         tied[histogram].append(str(name))
-    if groups := [_listed(names) for names in tied.values() if len(names) > 1]:
-        lines.append(f"Tied to one distribution: {_listed(groups, '; ')}.")
+    if groups := [listed(names, MOST_LISTED) for names in tied.values() if len(names) > 1]:
+        lines.append(
+            f"Tied to one distribution: {listed([f'({g})' for g in groups], MOST_LISTED)}."
+        )
     if setup.labels_in_shares:
         lines.append(f"The population of {setup.n_labelled:,} of them was given.")
     elif setup.n_labelled:
-        lines.append(f"Another {setup.n_labelled:,} are labelled, and count in no share.")
+        lines.append(f"Another {setup.n_labelled:,} are labelled: they are not part of the shares.")
     if setup.covariates is not None:
         lines.append(
             f"The shares are averaged over the rows' covariates: {setup.covariates.formula}."
@@ -123,18 +127,19 @@ def describe(setup: Setup) -> list[str]:
         )
     if setup.dropped:
         reasons = [f"{name} ({why.partition(';')[0]})" for name, why in setup.dropped.items()]
-        lines.append(f"Left out: {_listed(reasons)}.")
+        lines.append(f"Left out: {listed(reasons, MOST_LISTED)}.")
     return lines
 
 
 def bins_used(partition: Partition) -> str:
+    """Each column's number of bins; or of many columns, how many have each number."""
     n_bins = partition.n_bins
-    if len(n_bins) <= _MOST_NAMES:
+    if len(n_bins) <= MOST_LISTED:
         return ", ".join(f"{name} ({n})" for name, n in n_bins.items())
     sizes = Counter(n_bins.values()).most_common()
-    return _listed([f"{n} in {times:,} column{'s' * (times > 1)}" for n, times in sizes])
+    return listed([f"{n} in {counted(times, 'column')}" for n, times in sizes], MOST_LISTED)
 
 
-def _listed(items: list[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _MOST_NAMES:,} more" if len(items) > _MOST_NAMES else ""
-    return separator.join(items[:_MOST_NAMES]) + more
+def counted(n: int, noun: str) -> str:
+    """Such as "1 column" or "1,200 columns"."""
+    return f"{n:,} {noun}{'s' * (n != 1)}"

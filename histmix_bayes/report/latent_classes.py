@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from histmix_bayes.checks.direct_effects import DirectEffects
 from histmix_bayes.checks.shifts import Shifts
-from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.columns import abridged, listed
+from histmix_bayes.results.finding import MOST_LISTED
 from histmix_bayes.results.record import Record
 
-_PAIRS_SHOWN = 5
 _FORMATS = {
     "loglik": "log-likelihood {:,.1f}",
     "n_parameters": "{:,.0f} parameters",
@@ -30,17 +30,16 @@ def latent_class_report(fit: Record) -> Iterator[str]:
         yield "No local dependence between items was found."
     else:
         pairs = [f"{a} and {b} ({x:.1f})" for a, b, x in check.table.itertuples(index=False)]
-        more = f"; and {len(pairs) - _PAIRS_SHOWN:,} more" * (len(pairs) > _PAIRS_SHOWN)
         yield (
-            "Locally dependent items, by their bivariate residuals (1 is the most by chance): "
-            f"{'; '.join(pairs[:_PAIRS_SHOWN])}{more}."
+            "Locally dependent items, with their bivariate residuals (chance alone gives at most "
+            f"1): {listed(pairs, MOST_LISTED)}."
         )
     if (shifts := fit.finding(Shifts)) and not shifts.ok:
         items = list(dict.fromkeys(shifts.table["column"]))
         yield f"Measurement invariance between the samples fails for {abridged(items)}."
     if direct := fit.finding(DirectEffects):
-        pairs = [f"{each.covariate} on {each.column}" for each in direct.effects[:_PAIRS_SHOWN]]
-        yield f"Direct effects of covariates on items were found: {'; '.join(pairs)}."
+        pairs = [f"{each.covariate} on {each.column}" for each in direct.effects]
+        yield f"Direct effects of covariates on items were found: {listed(pairs, MOST_LISTED)}."
     yield (
         f"The intervals are for the best-fitting model of {len(fit.setup.populations)} classes, "
         "and allow for its misfit."

@@ -9,13 +9,12 @@ import numpy as np
 
 from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.fisher.shrinkage import wideness
-from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.chain import LIGHT_THINNING
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.reading.columns import listed
 from histmix_bayes.reference.subsample import is_poststratified
-from histmix_bayes.report.display import bins_used
+from histmix_bayes.report.display import bins_used, counted
 from histmix_bayes.report.verdict import undetermined
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.projection import Projection
@@ -44,7 +43,7 @@ def methods(fit: Record, corrected: bool) -> str:
     It names no population, since they can be renamed.
     """
     assert fit.definition is not None
-    parts = [*(part(fit) for part in (_model, _bins, _priors, _sampling))]
+    parts = [_model(fit), _bins(fit), _priors(fit), _sampling(fit)]
     parts += [_intervals(fit, corrected), _checks(fit), _range(fit)]
     software = (
         f"The analysis used histmix_bayes {version('histmix_bayes')} and PyMC {version('pymc')}."
@@ -56,12 +55,12 @@ def methods(fit: Record, corrected: bool) -> str:
 
 def _model(fit: Record) -> Iterator[str]:
     setup, k = fit.setup, len(fit.setup.populations)
-    what = "populations" if fit.fit_statistics is None else "latent classes"
+    what = "latent classes" if fit.is_descriptive else "populations"
     samples = f" in {len(setup.samples):,} samples" * bool(setup.samples)
-    n = setup.n_individuals - setup.n_labelled * (not setup.labels_in_shares)
+    n = setup.n_in_shares
     yield (
         f"We estimated the shares of {k} {what} among {n:,} individuals{samples}, from "
-        f"{_counted(len(setup.categories), 'variable')} ({listed(list(setup.categories))}), with "
+        f"{counted(len(setup.categories), 'variable')} ({listed(list(setup.categories))}), with "
         "a Bayesian mixture of histograms (Gassiat, Rousseau and Vernet 2018)."
     )
     if emissions := setup.emission_model.description.model:
@@ -71,18 +70,21 @@ def _model(fit: Record) -> Iterator[str]:
     if len(setup.partition.layout.levels) < len(setup.partition.coordinates):
         yield "Variables that were declared tied shared one histogram within a population."
     if setup.samples:
-        yield "The samples had their own shares and common histograms."
+        yield "The samples had separate shares and common histograms."
     if setup.labels_in_shares:
         yield (
             f"The population of {setup.n_labelled:,} of the individuals was known, and they were "
             "taken to have been picked at random or because of their recorded values."
         )
     elif setup.n_labelled:
-        yield f"Another {setup.n_labelled:,} individuals of known population counted in no share."
+        yield (
+            f"Another {setup.n_labelled:,} individuals of known population informed the "
+            "histograms, but not the shares."
+        )
     yield setup.label_model.description.model
     if setup.n_incomplete:
         yield (
-            f"Missing values, in {_counted(setup.n_incomplete, 'individual')}, were taken to be "
+            f"Missing values, in {counted(setup.n_incomplete, 'individual')}, were taken to be "
             "missing at random."
         )
 
@@ -95,12 +97,12 @@ def _bins(fit: Record) -> Iterator[str]:
             f"rows and cut into {max(partition.layout.levels)} bins."
         )
         return
-    first = fit.margins or partition
-    if not first.is_cut:
-        yield "Each variable kept its own levels."
+    original = fit.original_partition
+    if not original.is_cut:
+        yield "Each variable kept its observed levels."
     elif selection is None:
-        how = "as selected beforehand" if first.chosen else "without cross-validation"
-        yield f"Measurements were cut into {first.description}, {how}."
+        how = "as selected beforehand" if original.chosen else "without cross-validation"
+        yield f"Measurements were cut into {original.description}, {how}."
     else:
         sizes = listed(selection._scores["bins"].tolist())
         yield f"Measurements were cut into {selection.best.description}."
@@ -136,7 +138,7 @@ def _priors(fit: Record) -> Iterator[str]:
     shares, bins = prior[:n_samples], prior[n_samples:]
     whose = "shares" if setup.covariates is None else "baseline shares"
     if np.ptp(shares, axis=0).any():
-        yield f"Each sample's {whose} had a Dirichlet prior that we stated."
+        yield f"Each sample's {whose} had a separate Dirichlet prior."
     else:
         yield f"The prior of the {whose} was {_dirichlet(shares[0])}."
     yield from (part.description.prior for part in fit.definition.parts)
@@ -145,9 +147,8 @@ def _priors(fit: Record) -> Iterator[str]:
             "The posterior was restricted to one naming of the populations, which the tests' "
             "positive results decided."
         )
-    user_prior = (
-        np.zeros(bins.shape, bool) if setup.user_prior is None else setup.user_prior[n_samples:] > 0
-    )
+    given = np.zeros(prior.shape) if setup.user_prior is None else setup.user_prior
+    user_prior = given[n_samples:] > 0
     if user_prior.any():
         ends = setup.layout.row_bounds - n_samples
         priors = [
@@ -159,27 +160,25 @@ def _priors(fit: Record) -> Iterator[str]:
     if user_prior.all():
         return
     each = f"Each {'other ' * bool(user_prior.any())}histogram"
-    own, default = (
-        bins[~user_prior],
-        Prior().concentrations(cells, bins.shape[1])[n_samples:][~user_prior],
-    )
-    if np.allclose(own, default):
+    rest = bins[~user_prior]
+    default = Prior().concentrations(cells, bins.shape[1])[n_samples:][~user_prior]
+    if np.allclose(rest, default):
         yield (
             f"{each} of L bins had a Dirichlet(0.75 L p) prior, where p is the variable's overall "
             "bin frequencies."
         )
-    elif np.allclose(own, own[0]):
-        yield f"{each} had a symmetric Dirichlet({own[0]:.3g}) prior."
+    elif np.allclose(rest, rest[0]):
+        yield f"{each} had a symmetric Dirichlet({rest[0]:.3g}) prior."
     else:
         learned = ", learned from the data by a hierarchical model" * bool(wideness(cells))
         yield (
-            f"{each} had a Dirichlet prior, with concentrations from {own.min():.2g} to "
-            f"{own.max():.2g} a bin{learned}."
+            f"{each} had a Dirichlet prior, with concentrations from {rest.min():.2g} to "
+            f"{rest.max():.2g} a bin{learned}."
         )
 
 
 def _sampling(fit: Record) -> Iterator[str]:
-    posterior, (ess, r_hat) = fit.idata["posterior"], fit.convergence
+    posterior, convergence = fit.idata["posterior"], fit.convergence_by_sample
     stats: Any = fit.idata.children.get("sample_stats", ())
     thinning = int(posterior.attrs.get("thinning", 1))
     parts = fit.setup.label_model, fit.setup.emission_model
@@ -195,21 +194,20 @@ def _sampling(fit: Record) -> Iterator[str]:
     else:
         how = " by the No-U-Turn sampler," if "tree_depth" in stats else ""
     yield (
-        f"The posterior was sampled{how} in {_counted(posterior.sizes['chain'], 'chain')} of "
+        f"The posterior was sampled{how} in {counted(posterior.sizes['chain'], 'chain')} of "
         f"{posterior.sizes['draw']:,} draws{f' thinned by {thinning}' * (thinning > 1)}, which "
         "were relabelled to one order of the populations."
     )
-    ess, r_hat = (values[: len(fit.setup.sizes)] for values in (ess, r_hat))
-    short = "" if Convergence(ess, r_hat).ok else ", which falls short of convergence"
+    short = "" if convergence.ok else ", which falls short of convergence"
     yield (
-        f"The shares had at least {ess.min():,.0f} effective draws and R-hat at most "
-        f"{r_hat.max():.3f} (Vehtari et al. 2021){short}."
+        f"The shares had at least {convergence.ess.min():,.0f} effective draws and R-hat at most "
+        f"{convergence.r_hat.max():.3f} (Vehtari et al. 2021){short}."
     )
 
 
 def _intervals(fit: Record, corrected: bool) -> Iterator[str]:
     setup = fit.setup
-    if np.array_equal(fit.kinds["corrected"].shares, fit.kinds["posterior"].shares):
+    if not fit.is_corrected:
         yield "Credible intervals are equal-tailed, and those of the exact posterior."
         return
     assert fit.definition is not None
@@ -254,7 +252,7 @@ def _checks(fit: Record) -> Iterator[str]:
         yield "Independence could not be checked with so few variables and levels."
     for finding in fit.findings.values():
         yield from finding.methods(fit)
-    if fit.fit_statistics is not None:
+    if fit.is_descriptive:
         yield "The estimand is the best-fitting model's shares, whether or not that model is true."
     if any(undetermined(fit)):
         yield "The data did not determine the shares well."
@@ -267,8 +265,8 @@ def _range(fit: Record) -> Iterator[str]:
     others = list(zip(repair.names, repair.weights, strict=True))[1:]
     if models := [f"{name} (weight {weight:.2f})" for name, weight in others if weight >= 0]:
         yield (
-            "They average the fitted model with larger models, and are extended to enclose its "
-            f"own interval. Those models were: {'; '.join(models)}."
+            "They average the fitted model with alternative models, and are extended to enclose "
+            f"its credible interval. The alternatives were: {'; '.join(models)}."
         )
     if Departure.RANDOM_EFFECT in repair.departures:
         yield (
@@ -294,7 +292,3 @@ def _dirichlet(concentrations: Floats) -> str:
         values = (concentrations / concentrations.sum()).round(6)
         return f"fixed at ({', '.join(f'{p:.3g}' for p in values)})"
     return f"Dirichlet({', '.join(f'{a:.3g}' for a in concentrations)})"
-
-
-def _counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

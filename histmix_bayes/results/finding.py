@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+MOST_LISTED = 8  # names or findings in one message; the rest are counted
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding:
@@ -14,13 +16,13 @@ class Finding:
     """
 
     kind: ClassVar[str]  # its key in `Record.findings` and in a saved file
-    # Whether it doubts only that the fitted populations are the real ones. Latent classes are a
-    # description and claim no more, so they have no note of such a finding.
+    # Whether it is a sign that the model is wrong. `latent_classes` does not assume that the model
+    # is right, so it gives no warning of such a finding.
     is_misspecification: ClassVar[bool] = True
 
     @classmethod
     def check(cls, evidence: Any) -> Self | None:
-        """Makes the check on an `Evidence`. None if it does not apply, or has nothing to keep."""
+        """Make the check on an `Evidence`. None if it does not apply, or has nothing to keep."""
         return None
 
     def notes(self, fit: Any) -> Iterator[str]:

@@ -22,6 +22,6 @@ class Gaussian:
     def of(cls, model: Model, states: Floats, setup: Setup) -> "Gaussian":
         """At the maximum of the likelihood near (m, rows, k) posterior draws."""
         shares, cov = model.label_model.gaussian(model, states)
-        parts = setup.with_overall(np.eye(len(shares)))
-        halves = np.tensordot(parts, cov.reshape(shares.shape * 2), 1)
-        return cls(parts @ shares, np.einsum("tjsl,ts->tjl", halves, parts))
+        weights = setup.with_overall(np.eye(len(shares)))
+        cross = np.tensordot(weights, cov.reshape(shares.shape * 2), 1)
+        return cls(weights @ shares, np.einsum("tjsl,ts->tjl", cross, weights))

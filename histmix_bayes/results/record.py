@@ -77,6 +77,11 @@ class Record:
         """Whether the shares are by definition the best-fitting model's: `latent_classes`."""
         return self.fit_statistics is not None
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether the corrected draws of the shares differ from the exact ones."""
+        return not np.array_equal(self.kinds["corrected"].shares, self.kinds["posterior"].shares)
+
     def resolve_kind(self, kind: Kind | None) -> Kind:
         """The kind that is given when this one is asked for: "corrected" if there is no range."""
         return computed_kind(kind, self.kinds)

@@ -80,6 +80,11 @@ class Setup:
         return score_of(self.partition) is not None
 
     @property
+    def n_in_shares(self) -> int:
+        """How many individuals the shares are among."""
+        return self.n_individuals - (0 if self.labels_in_shares else self.n_labelled)
+
+    @property
     def layout(self) -> Layout:
         """Which row of a state is which."""
         return replace(self.partition.layout, n_samples=len(self.sizes))

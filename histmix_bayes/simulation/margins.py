@@ -8,10 +8,11 @@ import numpy as np
 from histmix_bayes.kernels.layout import Floats
 
 _FEW_VALUES = 5  # a column with no more values than this keeps them, as it does in a fit
-_NEGLIGIBLE = 1e-9
+NEGLIGIBLE = 1e-9  # a probability that rounding could explain
 
 
 def draw(distribution: Any, size: int, rng: np.random.Generator) -> Floats:
+    """(size,) independent values."""
     if hasattr(distribution, "rvs"):
         return distribution.rvs(size=size, random_state=rng)
     return distribution.sample(size, rng=rng)
@@ -37,13 +38,13 @@ def quantile_edges(distributions: Sequence[Any], weights: Floats, n_bins: int) -
         middle = (low + high) / 2
         short = weights @ [each.cdf(middle) for each in distributions] < targets
         low, high = np.where(short, middle, low), np.where(short, high, middle)
-    # Step just past each quantile, so that a value with mass of its own closes the lower bin.
+    # Step just past each quantile, so that a value with a point mass closes the lower bin.
     return np.r_[-np.inf, np.unique(np.nextafter(high, np.inf)), np.inf]
 
 
 def _atoms(distributions: Sequence[Any], limit: int) -> Floats | None:
     """The values of a column that takes at most `limit` of them."""
-    grid = np.linspace(_NEGLIGIBLE, 1 - _NEGLIGIBLE, 1000)
+    grid = np.linspace(NEGLIGIBLE, 1 - NEGLIGIBLE, 1000)
     values = np.unique([_quantile(each, grid) for each in distributions])
     return values if len(values) <= limit else None
 

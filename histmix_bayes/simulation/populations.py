@@ -81,30 +81,55 @@ class Populations:
         return len(self.weights)
 
     def sample(self, n: int, random_seed: Seed = None) -> pd.DataFrame:
-        """Draw n rows, as an (n, d) frame."""
+        """Draw n rows.
+
+        Parameters
+        ----------
+        n : int
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.DataFrame, shape (n, d)
+        """
         return self.sample_with_labels(n, random_seed)[0]
 
     def sample_with_labels(
         self, n: int, random_seed: Seed = None
     ) -> tuple[pd.DataFrame, NDArray[np.int64]]:
-        """The rows that `sample` draws, and the population (n,) of each."""
+        """Draw the same rows as `sample`, with the population of each.
+
+        Parameters
+        ----------
+        n : int
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        data : pandas.DataFrame, shape (n, d)
+        labels : ndarray, shape (n,)
+        """
         rng = np.random.default_rng(random_seed)
         labels = rng.choice(self.k, size=n, p=self.weights)
         values = np.empty((n, len(self.columns)), order="F")
         for j, row in enumerate(self.distributions):
-            members = np.flatnonzero(labels == j)
-            for c, distribution in enumerate(row if len(members) else ()):
-                values[members, c] = margins.draw(distribution, len(members), rng)
+            rows = np.flatnonzero(labels == j)
+            for c, distribution in enumerate(row if len(rows) else ()):
+                values[rows, c] = margins.draw(distribution, len(rows), rng)
         return pd.DataFrame(values, columns=list(self.columns), copy=False), labels
 
     def edges(self, bins: Bins = 8) -> dict[str, Floats]:
-        """Each column's edges, both ends included.
+        """Give each column's bin edges, with both ends.
 
         Parameters
         ----------
         bins : int, sequence of float, or mapping from column to either
             A number of equal-probability bins, or edges as in `numpy.histogram`. Given a number,
             a column with few values keeps them.
+
+        Returns
+        -------
+        dict from column to ndarray
         """
         if isinstance(bins, Mapping) and set(bins) != set(self.columns):
             raise ValueError(f"bins must name the columns {self.columns}, not {tuple(bins)}.")
@@ -114,13 +139,24 @@ class Populations:
         }
 
     def bin_probabilities(self, bins: Bins = 8) -> Floats:
-        """The exact histograms ω, as (k, d, bins), padded with zeros. See `edges` for `bins`."""
+        """Give the exact histograms ω.
+
+        Parameters
+        ----------
+        bins : int, sequence or mapping
+            As in `edges`.
+
+        Returns
+        -------
+        ndarray, shape (k, d, bins)
+            Padded with zeros.
+        """
         edges = self.edges(bins)
         omega = np.zeros((self.k, len(edges), max(map(len, edges.values())) - 1))
         for j, row in enumerate(self.distributions):
             for c, (name, cuts) in enumerate(edges.items()):
                 omega[j, c, : len(cuts) - 1] = margins.bin_probabilities(row[c], cuts)
-                if (outside := 1 - omega[j, c].sum()) > 1e-9:
+                if (outside := 1 - omega[j, c].sum()) > margins.NEGLIGIBLE:
                     raise ValueError(
                         f"The edges of column {name!r} leave out {outside:.2g} of population {j}; "
                         "the outer ones may be infinite."
@@ -128,9 +164,18 @@ class Populations:
         return omega / omega.sum(axis=2, keepdims=True)
 
     def efficient_information(self, bins: Bins = 8, tied: bool = False) -> Floats:
-        """J̃ for one row and the first k − 1 shares, (k − 1, k − 1).
+        """Give J̃, the efficient information of one row about the first k − 1 shares.
 
-        `tied` makes the analysis use that all columns share one distribution in a population.
+        Parameters
+        ----------
+        bins : int, sequence or mapping
+            As in `edges`.
+        tied : bool
+            Whether the analysis uses that all columns have one distribution in a population.
+
+        Returns
+        -------
+        ndarray, shape (k − 1, k − 1)
         """
         omega = self.bin_probabilities(bins)
         if tied and not np.allclose(omega, omega[:, :1]):
@@ -138,7 +183,19 @@ class Populations:
         return efficient_information(self.weights, omega, tied=tied)
 
     def standard_errors(self, n: int, bins: Bins = 8, tied: bool = False) -> Floats:
-        """The large-sample standard error (k,) of each share, estimated from n rows."""
+        """Give the large-sample standard error of each share, from the covariance J̃⁻¹ / n.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        bins, tied : optional
+            As in `efficient_information`.
+
+        Returns
+        -------
+        ndarray, shape (k,)
+        """
         information = self.efficient_information(bins, tied)
         if np.linalg.eigvalsh(information).min() < 1e-7:
             raise ValueError("These bins do not identify the shares: J̃ is singular.")
@@ -148,9 +205,26 @@ class Populations:
     def sample_size(
         self, margin: float, bins: Bins = 8, prob: float = 0.95, tied: bool = False
     ) -> int:
-        """The rows needed for each share's `prob` interval to be at most ± `margin`.
+        """Give the number of rows at which every share's interval is at most ± `margin`.
 
-        This is the large-sample answer; below about a thousand rows, check it by simulation.
+        Parameters
+        ----------
+        margin : float
+        bins : int, sequence or mapping
+            As in `edges`.
+        prob : float
+            The intervals' level.
+        tied : bool
+            As in `efficient_information`.
+
+        Returns
+        -------
+        int
+
+        Notes
+        -----
+        It is (z σ / margin)², where z is the normal quantile and σ the largest standard error from
+        one row. This is the large-sample answer; below a thousand rows, check it by simulation.
         """
         if not (0 < margin < 1 and 0 < prob < 1):
             raise ValueError(f"margin and prob must lie between 0 and 1, not {margin} and {prob}.")

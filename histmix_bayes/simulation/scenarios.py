@@ -8,7 +8,22 @@ from histmix_bayes.simulation.populations import Populations
 
 
 def paper_simulation(number: int) -> Populations:
-    """Simulation 1, 2 or 3 of the paper's Table 1. The first population is the smaller."""
+    """Give the populations of a simulation in the paper's Table 1.
+
+    Parameters
+    ----------
+    number : {1, 2, 3}
+
+    Returns
+    -------
+    Populations
+        Two, with three columns on [0, 1]. The first population is the smaller.
+
+    Examples
+    --------
+    >>> hb.simulation.paper_simulation(1)
+    Populations(weights=[0.3, 0.7], columns=('x0', 'x1', 'x2'))
+    """
     from scipy import stats
 
     def truncated_normal(mean: float, sd: float) -> Any:
@@ -27,9 +42,22 @@ def paper_simulation(number: int) -> Populations:
 
 
 def cosine_populations(shift: float) -> Populations:
-    """Section 4.2: the density 1 + cos(2π(y + shift)), with weight 0.7, and the uniform.
+    """Give the populations of the paper's Section 4.2: a cosine density, and the uniform.
 
-    At ``shift=0.5`` both put half of their mass on each side of ½, so two bins see no mixture.
+    Parameters
+    ----------
+    shift : float
+        The first population, with share 0.7, has the density 1 + cos(2π(y + shift)) on [0, 1].
+        At 0.5 both put half of their mass on each side of ½, so two bins see no mixture.
+
+    Returns
+    -------
+    Populations
+
+    Examples
+    --------
+    >>> hb.simulation.cosine_populations(0.5).bin_probabilities(2)[:, 0].round(2).tolist()
+    [[0.5, 0.5], [0.5, 0.5]]
     """
     from scipy import stats
 

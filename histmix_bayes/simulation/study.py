@@ -30,6 +30,12 @@ def repeat[Result](
     -------
     list
         What `study` returned, in the order of the replications.
+
+    Examples
+    --------
+    >>> truth = hb.simulation.paper_simulation(1)
+    >>> hb.simulation.repeat(lambda rng: len(truth.sample(50, rng)), 3)
+    [50, 50, 50]
     """
     from joblib import Parallel, delayed
 
