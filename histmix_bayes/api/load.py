@@ -27,7 +27,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
     Examples
     --------
-    >>> fit.save("fit.nc")  # doctest: +SKIP
-    >>> hb.load("fit.nc").summary()  # doctest: +SKIP
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.fit(data, k=2, bins=4).save("fit.nc")
+    >>> hb.load("fit.nc").populations
+    (0, 1)
     """
     return result_of(netcdf.read(path))

@@ -186,7 +186,7 @@ def _informative_columns(fit: Record) -> Iterator[str]:
 def _what_the_range_is(fit: Record) -> Iterator[str]:
     """What the range allows for, and how often such ranges held the truth on real data."""
     repair = fit.repair
-    if repair is not None and repair.reselected:
+    if repair is not None and repair.replaced:
         yield f"The estimate, and fit.model, come from this model: {repair.leading}."
     yield "Each interval is a sensitivity range, not a credible interval."
     if repair is None or repair.weights is None:  # saved by a version that made it otherwise

@@ -35,8 +35,10 @@ class Populations:
 
     Examples
     --------
-    >>> truth = Populations([0.3, 0.7], [[stats.norm(0)] * 3, [stats.norm(2)] * 3])
-    >>> data = truth.sample(truth.sample_size(margin=0.02), random_seed=0)
+    >>> from scipy import stats
+    >>> truth = hb.simulation.Populations([0.3, 0.7], [[stats.norm(0)] * 3, [stats.norm(2)] * 3])
+    >>> truth.sample(100, random_seed=0).shape, round(truth.sample_size(margin=0.02), -3)
+    ((100, 3), 2000)
     """
 
     weights: Floats

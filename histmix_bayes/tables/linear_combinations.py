@@ -33,9 +33,9 @@ class LinearCombinations:
     Examples
     --------
     >>> data = hb.simulation.paper_simulation(1).sample(500, random_seed=0)
-    >>> data["x3"] = data["x0"] + np.random.default_rng(0).normal(0, 0.05, 500)
-    >>> hb.fit(data, k=2).linear_combinations().loadings.index.name  # doctest: +SKIP
-    'column'
+    >>> data += np.random.default_rng(1).normal(0, 0.1, (500, 1))  # an error common to all columns
+    >>> hb.fit(data, k=2).linear_combinations().loadings.index.tolist()
+    ['x0', 'x1', 'x2']
     """
 
     loadings: pd.DataFrame

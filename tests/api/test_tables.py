@@ -1,5 +1,7 @@
 """What a fit's tables and checks say of themselves."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +19,16 @@ def compared(normals):
     frame, labels = normals(600)
     frame = frame.assign(arm=["a", "b"] * 300, age=np.arange(600) % 7, y=labels + frame.index % 3)
     return frame, hb.compare(frame, 2, by="arm", columns=list(frame)[:4], covariates="age", **QUICK)
+
+
+def test_a_table_is_a_method_that_can_be_sent_to_another_process(compared):
+    fit = compared[1]
+    # A method is pickled by its function's name.
+    methods = {name: m for cls in (hb.Fit, hb.Comparison) for name, m in vars(cls).items()}
+    for name, method in methods.items():
+        if callable(method) and not name.startswith("_"):
+            assert method.__name__ == name and method.__doc__
+    assert pickle.loads(pickle.dumps(fit.summary))().equals(fit.summary())
 
 
 def test_a_range_that_was_not_computed_is_headed_by_the_kind_that_is_given(compared):
@@ -49,8 +61,9 @@ def test_a_comparisons_summary_has_each_samples_convergence(compared):
 
 def test_criteria_are_given_only_on_bins_that_other_fits_share(normals):
     frame = normals(400)[0]
-    with pytest.warns(hb.FitWarning, match="select_k"):
+    with pytest.warns(hb.FitWarning, match="select_k") as caught:
         found = hb.fit(frame, 2, **QUICK).criteria()
+    assert {w.filename for w in caught if w.category is hb.FitWarning} == {__file__}
     assert found[["loglik", "aic", "bic"]].isna().all() and "select_k" in repr(found)
     selection = hb.select_k(frame, [2], random_seed=0, progressbar=False)
     found = hb.fit(frame, 2, selection.partition, **QUICK).criteria()
