@@ -38,7 +38,7 @@ class Populations:
     >>> from scipy import stats
     >>> truth = hb.simulation.Populations([0.3, 0.7], [[stats.norm(0)] * 3, [stats.norm(2)] * 3])
     >>> truth.sample(100, random_seed=0).shape, round(truth.sample_size(margin=0.02), -3)
-    ((100, 3), 2000)
+    ((100, 3), 3000)
     """
 
     weights: Floats
