@@ -1,4 +1,4 @@
-"""`build_model` and `bin_data`: for people who sample the PyMC model, or write their own."""
+"""`build_model` and `bin_data`: for people who sample the PyMC model, or write another."""
 
 from dataclasses import dataclass, replace
 from typing import Any

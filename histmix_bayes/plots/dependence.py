@@ -55,6 +55,6 @@ def plot_candidates(shares: pd.DataFrame, leading: str, ranges: Floats, ax: Any 
         size="small",
     )
     ax.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel="share (filled: estimate)")
-    set_title(ax, "The shares under each model, and the 95% range")
+    set_title(ax, "Each model's shares, and 95% range")
     outer_legend(ax)
     return ax

@@ -8,7 +8,7 @@ from histmix_bayes.plots.style import axes_or_new, outer_legend, palette, set_ti
 
 
 def plot_k_selection(table: pd.DataFrame, rank_bound: int, ax: Any = None) -> Any:
-    """Both criteria in log-likelihood units, each as its distance from its own best."""
+    """Both criteria in log-likelihood units, each as its distance from its best value."""
     ax = axes_or_new(ax, 5, 4)
     table = table.assign(
         heldout=table["heldout"] - table["heldout"].max(),

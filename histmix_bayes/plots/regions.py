@@ -178,7 +178,7 @@ def _simplex(ax: Any, regions: Sequence[Region], names: list[str], truth: Floats
 def _stretched_simplex(
     ax: Any, regions: Sequence[Region], names: list[str], truth: Floats | None
 ) -> None:
-    """The two most precise shares, each on its own scale. A rare one's ellipse is else a line."""
+    """The two most precise shares, on separate scales, or a rare one's ellipse is a line."""
     pair = np.argsort(np.diag(regions[0].cov))[1::-1]
     _ellipses(ax, regions, np.eye(3)[:, pair], truth)
     limits = _limits(regions, truth, 1.15)

@@ -72,7 +72,7 @@ def _tables(fit: Record, prob: float) -> dict[str, pd.DataFrame]:
         tables[f"Log-odds against population {baseline}:"] = effects(fit, prob)
     if len(setup.samples) == 2:
         before, after = setup.samples
-        tables[f"{after} less {before}:"] = difference(fit, after, before, prob)
+        tables[f"Shares in {after} minus those in {before}:"] = difference(fit, after, before, prob)
     return tables
 
 

@@ -165,7 +165,7 @@ def _checked(fit: Record, doubted: bool) -> Iterator[str]:
     if (shifts := fit.finding(Shifts)) is not None and shifts.ok:
         where = "the labelled rows and the rest" if shifts.reference else "all samples"
         if shifts.is_testable(fit.setup):
-            yield f"The populations look the same in {where}."
+            yield repr(shifts)
         else:
             yield f"Whether the populations are the same in {where} could not be checked."
 

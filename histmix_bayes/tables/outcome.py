@@ -74,7 +74,7 @@ class Outcome:
     def difference(
         self, population: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
     ) -> pd.DataFrame:
-        """Tabulate the outcome in `population` less that in `baseline`.
+        """Tabulate the outcome in `population` minus that in `baseline`.
 
         Parameters
         ----------

@@ -82,7 +82,7 @@ def draws(fit: Record, kind: Kind | None = None) -> Floats:
 def difference(
     fit: Record, sample: Hashable, baseline: Hashable, prob: float = 0.95, kind: Kind | None = None
 ) -> pd.DataFrame:
-    """Tabulate the shares in `sample` less those in `baseline`.
+    """Tabulate the shares in `sample` minus those in `baseline`.
 
     Parameters
     ----------
@@ -135,7 +135,7 @@ def plot(
         table, label = summary(fit, prob, kind), "share"
     else:
         table = pd.concat([difference(fit, name, baseline, prob, kind) for name in names])
-        label = f"share, less that in {baseline}"
+        label = f"share, minus that in {baseline}"
     title = f"{100 * prob:g}% {fit.resolve_kind(kind)} intervals"
     values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(names), -1, 3)
     return plot_samples(names, fit.setup.populations, values, label, title, ax)

@@ -192,7 +192,7 @@ def test_one_frame_with_by_and_labels_gives_what_a_mapping_does():
     both = hb.compare(long, 2, by="well", **options)
     pd.testing.assert_frame_equal(both.summary(), hb.compare(frames, 2, **options).summary())
     assert holds(both.summary(0.9999).xs("x", level="population"), [0.2, 0.6])
-    assert "&lt;B2&gt; less A1" in both._repr_html_() and "2 samples" in repr(both)
+    assert "&lt;B2&gt; minus those in A1" in both._repr_html_() and "2 samples" in repr(both)
     own = both.predict_proba(frames["<B2>"], sample="<B2>").to_numpy()
     np.testing.assert_allclose(both.predict_proba(long).tail(500), own)
     renamed = both.rename({"x": "rare"})
