@@ -18,8 +18,10 @@ import histmix_bayes as hb
 from benchmarks.coverage.cases import CASES, TWO_PERCENT
 from benchmarks.coverage.replicate import match_to_truth
 from benchmarks.scenarios import SCENARIOS, grid
-from histmix_bayes.fisher import correction, shrinkage
-from histmix_bayes.pipeline.correct import sandwich_of
+from histmix_bayes.fisher import bootstrap, correction, shrinkage
+from histmix_bayes.fisher.functionals import Expansion, Shares
+from histmix_bayes.fisher.small_samples import allow_for_overlap, allow_for_small_counts
+from histmix_bayes.pipeline.designs import sandwich_of
 
 POPULATIONS = SCENARIOS | {case.name: case.populations for case in CASES if case.group == "wide"}
 POPULATIONS |= {
@@ -41,18 +43,9 @@ SIZES = {
 CELLS = [(name, n) for n, names in SIZES.items() for name in names]
 
 
-def unchanged(draws, *_):
-    return draws
-
-
-without = partial(patch.object, correction)
 IN_THE_STEP = {
-    "damping": partial(without, "_DAMPING", 0.0),
-    "bootstrap": partial(without, "_MOST_BOOTSTRAP_CELLS", 0),
-}
-AFTER_THE_STEP = {
-    "overlap": partial(without, "_widen", unchanged),
-    "half a row": partial(without, "_with_unseen", unchanged),
+    "damping": partial(patch.object, correction, "DAMPING", 0.0),
+    "bootstrap": partial(patch.object, bootstrap, "MOST_BOOTSTRAP_CELLS", 0),
 }
 
 
@@ -93,19 +86,29 @@ def replicate(name, n, replication):
     binned, states = fit.definition.binned, fit.states()
     sandwich = sandwich_of(binned, states, rng)
 
+    design, expansion = (
+        bootstrap.BayesianBootstrap(binned.cells),
+        Expansion(Shares(binned.layout), states),
+    )
+
     def stepped(change=nullcontext):
         with change():
-            return correction.one_step_draws(binned.cells, states, np.random.default_rng(0))
+            return correction.one_step_draws(design, expansion, np.random.default_rng(0))[0]
 
-    def finished(draws, change=nullcontext, widen=sandwich.widened_shares):
-        draws, rng = widen(draws, states[:, : len(shares)], binned.sizes), np.random.default_rng(1)
-        with change():
-            return scores(correction.allowing(draws, binned.cells, states.mean(0), rng), truth)
+    def finished(draws, without=None):
+        if without != "sandwich":
+            draws = sandwich.widened_shares(draws, states[:, : len(shares)], binned.sizes, draws)
+        draws = correction.project_to_simplex(draws)
+        if without != "overlap":
+            draws = allow_for_overlap(draws, binned.cells, states.mean(axis=0))
+        if without != "half a row":
+            draws = allow_for_small_counts(draws, binned.cells, np.random.default_rng(1))
+        return scores(draws, truth)
 
     draws = stepped()
-    found = {"nothing": finished(draws), "sandwich": finished(draws, widen=unchanged)}
+    found = {part: finished(draws, part) for part in ("nothing", "sandwich")}
     found |= {part: finished(stepped(change)) for part, change in IN_THE_STEP.items()}
-    found |= {part: finished(draws, change) for part, change in AFTER_THE_STEP.items()}
+    found |= {part: finished(draws, part) for part in ("overlap", "half a row")}
     found["learned prior"] = found["nothing"]
     if shrinkage.wideness(binned.cells):
         with patch.object(shrinkage, "wideness", lambda cells: 0.0):

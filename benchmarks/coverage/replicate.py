@@ -11,8 +11,8 @@ import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut_many
 from histmix_bayes.cross_validation.held_out import LADDER
-from histmix_bayes.fisher.correction import corrected_draws
 from histmix_bayes.fisher.identification import is_identified
+from histmix_bayes.fisher.quick import corrected_draws
 from histmix_bayes.kernels.chain import GibbsChain
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel

@@ -10,7 +10,7 @@ import numpy as np
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.speed import tables
-from histmix_bayes.fisher import correction
+from histmix_bayes.fisher import bootstrap, correction
 from histmix_bayes.kernels import chain
 
 SEEDS = range(5)
@@ -34,8 +34,8 @@ def main():
     normal = "3,000 × 40 normals", {"data": tables.normal(3000, 40, 3), "k": 3}
     even_sweeps = patch.object(chain.GibbsChain, "_paths_for_a_sweep", lambda _: chain.SWEEP_EVERY)
     for part, switch, (name, options) in [
-        ("fewer base states", patch.object(correction, "_SETTLED", 0), normal),
-        ("pooled cells", patch.object(correction, "_DRAWN_CELLS", 10**6), simulated("p3", 5000)),
+        ("fewer base states", patch.object(correction, "MONTE_CARLO_ERROR", 0), normal),
+        ("pooled cells", patch.object(bootstrap, "SKEWED_CELLS", 10**6), simulated("p3", 5000)),
         ("transfers", patch.object(chain, "LIGHT_THINNING", 10**6), simulated("overlap", 1000)),
         ("fewer sweeps", even_sweeps, simulated("p3", 10**5, bins=8, draws=10_000)),
     ]:

@@ -1,118 +1,168 @@
 """The one-step correction of posterior draws (Yiu, Fong, Holmes and Rousseau, arXiv 2306.06059).
 
-The prior's mass in every bin biases the weights. Adding to a draw the Bayesian-bootstrap mean of
-the efficient influence function, computed at that draw, removes the bias to first order.
+The prior's mass in every bin biases any functional g. A posterior draw of the parameters becomes
+
+    g̃ = g + Σᵢ wᵢ ψ(xᵢ),
+
+with g and its influence function ψ computed at that draw, which removes the bias to first order.
+The random weights w stand for how the rows were sampled, and so a `Design` draws the sum.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.constants import golden
 from scipy.linalg.lapack import dpstrf
 
-from histmix_bayes.fisher.information import Influence, influence, scoring_step
-from histmix_bayes.gibbs.driver import short_chain
+from histmix_bayes.fisher.constants import (
+    BATCH,
+    CORRECTED_DRAWS,
+    DAMPING,
+    DRAWS_PER_EXPANSION,
+    EXPECTED_ROWS,
+    MONTE_CARLO_ERROR,
+    MOST_BIN_PROBABILITIES,
+    WELL_SEPARATED,
+)
+from histmix_bayes.fisher.functionals import Expansion
+from histmix_bayes.fisher.influence import Influence, influence
+from histmix_bayes.fisher.information import fisher_information
+from histmix_bayes.fisher.rowwise import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.moments import to_scores
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.threads import in_threads
 
-_DRAWS_A_BASE = 100
-_BATCH = 10  # base states, after which the draws may be settled
-_SETTLED = 0.03  # in standard deviations: the Monte Carlo error of 1,000 independent draws
-_MOST_BOOTSTRAP_CELLS = 2000  # above this the bootstrap mean is Gaussian
-_DRAWN_CELLS = 100  # the most influential get weights of their own, and the rest a Gaussian
-_MOST_ENTRIES = 800
-_MOST_CORRECTED = 5000  # rows in a quick fit; with more, the prior's bias is small
-# In rows. Between well-separated populations it keeps a nearly empty bin from swinging the step.
-_DAMPING = 0.015
+
+class Step(NamedTuple):
+    """The law of Σ wᵢ ψ(xᵢ), for f functions."""
+
+    mean: Floats  # (f,)
+    sd: Floats  # (f,)
+    errors: Floats  # (m, f): draws, less the mean
+    independent: Floats  # (m, f): the same, had the individuals been sampled independently
 
 
-def corrected_draws(
-    cells: Cells, states: Floats, rng: np.random.Generator, n_bases: int = 40
-) -> Floats:
-    """Corrected shares (draws, samples, k) from relabelled (m, rows, k) states of a true model."""
-    draws = one_step_draws(cells, states, rng, n_bases=n_bases)
-    return allowing(draws, cells, states.mean(axis=0), rng)
+@dataclass(frozen=True, eq=False)
+class Design(ABC):
+    """Some rows, and how they were sampled."""
+
+    cells: Cells  # the unlabelled cells, with all that the correction is to take as known counts
+
+    @property
+    @abstractmethod
+    def rows(self) -> Rows:
+        """The rows that the sum is over."""
+
+    @property
+    @abstractmethod
+    def most_expansions(self) -> int:
+        """At how many posterior draws the sum is affordable."""
+
+    @abstractmethod
+    def step(self, psi: Influence, m: int, rng: np.random.Generator) -> Step:
+        """The mean of Σ wᵢ ψ(xᵢ) and m draws of its error."""
 
 
 def one_step_draws(
-    cells: Cells,
-    states: Floats,
+    design: Design,
+    expansion: Expansion,
     rng: np.random.Generator,
     advance: Callable[[float], object] = lambda fraction: None,
-    n_bases: int = 40,
-) -> Floats:
-    """θ + Σ wᵢ ψ(xᵢ): (draws, samples, k) in random order, and not yet on the simplex.
+    n_draws: int = CORRECTED_DRAWS,
+) -> tuple[Floats, Floats]:
+    """(draws, groups, e) values of g̃ in random order; and the same for independent individuals.
 
+    ψ is computed at more posterior draws until they agree. Shares are not yet on the simplex.
     `advance` is told each fraction of the work as it is done.
     """
-    n_samples, k = cells.layout.n_samples, states.shape[2]
-    size = int(np.clip(2 * cells.n, 4096, max(4096, 20 * min(states[0].size, _MOST_ENTRIES))))
-    apart = separation(cells, states.mean(axis=0))
-    damping = _DAMPING * float(np.clip((apart.min() - 0.5) / 0.1, 0, 1))
+    most = min(design.most_expansions, n_draws // DRAWS_PER_EXPANSION)
+    at, rngs = influence_along(design, expansion), rng.spawn(most)
 
-    total, rngs = n_bases * _DRAWS_A_BASE, rng.spawn(n_bases)
+    def expand(i: int) -> tuple[Floats, Floats]:
+        """g̃'s mean and sd, and enough draws of it should this batch be the last."""
+        draw = int(i * golden % 1 * len(expansion.parameters))  # the first few are spread out
+        psi = at(slice(draw, draw + 1), rngs[i])
+        step = design.step(psi, math.ceil(n_draws / min(i - i % BATCH + BATCH, most)), rngs[i])
+        shape, mean = psi.tangent.value.shape, psi.tangent.value.ravel() + step.mean
+        draws = mean + np.stack([step.errors, step.independent], axis=1)
+        return np.reshape([mean, step.sd], (2, *shape)), draws.reshape(-1, 2, *shape)
 
-    def at_base(b: int) -> tuple[Floats, Floats]:
-        """The step's mean and spread, and enough draws of it should this batch be the last."""
-        state = states[int(b * golden % 1 * len(states))]  # so that the first few are spread out
-        psi = influence(cells, state, rngs[b], size, _MOST_ENTRIES, damping)
-        mean = state[:n_samples].ravel() + psi.step(run_em(cells, state, max_cycles=0).counts)
-        m = math.ceil(total / min(b - b % _BATCH + _BATCH, n_bases))
-        moments = np.array([mean, np.sqrt(np.abs(np.diag(psi.cov)))]).reshape(2, n_samples, k)
-        return moments, mean + _errors(cells, psi, m, rngs[b])
-
-    bases = []
-    for base in in_threads(at_base, range(n_bases)):
-        bases.append(base)
-        advance(1 / n_bases)
-        if len(bases) % _BATCH == 0 and _settled(np.array([moments for moments, _ in bases])):
+    moments, draws = [], []
+    for mean_and_sd, drawn in in_threads(expand, range(most)):
+        moments.append(mean_and_sd)
+        draws.append(drawn)
+        advance(1 / most)
+        if len(draws) % BATCH == 0 and _agree(np.array(moments)):
             break
-    steps = np.vstack([own[: math.ceil(total / len(bases))] for _, own in bases])
-    return rng.permutation(steps)[:total].reshape(-1, n_samples, k)
+    pooled = np.vstack([drawn[: math.ceil(n_draws / len(draws))] for drawn in draws])
+    order = rng.permutation(len(pooled))[:n_draws]
+    return pooled[order, 0], pooled[order, 1]
 
 
-def _settled(moments: Floats) -> bool:
-    """Whether (bases, 2, samples, k) means and spreads agree too well to need more."""
-    variances = moments.var(axis=0).sum(axis=0) / (len(moments) - 1)
-    errors = variances / (moments[:, 1].mean(axis=0) ** 2 + 1e-300)
-    return bool(errors.mean(axis=0).max() <= _SETTLED**2)
+def influence_along(
+    design: Design, expansion: Expansion
+) -> Callable[[slice, np.random.Generator], Influence]:
+    """The function that gives ψ at the mean of a slice of the posterior draws."""
+    cells, parameters, rows = design.cells, expansion.parameters, design.rows
+    state = parameters[:, : cells.layout.n_rows].mean(axis=0)
+    weights = parameters[:, : cells.layout.n_samples]
+    pseudo_counts = np.broadcast_to(expansion.pseudo_counts, weights.shape)
+    # Twice the table's rows, but 20 for each parameter are enough.
+    enough = min(2 * cells.n, 20 * min(state.size, MOST_BIN_PROBABILITIES))
+    n_expected = int(max(enough, EXPECTED_ROWS))
+    # The damping comes in over a width of 0.1, so that no result jumps.
+    damping = DAMPING * np.clip((separation(cells, state).min() - WELL_SEPARATED) / 0.1 + 0.5, 0, 1)
+
+    def at(draws: slice, rng: np.random.Generator) -> Influence:
+        return influence(
+            cells,
+            parameters[draws].mean(axis=0),
+            rng,
+            n_expected,
+            MOST_BIN_PROBABILITIES,
+            damping,
+            functional=expansion.functional,
+            rows=rows,
+            pseudo_counts=pseudo_counts[draws].mean(axis=0),
+        )
+
+    return at
 
 
-def allowing(draws: Floats, cells: Cells, centre: Floats, rng: np.random.Generator) -> Floats:
-    """Shares from (draws, samples, k) one-step draws, with two allowances for small samples.
+def unbiased_state(
+    cells: Cells, states: Floats, pseudo_counts: Floats | float, rng: np.random.Generator
+) -> Floats | None:
+    """The mean of the same correction for every entry of (m, rows, k) states, if they are small.
 
-    One is for populations that overlap at the mean state `centre`, and one for small counts.
+    It is a step of Fisher scoring from the mean of each half of the draws. The step is linear, so
+    entries may be negative.
     """
-    n_samples, k = draws.shape[1:]
-    apart, n_nuisance = separation(cells, centre), cells.layout.n_parameters(1)
-    draws = _widen(project_to_simplex(draws), apart, n_nuisance)
-    return _with_unseen(draws, cells.sizes + cells.known_counts(k)[:n_samples].sum(axis=1), rng)
-
-
-def unbiased_state(cells: Cells, states: Floats, rng: np.random.Generator) -> Floats | None:
-    """The mean of the same correction for every entry, where the state is small enough."""
-    if states[0].size > _MOST_ENTRIES:
+    layout = cells.layout
+    if states[0].size > MOST_BIN_PROBABILITIES:
         return None
-    bases = np.array([part.mean(axis=0) for part in np.array_split(states, 2)])
-    return np.mean([scoring_step(cells, state, rng, 2**14, _DAMPING) for state in bases], axis=0)
-
-
-def quick_draws(cells: Cells, prior: Floats, near: Floats, rng: np.random.Generator) -> Floats:
-    """Weights (draws, samples, k) from a short chain, with the populations of the state `near`."""
-    states = short_chain(cells, prior, run_em(cells, near, prior, 1e-3, 200).state, rng, 400)
-    relabel(cells.layout, states, near, cells.fixed)
-    if cells.n > _MOST_CORRECTED:
-        return states[:, : cells.layout.n_samples]
-    return corrected_draws(cells.informed, states, rng, n_bases=20)
+    weights, added = states[:, : layout.n_samples], np.zeros(states[0].shape)
+    added[: layout.n_samples] = np.broadcast_to(pseudo_counts, weights.shape).mean(axis=0)
+    known, stepped = cells.known_counts(states.shape[2]) + added, []
+    for half in np.array_split(states, 2):
+        state = half.mean(axis=0)
+        information = fisher_information(
+            cells, state, rng, 4 * EXPECTED_ROWS, MOST_BIN_PROBABILITIES, DAMPING, known=known
+        )
+        score = to_scores(layout, state, run_em(cells, state, added, max_cycles=0).counts)
+        step = state.reshape(-1, 1) * information.solved(information.whitened(score))
+        stepped.append(state + to_scores(layout, state, step).reshape(state.shape))
+    return np.mean(stepped, axis=0)
 
 
 def project_to_simplex(points: Floats) -> Floats:
-    """The nearest probability vectors, along the last axis."""
+    """The probability vectors nearest to `points` in Euclidean distance, along the last axis."""
     ones = np.ones(points.shape[-1])
     nearest = points - ((points @ ones - 1) / len(ones))[..., None]
     outside = (nearest <= 0) @ ones > 0
@@ -122,70 +172,20 @@ def project_to_simplex(points: Floats) -> Floats:
     return nearest
 
 
-def _widen(draws: Floats, apart: Floats, n_nuisance: int) -> Floats:
-    """Allows for the bias that one step leaves where a population overlaps the others heavily.
-
-    That bias is of the order of the weight's variance times its histograms' parameters. Its size
-    is added as spread, so the widening vanishes as n grows.
-    """
-    overlap = np.clip((0.55 - apart) / 0.4, 0, 1)
-    means = draws.mean(axis=0)
-    deviations = draws - means
-    # Measured on the arcsine scale, where a weight near 0 is not taken for a well-known one.
-    sds = draws.std(axis=0) / (2 * np.sqrt(means * (1 - means)) + 1e-12)
-    for g in range(draws.shape[1]):
-        bias_in_sds = overlap * n_nuisance * sds[g]
-        rest = deviations[:, g].copy()
-        for j in np.argsort(-bias_in_sds)[:-1]:  # the other weights follow as they do in the draws
-            part = np.outer(rest[:, j], rest[:, j] @ rest / (rest[:, j] @ rest[:, j] + 1e-300))
-            deviations[:, g] += (np.hypot(1, bias_in_sds[j]) - 1) * part
-            rest -= part
-    return project_to_simplex(means + deviations)
-
-
-def _with_unseen(draws: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
-    """Gives each population of each sample one more row, in half of the draws.
-
-    The bootstrap is sure that a population with no row in a sample has no share in it.
-    Where the populations are well separated, this gives the mid-p interval of a binomial share.
-    """
-    seen = draws * rng.standard_gamma(sizes[:, None], (*draws.shape[:2], 1))
-    seen += rng.standard_exponential(draws.shape) * (rng.random(draws.shape) < 0.5)
-    return seen / seen.sum(axis=2, keepdims=True)
-
-
-def _errors(cells: Cells, psi: Influence, m: int, rng: np.random.Generator) -> Floats:
-    """(m, weights): Bayesian-bootstrap means of the influence function, less their expectation."""
-    if len(cells.counts) > _MOST_BOOTSTRAP_CELLS:
-        return _gaussian(psi.cov, m, rng)
-
-    # Each sample's least influential cells are pooled, and the spread among them is Gaussian.
-    n_samples, counts, samples = cells.layout.n_samples, cells.counts, cells.samples
-    in_sample, values = samples == np.arange(n_samples)[:, None], psi.of(cells)
-    values -= (in_sample * counts @ values / cells.sizes[:, None])[samples]
-    skew = (counts @ values**2 + 1e-100) ** -1.5 @ np.abs(values.T) ** 3 * counts
-    own = np.sort(np.argsort(-skew, kind="stable")[:_DRAWN_CELLS])
-    rest = in_sample * counts
-    rest[:, own] = 0
-    means = rest @ values / np.maximum(rest.sum(axis=1), 1e-100)[:, None]
-    within = (values - means[samples]) * np.sqrt(rest.sum(axis=0))[:, None]
-    known = cells.known_counts(psi.state.shape[1]).ravel()
-    cov = within.T @ within + (psi.coefficients.T * known) @ psi.coefficients
-
-    sizes, sample_of = (
-        np.append(counts[own], rest.sum(axis=1)),
-        np.append(samples[own], range(n_samples)),
-    )
-    weights = rng.standard_gamma(sizes[:, None], (len(sizes), m))
-    totals = (sample_of == np.arange(n_samples)[:, None]) @ weights
-    weights *= (cells.sizes[:, None] / totals)[sample_of]
-    return weights.T @ np.vstack([values[own], means]) + _gaussian(cov, m, rng)
-
-
-def _gaussian(cov: Floats, m: int, rng: np.random.Generator) -> Floats:
-    """Centred draws. The pivoted Cholesky factor allows for a singular `cov`."""
-    sds = np.sqrt(np.abs(np.diag(cov))) + 1e-150
+def normal_draws(root: Floats, m: int, rng: np.random.Generator) -> Floats:
+    """(m, f) draws from N(0, Z′Z) for an (any, f) `root` Z. The covariance may be singular."""
+    if root.shape[1] > m:  # which is then cheaper than forming the covariance
+        return rng.standard_normal((m, len(root))) @ root
+    cov = root.T @ root
+    sds = np.sqrt(np.diag(cov)) + 1e-150
     scaled = cov / np.outer(sds, sds)
     np.fill_diagonal(scaled, 1 + np.linspace(1e-10, 0, len(cov)))  # so rounding picks no pivot
     factor, order, rank, _ = dpstrf(scaled, tol=1e-8)
     return rng.standard_normal((m, rank)) @ np.triu(factor[:rank])[:, order.argsort()] * sds
+
+
+def _agree(moments: Floats) -> bool:
+    """Whether (expansions, 2, groups, e) means and sds have a small enough Monte Carlo error."""
+    variances = moments.var(axis=0).sum(axis=0) / (len(moments) - 1)
+    errors = variances / (moments[:, 1].mean(axis=0) ** 2 + 1e-200)
+    return bool(errors.mean(axis=0).max() <= MONTE_CARLO_ERROR**2)

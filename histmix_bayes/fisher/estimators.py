@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.fisher.correction import project_to_simplex
-from histmix_bayes.fisher.information import influence
+from histmix_bayes.fisher.influence import influence
 from histmix_bayes.gibbs.driver import short_chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves

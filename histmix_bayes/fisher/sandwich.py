@@ -12,12 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.fisher.constants import SANDWICH_CELLS, SANDWICH_DRAWS
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.responsibilities import responsibilities
 
-_MOST_DRAWS = 1000
-_MOST_CELLS, _MOST_VALUES = 4000, 400_000  # a larger table is sampled
 _CHUNK = 128  # cells, whose terms then stay in the processor's cache
 
 
@@ -31,15 +30,19 @@ class Sandwich:
 
     @classmethod
     def of(
-        cls, cells: Cells, whole: Floats, rng: np.random.Generator, terms: Floats | None = None
+        cls, cells: Cells, parameters: Floats, rng: np.random.Generator, terms: Floats | None = None
     ) -> "Sandwich":
-        """From relabelled (draws, rows, k) states, chain after chain.
+        """log p(xᵢ | parameters) at some relabelled (draws, rows, k) draws, chain after chain.
 
-        With covariates, `terms` is (cells, terms), and the slopes are the states' last rows.
+        With covariates, `terms` is (cells, terms), and the slopes are the last rows.
         """
-        m, n_rows, k = min(len(whole), _MOST_DRAWS) // 2 * 2, cells.layout.n_rows, whole.shape[2]
-        draws = np.linspace(0, len(whole) - 1, m).astype(int)
-        states, slopes = np.split(whole[draws].transpose(1, 2, 0), [n_rows])
+        m, n_rows, k = (
+            min(len(parameters), SANDWICH_DRAWS) // 2 * 2,
+            cells.layout.n_rows,
+            parameters.shape[2],
+        )
+        draws = np.linspace(0, len(parameters) - 1, m).astype(int)
+        states, slopes = np.split(parameters[draws].transpose(1, 2, 0), [n_rows])
         kept, counts = _some_cells(cells, states.mean(axis=2), rng)
         logs = np.log(np.maximum(states, TINY))
 
@@ -67,39 +70,40 @@ class Sandwich:
         The two factors come from different chains, or their Monte Carlo error would add to it.
         """
         values = exact[self.draws].reshape(len(self.draws), -1)
-        first, second = (
+        one_half, other_half = (
             (logliks - logliks.mean(axis=1, keepdims=True))
             @ ((part - part.mean(axis=0)) / max(len(part) - 1, 1)).astype(np.float32)
             for logliks, part in zip(np.hsplit(self.logliks, 2), np.split(values, 2), strict=True)
         )
-        return np.einsum("i,iq,iq->q", self.counts, first, second).reshape(exact.shape[1:])
+        return np.einsum("i,iq,iq->q", self.counts, one_half, other_half).reshape(exact.shape[1:])
 
-    def widened(self, draws: Floats, exact: Floats, independent: Floats | None = None) -> Floats:
+    def widened(self, draws: Floats, exact: Floats, independent: Floats) -> Floats:
         """Corrected `draws`, stretched about their mean to at least the sandwich variance.
 
         `exact` are the posterior draws of the same quantities. A survey's draws are stretched as
         far as the `independent` ones would be, which were made without its design.
         """
-        centre, usual = draws.mean(axis=0), draws if independent is None else independent
-        ratios = self.variances(exact) / np.maximum(usual.var(axis=0), TINY)
+        centre = draws.mean(axis=0)
+        ratios = self.variances(exact) / np.maximum(independent.var(axis=0), TINY)
         return centre + (draws - centre) * np.sqrt(np.maximum(ratios, 1))
 
     def widened_shares(
-        self, draws: Floats, exact: Floats, sizes: Floats, independent: Floats | None = None
+        self, draws: Floats, exact: Floats, sizes: Floats, independent: Floats
     ) -> Floats:
-        """The same for (draws, samples, k) shares, in samples of these `sizes`.
+        """The same for (draws, samples + more, k) shares in samples of these `sizes`, and the rest.
 
         Doubt about where one population ends moves all samples together. So the shares among all
-        rows are stretched apart from the samples' departures from them, which differences keep.
+        rows are stretched separately from the samples' departures from them, which alone enter a
+        difference between samples.
         """
+        is_share = (np.arange(draws.shape[1]) < len(sizes))[:, None]
 
-        def parted(shares: Floats) -> Floats:
-            overall = (sizes / sizes.sum() @ shares)[:, None]
-            return np.hstack([overall, shares - overall])
+        def decomposed(values: Floats) -> Floats:
+            overall = (sizes / sizes.sum() @ values[:, : len(sizes)])[:, None]
+            return np.hstack([overall, values - is_share * overall])
 
-        usual = None if independent is None else parted(independent)
-        parts = self.widened(parted(draws), parted(exact), usual)
-        return parts[:, :1] + parts[:, 1:]
+        parts = self.widened(decomposed(draws), decomposed(exact), decomposed(independent))
+        return is_share * parts[:, :1] + parts[:, 1:]
 
 
 def _some_cells(cells: Cells, state: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -107,7 +111,7 @@ def _some_cells(cells: Cells, state: Floats, rng: np.random.Generator) -> tuple[
 
     A cell's chance goes with its leverage, so that rare populations and bins are not missed.
     """
-    most = min(_MOST_CELLS, _MOST_VALUES // cells.codes.shape[1])
+    most = SANDWICH_CELLS * 100 // max(cells.codes.shape[1], 100)
     chances = 1.0 * (cells.counts > 0)
     if chances.sum() > most:
         sizes = responsibilities(cells, state)[0] * cells.counts[:, None]

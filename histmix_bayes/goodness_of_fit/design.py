@@ -13,7 +13,7 @@ def design_effect(binned: Binned, state: Floats) -> float:
     if (survey := binned.survey) is None:
         return 1.0
     rows, layout = binned.rows, binned.layout
-    members = rows.chances(state)[1]
+    members = rows.responsibilities(state)
     columns = np.unique(np.linspace(0, len(layout.histogram_of) - 1, _MOST_COLUMNS).astype(int))
     gaps = np.empty((len(members), len(columns), binned.k))
     for place, c in enumerate(columns):

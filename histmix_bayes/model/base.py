@@ -17,6 +17,7 @@ import numpy as np
 from numpy.random import Generator
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.constrained import ConstrainedChain
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
@@ -46,6 +47,8 @@ class Description(NamedTuple):
     prior: str = ""  # a sentence on its further parameters
     moves: str = ""  # to follow "sampled by", if its chain is not the usual one
     limit: str = ""  # a sentence, if the Bernstein–von Mises theorem does not cover it
+    summary: str = ""  # a line of the printed fit
+    weights: str = "shares"  # what the Dirichlet prior is on
 
 
 class Part(Protocol):
@@ -57,7 +60,10 @@ class Part(Protocol):
     """
 
     kind: ClassVar[str]  # its key in a saved file
-    one_step: ClassVar[bool]  # whether the one-step correction applies
+
+    @property
+    def one_step(self) -> bool:
+        """Whether the one-step correction applies. If not, the exact posterior is reported."""
 
     @property
     def description(self) -> Description:
@@ -95,6 +101,7 @@ class LabelModel(Part, Protocol):
     """How the rows' latent labels arise."""
 
     weights: ClassVar[str]  # the PyMC variable that the first rows of the state are
+    full_likelihood: ClassVar[bool]  # whether every row informs the histograms
 
     def attached(
         self, mixture: "Model", optima: Sequence[Floats], prior: Prior, rng: Generator | None
@@ -107,6 +114,18 @@ class LabelModel(Part, Protocol):
 
     def shares(self, model: "Model", parameters: Floats) -> Floats:
         """(m, samples, k): the shares that are reported, at (m, rows, k) parameters."""
+
+    def coefficients(self, model: "Model", parameters: Floats) -> Floats:
+        """(m, samples + terms, k) centred intercepts and slopes, or else (m, 0, k)."""
+
+    def expansion(self, model: "Model", parameters: Floats, rng: Generator) -> Expansion:
+        """What the one-step correction needs, for these (m, rows, k) posterior draws.
+
+        Its functional is the shares, followed by the coefficients. Its parameters are the state
+        and the slopes, without any other rows. A label model that pools the samples gives its
+        prior on their weights as pseudo-counts: the correction then keeps the pooling, and makes
+        no allowance for small counts.
+        """
 
     def monitored(self, model: "Model", parameters: Floats) -> Floats:
         """(m, samples and more, k): the shares, and then whatever else must converge."""
@@ -128,6 +147,12 @@ class EmissionModel(Part, Protocol):
 
     def responsibilities(self, cells: Cells, parameters: Floats) -> Floats:
         """(cells, k): the probability of each label given the cell's bins and its weights."""
+
+    def with_outcome(self, mixture: "Model", starts: Sequence[Floats]) -> "Model":
+        """`mixture` with this emission model, and a last column that depends on the label alone.
+
+        It starts at or near the best of `starts`, of which the first extends the fit's mean state.
+        """
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,25 @@
 """An outcome's mean in each population, with its correction and its range."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.fisher.correction import project_to_simplex
+from histmix_bayes.fisher.correction import one_step_draws, project_to_simplex
+from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.convergence import Convergence
-from histmix_bayes.gibbs.driver import run_chains
+from histmix_bayes.gibbs.driver import Run, run_chains
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.goodness_of_fit.covariates import DirectEffect, direct_effects, without_columns
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.model.base import Model
-from histmix_bayes.pipeline.correct import informing, sandwich_of
 from histmix_bayes.pipeline.covariates import class_means
+from histmix_bayes.pipeline.designs import sandwich_of, unmerged_design
+from histmix_bayes.pipeline.outcome_means import OutcomeMeans
 from histmix_bayes.pipeline.outcome_model import read_outcome, with_outcome
-from histmix_bayes.pipeline.rowwise import corrected_values
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.design import DesignArguments
 from histmix_bayes.reading.table import Column
@@ -27,82 +29,122 @@ from histmix_bayes.sensitivity.ranges import averaged, enclosing
 from histmix_bayes.tables.outcome import Outcome
 
 _OPTIONS = SamplerOptions()
-_TAIL = 0.025  # fewer draws do not move a 95% interval
 
 
 def outcome_of(
     fit: Record, data: Any, column: Any, missing: Any, rng: np.random.Generator
 ) -> Outcome:
-    """See `Fit.outcome`."""
+    """See `Fit.outcome`. The outcome joins the model as a column, and that model is sampled."""
     if fit.definition is None:
         raise ValueError("This fit was saved without its rows, which an outcome needs.")
-    y, own = read_outcome(fit, DesignArguments.of(data, missing), column)
-    model, values = with_outcome(fit, y, rng), y.values[:, None]
+    y, original = read_outcome(fit, DesignArguments.of(data, missing), column)
+    model, values, seen = with_outcome(fit, y, rng), y.values[:, None], ~np.isnan(y.values)
     if y.categories is not None:
         values = np.where(np.isnan(values), np.nan, values == np.arange(len(y.categories)))
-    means = _Means(model.binned, values)
-    run = run_chains(
-        model.chains(
-            [model.parameters(model.start)] * _OPTIONS.n_chains, [rng] * _OPTIONS.n_chains
-        ),
-        _OPTIONS.n_draws,
-        _OPTIONS.n_tune,
-        model.relabel,
-        lambda parameters: means.of_draws(parameters[:, : len(model.start)]),
-        most_thinning=_OPTIONS.most_thinning(model.cost),
-    )
+    means = OutcomeMeans(model.binned, values)
+    run = _sample(model, means, rng)
     states, convergence = run.pooled[:, : len(model.start)], Convergence.of(run.monitored)
-    exact = drawn = run.monitored.reshape(len(states), *run.monitored.shape[2:])
-    if model.emission_model.one_step:
-        kept = exact.reshape(len(exact), -1) if fit.setup.needs_priors else None
-        cells, size = informing(model.binned, fit.definition), values.shape[1]
-        sandwich = sandwich_of(model.binned, states, rng)
+    exact = run.monitored.reshape(len(states), *run.monitored.shape[2:])
+    drawn = _corrected(fit, model, Expansion(means, states), exact, rng)
+    if len(np.unique(values[seen])) == 2:  # a proportion: no events would give it no variance
+        drawn = enclosing(drawn, np.resize(exact, drawn.shape))
 
-        def widen(draws: Floats, independent: Floats) -> Floats:
-            return sandwich.widened(draws, exact, independent)
-
-        drawn, freedom = corrected_values(
-            model.binned, cells, states, means, size, rng, kept, widen
-        )
-        drawn = drawn if freedom is None else with_student_tails(drawn, np.diag(freedom))
-    if y.categories is not None or len(np.unique(values[~np.isnan(values)])) == 2:
-        drawn = enclosing(drawn, np.resize(exact, drawn.shape))  # no events give no variance
-    alternatives, notes, seen = [], [], ~np.isnan(y.values)
-    if not convergence.ok:
-        notes.append(convergence.warning(f"the means of {y.name!r}"))
+    notes = [] if convergence.ok else [convergence.warning(f"the means of {y.name!r}")]
     for j in _without_values(fit.definition.binned, fit.mean_state(), seen):
         exact[:, j], drawn[:, j] = (rng.choice(values[seen], len(m)) for m in (exact, drawn))
         notes.append(
             f"Population {fit.setup.populations[j]} may have no value of {y.name!r}, so its "
             "interval is that of all the values."
         )
+    alternatives = [
+        *_along_the_range(fit, original, values, drawn),
+        *_without_related_columns(fit, model, y, values, drawn, rng),
+        *_with_other_orders(fit, states.mean(axis=0), drawn),
+    ]
+    notes += [each.note for each in alternatives if each.note]
     kinds: dict[Kind, Floats] = {"posterior": exact, "corrected": drawn}
-    if fit.kind == "sensitivity":
-        counts = own.rows.counts * ~np.isnan(values[:, 0])
-        centred = np.nan_to_num(values - np.average(np.nan_to_num(values), 0, counts))
-        moves = np.diff(class_means(fit, own, centred, counts)[1], axis=0)[0]
-        alternatives.append(drawn + np.resize(moves, drawn.shape))
-    if direct := _columns_that_go_with(y, fit, model, rng):
-        fewer = without_columns(model.binned, direct)
-        if fewer is not None:
-            other = run_em(fewer.cells, model.start, model.concentrations, 1e-3, 200).state
-            move = _Means(fewer, values).of_draws(other[None]) - means.of_draws(model.start[None])
-            alternatives.append(drawn + move)
-        then = "which may bias this" if fewer is None else "so the range spans a fit without that"
-        columns = abridged([each.column for each in direct])
-        notes.append(f"{y.name!r} goes with {columns} within the populations, {then}.")
-    orders = _other_orders(fit, states.mean(axis=0), len(drawn))
-    if (orders != np.sort(orders)).any(axis=1).mean() > _TAIL:
-        alternatives.append(np.take_along_axis(drawn, orders[..., None], axis=1))
-        notes.append("The columns leave in doubt which population is which. The range spans that.")
-    if alternatives:
-        kinds["sensitivity"] = enclosing(
-            averaged(drawn, [1.0] * len(alternatives), alternatives), drawn
-        )
+    if others := [each.draws for each in alternatives if each.draws is not None]:
+        kinds["sensitivity"] = enclosing(averaged(drawn, [1.0] * len(others), others), drawn)
     for kind, draws in kinds.items():
         ends = np.nanmin(values), np.nanmax(values)
         kinds[kind] = draws.clip(*ends) if y.categories is None else project_to_simplex(draws)
     return Outcome(y.name, y.categories, fit.setup.populations, kinds, tuple(notes), convergence)
+
+
+class _Doubt(NamedTuple):
+    """A reason for the means to be other than the corrected ones."""
+
+    draws: Floats | None  # (m, k, e) means under the alternative, if they can be estimated
+    note: str = ""
+
+
+def _sample(model: Model, means: OutcomeMeans, rng: np.random.Generator) -> Run:
+    """Runs chains from the model's start until the means have converged."""
+    n_chains = _OPTIONS.n_chains
+    return run_chains(
+        model.chains([model.parameters(model.start)] * n_chains, [rng] * n_chains),
+        _OPTIONS.n_draws,
+        _OPTIONS.n_tune,
+        model.relabel,
+        lambda parameters: means.of_draws(parameters[:, : len(model.start)]),
+        most_thinning=_OPTIONS.most_thinning(model.cost),
+    )
+
+
+def _corrected(
+    fit: Record, model: Model, expansion: Expansion, exact: Floats, rng: np.random.Generator
+) -> Floats:
+    """The (m, k, e) `exact` means, corrected as the shares are."""
+    assert fit.definition is not None
+    if not model.emission_model.one_step:
+        return exact
+    design = unmerged_design(model.binned, fit.definition)
+    if fit.setup.needs_priors:
+        drawn = design.adjusted(exact, expansion, rng)
+    else:
+        drawn, independent = one_step_draws(design, expansion, rng)
+        sandwich = sandwich_of(model.binned, expansion.parameters, rng)
+        drawn = sandwich.widened(drawn, exact, independent)
+    freedom = design.freedom(expansion, rng)
+    return drawn if freedom is None else with_student_tails(drawn, np.diag(freedom))
+
+
+def _along_the_range(
+    fit: Record, original: Binned, values: Floats, drawn: Floats
+) -> Iterator[_Doubt]:
+    """The means as they move with the fit's sensitivity range, if it has one."""
+    if fit.kind == "sensitivity":
+        counts = original.rows.counts * ~np.isnan(values[:, 0])
+        centred = np.nan_to_num(values - np.average(np.nan_to_num(values), 0, counts))
+        moves = np.diff(class_means(fit, original, centred, counts)[1], axis=0)[0]
+        yield _Doubt(drawn + np.resize(moves, drawn.shape))
+
+
+def _without_related_columns(
+    fit: Record, model: Model, y: Column, values: Floats, drawn: Floats, rng: np.random.Generator
+) -> Iterator[_Doubt]:
+    """The means without the columns that the outcome depends on within the populations, if any."""
+    if not (direct := _columns_that_go_with(y, fit, model, rng)):
+        return
+    columns = abridged([each.column for each in direct])
+    finding = f"{y.name!r} goes with {columns} within the populations"
+    if (fewer := without_columns(model.binned, direct)) is None:
+        yield _Doubt(None, f"{finding}, which may bias this.")
+        return
+    other = run_em(fewer.cells, model.start, model.concentrations, 1e-3, 200).state
+    before = OutcomeMeans(model.binned, values).of_draws(model.start[None])
+    move = OutcomeMeans(fewer, values).of_draws(other[None]) - before
+    yield _Doubt(drawn + move, f"{finding}, so the range spans a fit without that.")
+
+
+def _with_other_orders(fit: Record, state: Floats, drawn: Floats) -> Iterator[_Doubt]:
+    """The means under other matchings of the populations, if those can move a 95% interval."""
+    orders = _other_orders(fit, state, len(drawn))
+    if (orders != np.sort(orders)).any(axis=1).mean() > (1 - 0.95) / 2:
+        yield _Doubt(
+            np.take_along_axis(drawn, orders[..., None], axis=1),
+            "The columns leave in doubt which population is which. The range spans that.",
+        )
 
 
 def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
@@ -116,58 +158,22 @@ def _other_orders(fit: Record, state: Floats, m: int) -> Ints:
 
 
 def _without_values(binned: Binned, state: Floats, seen: np.ndarray) -> Ints:
-    """Populations whose rate of having a value, by regression on the memberships, may be 0."""
+    """Populations whose rate of having a value, by regression on the responsibilities, may be 0."""
     rows = binned.rows
-    members = binned.without_design().rows.chances(state)[1]
-    influence = np.linalg.pinv((members.T * rows.counts) @ members) @ members.T
+    chances = binned.without_design().rows.responsibilities(state)
+    influence = np.linalg.pinv((chances.T * rows.counts) @ chances) @ chances.T
     rates = influence @ (rows.counts * seen)
-    errors = np.sqrt(influence**2 @ (rows.counts * (seen - members @ rates) ** 2))
+    errors = np.sqrt(influence**2 @ (rows.counts * (seen - chances @ rates) ** 2))
     return np.flatnonzero(rates < np.minimum(3 * errors, np.average(seen, weights=rows.counts) / 2))
 
 
 def _columns_that_go_with(
     y: Column, fit: Record, model: Model, rng: np.random.Generator
 ) -> tuple[DirectEffect, ...]:
-    """By comparing the outcome's categories, or thirds of its bins."""
+    """The columns whose histograms differ between the outcome's categories, or its thirds."""
     assert fit.definition is not None
     if len(fit.setup.partition.names) == 1 or not model.emission_model.one_step:
         return ()
     codes = model.binned.codes[:, -1:]
     groups = codes if y.categories else np.where(codes < 0, -1, 3 * codes // (codes.max() + 1))
     return direct_effects(fit.definition.binned, [y.name], groups, fit.mean_state(), rng)
-
-
-class _Means:
-    """Each population's mean: over the outcome's bins, of its own mean within each.
-
-    That is a regression on the memberships, which the other columns move within a bin.
-    """
-
-    def __init__(self, binned: Binned, values: Floats) -> None:
-        self._rows, self._values, self._codes = binned.rows, values, binned.codes[:, -1]
-        self._first, self._n_rows = binned.layout.first_rows[-1], binned.layout.n_rows
-
-    def __call__(self, state: Floats) -> tuple[Floats, Floats, Floats]:
-        """As `Functions`."""
-        (within, beside), bins, k = self._within(state), state[self._first :], state.shape[1]
-        gradient = np.zeros((self._n_rows, k, k, within.shape[2]))
-        means = np.einsum("mj,mje->je", bins, within)
-        gradient[self._first :, np.arange(k), np.arange(k)] = bins[..., None] * (within - means)
-        return means.ravel(), gradient.reshape(state.size, -1), beside.reshape(len(beside), -1)
-
-    def of_draws(self, states: Floats) -> Floats:
-        return np.einsum("dmj,mje->dje", states[:, self._first :], self._within(states.mean(0))[0])
-
-    def _within(self, state: Floats) -> tuple[Floats, Floats]:
-        members, (n, e), k = self._rows.chances(state)[1], self._values.shape, state.shape[1]
-        within, beside = np.zeros((self._n_rows - self._first, k, e)), np.zeros((n, k, e))
-        for m, chances in enumerate(state[self._first :]):
-            own = np.flatnonzero(self._codes == m)
-            weights, r = self._rows.weights[own] + 1e-12, members[own]
-            mean = weights @ self._values[own] / (weights.sum() + 1e-300)
-            inverse = np.linalg.inv((r.T * weights) @ r + np.eye(k) / 2)
-            within[m] = mean + inverse @ (r.T * weights) @ (self._values[own] - mean)
-            beside[own] = (chances * (r @ inverse))[..., None] * (
-                self._values[own] - r @ within[m]
-            )[:, None]
-        return within, beside

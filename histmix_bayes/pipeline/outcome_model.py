@@ -10,12 +10,11 @@ from histmix_bayes.binning.binned import Binned, checksum
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
-from histmix_bayes.kernels.em import run_em
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.kernels.search import chain_starts
 from histmix_bayes.model.base import Model
-from histmix_bayes.model.emissions.random_effect import RandomEffect
 from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.reading.codes import refuse_unnamed_codes
 from histmix_bayes.reading.design import DesignArguments
@@ -25,7 +24,7 @@ from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.results.record import Record
 
 _MOST_CATEGORIES = 50
-_LABELLED_APART = (
+_LABELLED_SEPARATELY = (
     "Rows that count in the shares need their outcome in `data`. If some were given as `labelled`, "
     "put them in `data`, with their `labels`, and fit again."
 )
@@ -60,7 +59,7 @@ def read_outcome(fit: Record, given: DesignArguments, column: Any) -> tuple[Colu
     if checksum(codes) != setup.checksum or not inside[needed].all():
         raise ValueError(
             "`data` must be the table that was fitted, with its rows in the same order. "
-            + _LABELLED_APART * setup.labels_in_shares
+            + _LABELLED_SEPARATELY * setup.labels_in_shares
         )
     y = replace(y, values=np.where(needed, y.values[np.where(inside, origin, 0)], np.nan))
     seen = y.values[~np.isnan(y.values)]
@@ -90,44 +89,37 @@ def _rows_of(source: Source, rows: np.ndarray) -> Source:
 
 
 def with_outcome(fit: Record, y: Column, rng: np.random.Generator) -> Model:
-    """It has no covariates, which an outcome may depend on within a population."""
+    """The fit's mixture with the outcome `y` as its last column.
+
+    It has no covariates, since an outcome may depend on them within a population.
+    """
     assert fit.definition is not None
-    binned, prior = fit.definition.binned, fit.definition.concentrations
-    constraint = fit.definition.constraint
-    table, effect, old = (
-        Table((y,), counts=None if binned.counts is None else binned.counts.astype(np.int64)),
-        fit.setup.emission_model,
-        binned.partition,
-    )
+    fitted, binned, old = fit.definition, fit.definition.binned, fit.definition.binned.partition
+    table = Table((y,), counts=None if binned.counts is None else binned.counts.astype(np.int64))
     (last,) = cut(table, Quantiles(bins_by_size(int(binned.cells.n)), fine_tails=True)).coordinates
-    constraint = None if constraint is None else np.pad(constraint, ((0, last.n_bins), (0, 0)))
+
+    def padded(by_state_row: Floats | None) -> Floats | None:
+        return None if by_state_row is None else np.pad(by_state_row, ((0, last.n_bins), (0, 0)))
+
+    histogram_of = (*old.histogram_of, len(old.layout.levels))
     wider = replace(
         binned,
-        partition=Partition(
-            (*old.coordinates, last), (*old.histogram_of, len(old.layout.levels)), ""
-        ),
+        partition=Partition((*old.coordinates, last), histogram_of, ""),
         codes=np.column_stack([binned.codes, last.encode(table)]),
-        user_prior=None
-        if binned.user_prior is None
-        else np.pad(binned.user_prior, ((0, last.n_bins), (0, 0))),
+        user_prior=padded(binned.user_prior),
         covariates=None,
     )
-    cells, own = wider.cells, Prior().concentrations(wider.cells, wider.k)[len(prior) :]
-    prior, start = (
-        np.vstack([prior, np.maximum(own, 1 / last.n_bins)]),  # Jeffreys's, for a rare event
-        wider.layout.normalise(np.vstack([fit.mean_state(), own])),
-    )
-    mixture = replace(histogram_mixture(wider, prior, start), constraint=constraint)
-    if isinstance(effect, RandomEffect):  # on which the outcome has no loading
-        return replace(mixture, emission_model=replace(effect, signs=np.append(effect.signs, 0)))
-    mode = run_em(cells, start, prior, 1e-3, 200)
-    if fit.overlap.any() and not len(fit.definition.fixed) and fit.margins is None:
+    default = Prior().concentrations(wider.cells, wider.k)[binned.layout.n_rows :]
+    # A rare event gets at least Jeffreys's prior.
+    prior = np.vstack([fitted.concentrations, np.maximum(default, 1 / last.n_bins)])
+    starts = [wider.layout.normalise(np.vstack([fit.mean_state(), default]))]
+    if fit.overlap.any() and not len(fitted.fixed) and fit.margins is None:
         # The columns alone leave the populations in doubt, and the outcome may settle them.
-        best = chain_starts(cells, prior, rng)[0]
-        shapes = np.array([best, start])
+        best = chain_starts(wider.cells, prior, rng)[0]
+        shapes = np.array([best, starts[0]])
         shapes[:, : binned.layout.n_samples] = 1  # the fit's shares are what is least sure
-        other = run_em(
-            cells, best[:, match(binned.layout, shapes[:1], shapes[1])[0]], prior, 1e-3, 20
-        )
-        mode = max(mode, other, key=lambda own: own.objective)
-    return replace(mixture, start=mode.state)
+        starts.append(best[:, match(binned.layout, shapes[:1], shapes[1])[0]])
+    mixture = replace(
+        histogram_mixture(wider, prior, starts[0]), constraint=padded(fitted.constraint)
+    )
+    return fitted.emission_model.with_outcome(mixture, starts)

@@ -11,7 +11,8 @@ from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels
-from histmix_bayes.fisher.correction import project_to_simplex, quick_draws
+from histmix_bayes.fisher.correction import project_to_simplex
+from histmix_bayes.fisher.quick import quick_draws
 from histmix_bayes.goodness_of_fit.residuals import Residuals, View, views_of
 from histmix_bayes.goodness_of_fit.shifts import departures
 from histmix_bayes.kernels.cells import Cells

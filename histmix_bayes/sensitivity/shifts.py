@@ -8,8 +8,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
-from histmix_bayes.fisher.correction import project_to_simplex, quick_draws
+from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.fisher.identification import fixes_shares
+from histmix_bayes.fisher.quick import quick_draws
 from histmix_bayes.goodness_of_fit.chance import SMOOTHING
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em

@@ -6,9 +6,10 @@ from scipy.optimize import minimize
 
 import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
-from histmix_bayes.fisher import correction
+from histmix_bayes.fisher.bootstrap import BayesianBootstrap
+from histmix_bayes.fisher.constants import SKEWED_CELLS
 from histmix_bayes.fisher.correction import project_to_simplex
-from histmix_bayes.fisher.information import influence
+from histmix_bayes.fisher.influence import influence
 
 SAMPLES, ROWS = 100, 400
 
@@ -47,9 +48,9 @@ def test_the_correction_removes_a_bias_that_ruins_the_exact_posterior():
         data, labels = SCENARIOS["rare"].sample_with_labels(1000, np.random.default_rng(seed))
         options = {"repair": False, "draws": 100, "chains": 2, "progressbar": False}
         fit = hb.fit(data, 2, 12, random_seed=seed, **options)
-        for kind, own in errors.items():
+        for kind, found in errors.items():
             mean, sd = fit.summary(kind=kind).iloc[1, :2]
-            own.append((mean - np.mean(labels == 0)) / sd)
+            found.append((mean - np.mean(labels == 0)) / sd)
     assert abs(np.mean(errors["corrected"])) < 3 / np.sqrt(runs) < abs(np.mean(errors["posterior"]))
 
 
@@ -113,10 +114,11 @@ def test_pooled_cells_give_the_moments_of_the_whole_bayesian_bootstrap(normals, 
     model = hb.build_model(rows[(labels == 0) | (rng.random(3000) < 0.03)], 2, bins=5)
     cells, m = model.definition.binned.cells, 100_000
     psi = influence(cells, model.definition.start, rng)
-    values = psi.of(cells)[:, 1] * cells.n
+    design = BayesianBootstrap(cells)
+    values = psi.of(design.rows)[:, 1] * cells.n
     values -= cells.counts @ values / cells.n
-    drawn = correction._errors(cells, psi, m, rng)[:, 1]
-    assert len(cells.counts) > 3 * correction._DRAWN_CELLS
+    drawn = design.step(psi, m, rng).errors[:, 1]
+    assert len(cells.counts) > 3 * SKEWED_CELLS
     for power, factor in ((1, 1), (2, 1 / (cells.n + 1)), (3, 2 / (cells.n + 1) / (cells.n + 2))):
         exact = factor * (cells.counts @ values**power) / cells.n
         assert abs((drawn**power).mean() - exact) < 5 * (drawn**power).std() / m**0.5

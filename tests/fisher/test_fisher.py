@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import histmix_bayes as hb
-from histmix_bayes.fisher.information import influence, scores
+from histmix_bayes.fisher.influence import influence
+from histmix_bayes.fisher.information import scores
+from histmix_bayes.fisher.rowwise import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.responsibilities import responsibilities
@@ -62,9 +64,9 @@ def test_a_vast_table_is_never_built():
 
 
 def exact_table(layout, state, patterns):
-    """Every cell under each pattern of gaps, with its probability as its count."""
+    """Every cell under each pattern of missing values, with its probability as its count."""
     rows = {
-        tuple(-1 if gap else code for code, gap in zip(cell, pattern, strict=True))
+        tuple(-1 if missing else code for code, missing in zip(cell, pattern, strict=True))
         for cell in itertools.product(*map(range, layout.column_levels))
         for pattern in patterns
     }
@@ -72,29 +74,29 @@ def exact_table(layout, state, patterns):
     return cells.with_counts(np.exp(responsibilities(cells, state)[1]) / len(patterns))
 
 
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("incomplete", [False, True])
 @pytest.mark.parametrize(
     "layout", [Layout.untied([4, 3, 2, 3]), Layout((3, 4), (0, 0, 1, 0)), Layout((3,), (0,) * 4)]
 )
-def test_influence_function_is_dual_to_the_scores(layout, gaps):
-    """E[ψ s′] is the weights' derivative, and Var ψ is J̃⁻¹. With gaps, up to simulation error."""
+def test_influence_function_is_dual_to_the_scores(layout, incomplete):
+    """E[ψ s′] is the weights' derivative, and Var ψ is J̃⁻¹, up to any simulation error."""
     rng = np.random.default_rng(1)
     state = layout.normalise(rng.standard_gamma(1.5, (layout.n_rows, 2)))
-    cells = exact_table(layout, state, [(0, 0, 0, 0), (0, 1, 0, 1)][: 1 + gaps])
+    cells = exact_table(layout, state, [(0, 0, 0, 0), (0, 1, 0, 1)][: 1 + incomplete])
     score = scores(cells, state).reshape(len(cells.counts), -1)
     derivative = np.zeros((2, state.size))
     derivative[:, :2] = np.diag(state[0]) - np.outer(state[0], state[0])
 
     errors = []
-    for _ in range(12 if gaps else 1):
-        psi = influence(cells, state, rng, design_size=2**18)
-        weighted = psi.of(cells).T * cells.counts
+    for _ in range(12 if incomplete else 1):
+        psi = influence(cells, state, rng, n_expected=2**18)
+        weighted = psi.of(Rows.merged(cells)).T * cells.counts
         assert weighted.sum(axis=1) == pytest.approx(0, abs=1e-9)
-        relative = (weighted @ psi.of(cells)) / psi.cov - 1
+        relative = (weighted @ psi.of(Rows.merged(cells))) / psi.cov - 1
         errors.append(np.append(weighted @ score - derivative, relative))
     standard_error = np.std(errors, axis=0) / np.sqrt(len(errors))
     # The ridge that steadies a simulated information takes a percent or two off the variance.
-    ridge = gaps * np.append(np.full(derivative.size, 0.005), np.full(4, 0.04))
+    ridge = incomplete * np.append(np.full(derivative.size, 0.005), np.full(4, 0.04))
     assert (np.abs(np.mean(errors, axis=0)) < 9 * standard_error + ridge + 1e-6).all()
 
 
@@ -103,7 +105,7 @@ def test_the_reduced_basis_of_wide_tables_keeps_the_variance():
     layout = Layout.untied([4] * 30)
     state = layout.normalise(rng.standard_gamma(12, (layout.n_rows, 2)))
     one_row = Cells.count(layout, np.zeros((1, 30), int))
-    full, reduced = (influence(one_row, state, rng, most_entries=m).cov[0, 0] for m in (999, 10))
+    full, reduced = (influence(one_row, state, rng, most_bins=m).cov[0, 0] for m in (999, 10))
     assert full > 1.5 * state[0].prod()  # so the histograms matter here
     assert reduced == pytest.approx(full, rel=0.05)
 

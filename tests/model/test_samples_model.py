@@ -12,7 +12,7 @@ from scipy.special import gammaln, softmax
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
-from histmix_bayes.fisher.information import influence
+from histmix_bayes.fisher.influence import influence
 from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout

@@ -6,13 +6,13 @@ The product is over the coordinates c that are not missing (Gassiat, Rousseau an
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from histmix_bayes.fisher.information import influence
+from histmix_bayes.fisher.influence import influence
 from histmix_bayes.fisher.shrinkage import wideness
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
@@ -69,6 +69,12 @@ class Histograms:
         """(cells, k): θⱼ Π_c ω[j, c, x_c], normalised over j."""
         return responsibilities(cells, parameters[: cells.layout.n_rows])[0]
 
+    def with_outcome(self, mixture: Model, starts: Sequence[Floats]) -> Model:
+        """Started at the highest mode that EM reaches from them."""
+        cells, prior = mixture.binned.cells, mixture.concentrations
+        modes = (run_em(cells, start, prior, 1e-3, 200) for start in starts)
+        return replace(mixture, start=max(modes, key=lambda mode: mode.objective).state)
+
     def cost(self, model: Model) -> float:
         """That of one Gibbs sweep."""
         return sweep_cost(model.binned.cells, model.binned.k)
@@ -87,7 +93,7 @@ class Histograms:
         """By EM from both starts."""
         modes = (run_em(model.binned.cells, start) for start in (model.start, state))
         best = max(modes, key=lambda mode: mode.objective)
-        return Maximum(best.state, best.objective, model.binned.rows.chances(best.state)[1])
+        return Maximum(best.state, best.objective, model.binned.rows.responsibilities(best.state))
 
     def gaussian(self, model: Model, states: Floats) -> tuple[Floats, Floats]:
         """At the highest optimum that EM reaches from the draws' mean, and from a few of them.

@@ -9,7 +9,7 @@ correlation of two coordinates. The trait is summed out on a grid of nodes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -111,6 +111,11 @@ class RandomEffect(Histograms):
         """(cells, k), summed over the nodes."""
         state = parameters[: cells.layout.n_rows]
         return effect_responsibilities(cells, state, self.loadings(parameters[-1]))
+
+    def with_outcome(self, mixture: Model, starts: Sequence[Floats]) -> Model:
+        """The outcome has no loading. EM would ignore the effect, so the first start is kept."""
+        effect = replace(self, signs=np.append(self.signs, 0))
+        return replace(mixture, start=starts[0], emission_model=effect)
 
     def cost(self, model: Model) -> float:
         """That of one Hamiltonian move and its jumps of ρ."""

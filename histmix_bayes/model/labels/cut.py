@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import log_softmax, softmax
 
+from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves
@@ -30,6 +31,7 @@ class CutShares(DirichletShares):
     """Dirichlet shares whose rows do not feed back into the histograms (Plummer 2015)."""
 
     kind: ClassVar[str] = "cut"
+    full_likelihood: ClassVar[bool] = False
 
     @staticmethod
     def suits(mixture: Model) -> bool:
@@ -55,6 +57,11 @@ class CutShares(DirichletShares):
             limit="This is a cut posterior, which the theorem does not cover: its limit can be "
             "wider.",
         )
+
+    def expansion(self, model: Model, parameters: Floats, rng: Generator) -> Expansion:
+        """The weights, expanded at states whose histograms have seen all rows."""
+        states = _refitted(model.binned.cells, model.concentrations, parameters, rng)
+        return super().expansion(model, states, rng)
 
     def cost(self, model: Model) -> float:
         """That of the inner chain's rounds."""
@@ -128,7 +135,7 @@ def shares_given(omega: Floats, counts: Floats, prior: Floats, rng: Generator) -
     return np.maximum(softmax(y, axis=2), TINY)
 
 
-def refitted(cells: Cells, prior: Floats, states: Floats, rng: Generator) -> Floats:
+def _refitted(cells: Cells, prior: Floats, states: Floats, rng: Generator) -> Floats:
     """(m, rows, k) cut `states`, with histograms drawn again from all rows, given their shares.
 
     The correction is a linear step, so it needs to start where the model fits the rows. The
@@ -154,7 +161,7 @@ def _with_one_redrawn(
     """
     waits = mode * rng.standard_exponential(mode.shape)
     picked = waits == waits.min(axis=2, keepdims=True)
-    a, c = ((own * picked).sum(axis=2, keepdims=True) for own in (prior, prior / mode))
+    a, c = ((values * picked).sum(axis=2, keepdims=True) for values in (prior, prior / mode))
     b = prior.sum(axis=1, keepdims=True) - a
     odds = np.maximum(rng.standard_gamma(a), TINY) / np.maximum(rng.standard_gamma(b + c), TINY)
     both = np.array(
@@ -177,8 +184,8 @@ def _mode(omega: Floats, counts: Floats, prior: Floats) -> tuple[Floats, Floats]
     y, weights = np.log(sizes), np.hstack([counts, prior])[..., None]
     known = np.broadcast_to(np.eye(y.shape[2]), (*y.shape, y.shape[2]))
     for _ in range(_SCORING_STEPS):
-        members = np.concatenate([_responsibilities(omega, y), known], axis=2)
-        scores = members - softmax(y, axis=2)[:, :, None]
+        chances = np.concatenate([_responsibilities(omega, y), known], axis=2)
+        scores = chances - softmax(y, axis=2)[:, :, None]
         curvature = (weights * scores).mT @ scores + 1
         steps = np.linalg.solve(curvature, (weights * scores).sum(axis=2)[..., None])[..., 0]
         y += steps / np.maximum(np.abs(steps).max(axis=2, keepdims=True), 1)

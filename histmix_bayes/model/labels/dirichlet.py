@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
+from histmix_bayes.fisher.functionals import Expansion, Shares
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import Floats
@@ -26,7 +27,12 @@ class DirichletShares:
 
     kind: ClassVar[str] = "dirichlet"
     weights: ClassVar[str] = "theta"
-    one_step: ClassVar[bool] = True
+    full_likelihood: ClassVar[bool] = True
+
+    @property
+    def one_step(self) -> bool:
+        """It applies."""
+        return True
 
     @property
     def description(self) -> Description:
@@ -55,6 +61,15 @@ class DirichletShares:
     def shares(self, model: Model, parameters: Floats) -> Floats:
         """(m, samples, k): the weights."""
         return parameters[:, : model.binned.layout.n_samples]
+
+    def coefficients(self, model: Model, parameters: Floats) -> Floats:
+        """(m, 0, k): there is no covariate."""
+        return parameters[:, :0]
+
+    def expansion(self, model: Model, parameters: Floats, rng: Generator) -> Expansion:
+        """The weights, expanded at the posterior's states."""
+        layout = model.binned.layout
+        return Expansion(Shares(layout), parameters[:, : layout.n_rows])
 
     def monitored(self, model: Model, parameters: Floats) -> Floats:
         """The shares alone."""

@@ -17,7 +17,13 @@ from numpy.random import Generator
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import is_coarse
-from histmix_bayes.fisher.rowwise import share_gradient, tilted
+from histmix_bayes.fisher.functionals import (
+    Expansion,
+    SharesAndCoefficients,
+    logit_coefficients,
+    share_gradient,
+)
+from histmix_bayes.fisher.rowwise import tilted
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import Floats, Ints
@@ -59,6 +65,8 @@ class LogitShares(DirichletShares):
             f"Membership followed a multinomial logistic regression on {self.formula}, and the "
             "shares are averages over the individuals.",
             f"The slopes of standardised covariates had normal priors with sd {SLOPE_SD:g}.",
+            summary=f"The shares are averaged over the rows' covariates: {self.formula}.",
+            weights="baseline shares",
         )
 
     @property
@@ -106,7 +114,7 @@ class LogitShares(DirichletShares):
 
     def shares(self, model: Model, parameters: Floats) -> Floats:
         """(m, samples, k): the rows' probabilities of each label, averaged in each sample."""
-        binned = model.binned
+        binned, parameters = model.binned, self._regression_rows(model, parameters)
         shares = np.zeros((len(parameters), binned.layout.n_samples, binned.k))
         work = regression_work(self.lots(binned), binned.k)
         for first in range(0, len(parameters), 64):  # in parts, between which Ctrl-C is seen
@@ -114,11 +122,26 @@ class LogitShares(DirichletShares):
             average_shares(work, part.reshape(len(part), -1), shares[first : first + 64])
         return shares / shares.sum(axis=2, keepdims=True)
 
+    def coefficients(self, model: Model, parameters: Floats) -> Floats:
+        """(m, samples + terms, k): the log baseline and the slopes, each centred."""
+        return logit_coefficients(model.binned.layout, self._regression_rows(model, parameters))
+
+    def expansion(self, model: Model, parameters: Floats, rng: Generator) -> Expansion:
+        """The averaged shares and the coefficients, expanded at the posterior's draws."""
+        functional = SharesAndCoefficients(model.binned.rows)
+        return Expansion(functional, self._regression_rows(model, parameters))
+
+    def _regression_rows(self, model: Model, parameters: Floats) -> Floats:
+        """The state and the slopes of (m, rows, k) parameters, which may have further rows."""
+        return parameters[:, : model.binned.layout.n_rows + len(self.terms)]
+
     def monitored(self, model: Model, parameters: Floats) -> Floats:
         """The shares, the baseline, and the slopes less their mean over the populations."""
-        layout = model.binned.layout
-        baseline, slopes = parameters[:, : layout.n_samples], parameters[:, layout.n_rows :]
-        centred = slopes - slopes.mean(axis=2, keepdims=True)
+        n_samples = model.binned.layout.n_samples
+        baseline, centred = (
+            parameters[:, :n_samples],
+            self.coefficients(model, parameters)[:, n_samples:],
+        )
         return np.hstack([self.shares(model, parameters), baseline, centred])
 
     def add_variables(self, model: Model) -> Variables:
@@ -165,7 +188,9 @@ class LogitShares(DirichletShares):
         faint = np.full(state.shape, 1e-6)
         state, slopes, objective = self.mode(model.binned, faint, model.start, 1e-4)
         parameters, log_prior = np.vstack([state, slopes]), -(slopes**2).sum() / SLOPE_SD**2 / 2
-        return Maximum(parameters, objective - log_prior, model.binned.rows.chances(parameters)[1])
+        return Maximum(
+            parameters, objective - log_prior, model.binned.rows.responsibilities(parameters)
+        )
 
     def gaussian(self, model: Model, states: Floats) -> tuple[Floats, Floats]:
         """The averaged shares at the nearest maximum, and their covariance by the delta method."""
