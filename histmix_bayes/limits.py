@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 MAX_POPULATIONS = 64
+MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 populations
 MAX_BINS = 4096  # for one column; bin codes are int16
 MAX_COLUMNS = 10_000  # in a fit, whose check costs their square
 MAX_LEVELS = 1024  # categories in one column
@@ -34,4 +35,5 @@ def read_integer(value: Any, name: str, least: int, most: int) -> int:
 
 
 def read_k(k: Any, least: int = 2) -> int:
+    """The argument k, checked against its limits."""
     return read_integer(k, "k, the number of populations,", least, MAX_POPULATIONS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from histmix_bayes.binning.partition import Codes, Partition
 from histmix_bayes.fisher.rowwise import Rows
@@ -41,7 +42,7 @@ class Binned(Dataset):
         labels_in_shares: bool = False,
         codes: Codes | None = None,
     ) -> "Binned":
-        """Cuts the table, unless the rows' `codes` are given."""
+        """The table's rows in the partition's bins. `codes` are those bins, if they are known."""
         names = table.label_names
         if len(names) > k:
             raise ValueError(f"labels has {len(names)} populations {names}, but k is {k}.")
@@ -58,17 +59,29 @@ class Binned(Dataset):
         if table.sample_names and not binned.cells.sizes.all():
             raise ValueError(
                 f"Sample {table.sample_names[binned.cells.sizes.argmin()]!r} has no unlabelled "
-                "row with a value, so there is nothing to estimate in it. If its rows are to teach "
-                "the classes to the other samples, pass them as `labelled=`."
+                "row with a value, so there is nothing to estimate in it. If its rows are a "
+                "reference for the other samples, pass them as `labelled=`."
             )
         return binned
 
     @property
     def k(self) -> int:
+        """The number of populations."""
         return len(self.populations)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.codes)
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        """(rows,): whether all of a row's values are missing."""
+        return np.asarray((self.codes < 0).all(axis=1))
 
     @cached_property
     def layout(self) -> Layout:
+        """Where each sample's weights and each histogram's bins are in a state."""
         return replace(self.partition.layout, n_samples=len(self.sample_names) or 1)
 
     @property
@@ -79,33 +92,38 @@ class Binned(Dataset):
     def _values_at(self, rows: Ints) -> dict[str, Codes]:
         return {"codes": self.codes[rows]}
 
+    def _value_columns(self) -> list[Codes]:
+        return list(self.codes.T)
+
     @cached_property
     def pooled(self) -> "Binned":
-        """All samples as one, and without their priors."""
+        """The same rows as one sample, without the user's priors."""
         if self.samples is None and self.user_prior is None:
             return self
         return replace(self, samples=None, sample_names=(), user_prior=None)
 
     @cached_property
     def cells(self) -> Cells:
+        """The counts of unlabelled rows by cell, and of labelled rows by bin and label."""
         if self.user_prior is not None:
             return replace(replace(self, user_prior=None).cells, user_prior=self.user_prior)
         if self.labels is None:
             return Cells.count(self.layout, self.codes, self.counts, self.samples)
-        counts = np.ones(len(self.codes)) if self.counts is None else self.counts
+        counts = self.row_counts.astype(float)
         samples = np.zeros(len(counts), np.int16) if self.samples is None else self.samples
         rows = self.labels >= 0
-        own = Cells(self.layout, self.codes[rows], counts[rows].astype(float), samples[rows])
-        known = own.indicators.T @ (np.eye(self.k)[self.labels[rows]] * own.counts[:, None])
+        labelled = Cells(self.layout, self.codes[rows], counts[rows], samples[rows])
+        known = labelled.indicators.T @ (np.eye(self.k)[self.labels[rows]] * counts[rows, None])
         known[: self.layout.n_samples] *= self.labels_in_shares
         return Cells.count(self.layout, self.codes, counts * ~rows, samples, known)
 
     @cached_property
     def rows(self) -> Rows:
+        """Each row's cell, label, count, weight and covariates, for the influence function."""
         n = len(self.codes)
         labels = np.full(n, -1) if self.labels is None else self.labels
-        counted = (self.codes >= 0).any(axis=1) & (self.labels_in_shares | (labels < 0))
-        counts = np.where(counted, 1.0 if self.counts is None else self.counts, 0.0)
+        counted = ~self.blank & (self.labels_in_shares | (labels < 0))
+        counts = np.where(counted, self.row_counts, 0.0)
         weights = counts if self.survey is None else self.survey.weights * counted
         covariates = np.zeros((n, 0)) if self.covariates is None else self.covariates
         return Rows(
@@ -117,7 +135,7 @@ class Binned(Dataset):
         """The labelled rows, with their population in place of their sample."""
         if self.labels is None:
             return None
-        counts = np.where(self.labels < 0, 0, 1 if self.counts is None else self.counts)
+        counts = np.where(self.labels < 0, 0, self.row_counts)
         return Cells.count(
             replace(self.layout, n_samples=self.k), self.codes, counts, self.labels.clip(0)
         )
@@ -130,12 +148,12 @@ class Binned(Dataset):
 
     @property
     def sizes(self) -> Floats:
-        """How many individuals each sample's shares are among."""
+        """(samples,): how many individuals each sample's shares are among."""
         return self.cells.sizes + self.cells.known_counts(self.k)[: self.layout.n_samples].sum(1)
 
 
 def distinct_cells(partition: Partition, table: Table) -> tuple[Cells, Ints]:
-    """The cells that these rows fall in, labelled or blank as they may be, and each row's cell."""
+    """The cells that the rows fall in, labelled and blank rows included, and each row's cell."""
     layout = replace(partition.layout, n_samples=len(table.sample_names) or 1)
     return _distinct(layout, partition.encode(table), table.samples)
 
@@ -147,5 +165,5 @@ def _distinct(layout: Layout, codes: Codes, samples: Ints | None) -> tuple[Cells
 
 
 def checksum(codes: Ints) -> int:
-    """Tells whether rows are the same, in the same order."""
+    """The CRC-32 of bin numbers, which shows whether rows are the same and in the same order."""
     return zlib.crc32(np.ascontiguousarray(codes, "<i2").data)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from histmix_bayes.binning.constants import DEFAULT_BINS
 from histmix_bayes.binning.isolated_clusters import (
-    Island,
-    find_islands,
-    shared_islands,
-    with_islands,
+    IsolatedCluster,
+    find_clusters,
+    shared_clusters,
+    with_cluster_edges,
 )
 from histmix_bayes.binning.partition import Block, Coordinate, Intervals, Levels, Partition
 from histmix_bayes.binning.quantiles import Quantiles, Ranks
@@ -19,9 +20,7 @@ from histmix_bayes.limits import MAX_BINS
 from histmix_bayes.reading.table import Table
 
 type Group = tuple[Hashable, ...]
-type Rule = Quantiles | Floats
-
-_UNNAMED = Quantiles(8)  # for the columns that a mapping leaves out
+type Rule = Quantiles | Floats  # how to cut a column: at quantiles, or at these edges
 
 
 def cut(table: Table, bins: Any, tied: Any = None, blocks: Any = None) -> Partition:
@@ -43,20 +42,21 @@ def cut_many(
     wanted = [bins for bins in all_bins if not isinstance(bins, Partition)]
     rules = [_rules(table, bins, block_of) for bins in wanted]
     singles: list[dict[Hashable, Coordinate]] = [{} for _ in wanted]
-    islands: dict[Hashable, list[Island]] = {}
+    clusters: dict[Hashable, list[IsolatedCluster]] = {}
     for group in dict.fromkeys(tie_of.get(name, (name,)) for name in table.names):
-        options, found = _cut_group(table, group, [_shared_rule(own, group) for own in rules])
-        islands |= dict.fromkeys(group, found)
-        for own, coordinates in zip(singles, options, strict=True):
-            own.update(zip(group, coordinates, strict=True))
-    for name, found in shared_islands(table, islands).items():
-        for own, rule in zip(singles, rules, strict=True):
-            for tied_name in tie_of.get(name, (name,)) if _is_default(rule.get(name)) else ():
-                own[tied_name] = _around_islands(own[tied_name], found)
+        options, found = _cut_group(table, group, [_shared_rule(r, group) for r in rules])
+        clusters |= dict.fromkeys(group, found)
+        for by_name, coordinates in zip(singles, options, strict=True):
+            by_name.update(zip(group, coordinates, strict=True))
+    for name, found in shared_clusters(table, clusters).items():
+        for by_name, rule in zip(singles, rules, strict=True):
+            if _is_default(rule.get(name)):
+                for tied_name in tie_of.get(name, (name,)):
+                    by_name[tied_name] = _around_clusters(by_name[tied_name], found)
 
     made = (
-        _assemble(table, own, tie_of, block_of, bins)
-        for own, bins in zip(singles, wanted, strict=True)
+        _assemble(table, by_name, tie_of, block_of, bins)
+        for by_name, bins in zip(singles, wanted, strict=True)
     )
     return [
         _adopt(table, bins, tied or blocks) if isinstance(bins, Partition) else next(made)
@@ -65,6 +65,7 @@ def cut_many(
 
 
 def _groups(table: Table, groups: Any, argument: str) -> list[Group]:
+    """The groups of two or more usable columns in `tied` or `blocks`. One may come unnested."""
     if groups is None or groups is False:
         return []
     if not _is_list(groups):
@@ -99,23 +100,26 @@ def _require(table: Table, names: set[Hashable], name: Any, argument: str) -> No
 
 
 def _rules(table: Table, bins: Any, block_of: Mapping[Hashable, Group]) -> dict[Hashable, Rule]:
+    """The rule of each column that `bins` has one for."""
     if not isinstance(bins, Mapping):
         rule = _rule(bins, "bins")
         rules = dict.fromkeys(table.names, rule)
         if isinstance(rule, Quantiles) and _is_default(rule):
+            # A block gets about three times a column's bins, in all its combinations together.
             for name, group in block_of.items():
                 rules[name] = Quantiles(max(2, round((3 * rule.n_bins) ** (1 / len(group)))))
         return rules
     names, rules = set(table.names), {}
-    for name, own in bins.items():
+    for name, given in bins.items():
         _require(table, names, name, "bins")
-        rules[name] = _rule(own, f"The bins of column {name!r}")
+        rules[name] = _rule(given, f"The bins of column {name!r}")
         if name in names and table[name].categories and not isinstance(rules[name], Quantiles):
             raise ValueError(f"Column {name!r} is categorical, so it cannot be cut at edges.")
     return rules
 
 
 def _rule(bins: Any, subject: str) -> Rule:
+    """A number of bins or a sequence of edges, checked. `subject` is for messages."""
     rule: Rule
     if isinstance(bins, Quantiles | Integral):
         rule = bins if isinstance(bins, Quantiles) else Quantiles(int(bins))
@@ -139,21 +143,22 @@ def _rule(bins: Any, subject: str) -> Rule:
 
 
 def _shared_rule(rules: Mapping[Hashable, Rule], group: Group) -> Rule:
-    given = [rules[name] for name in group if name in rules] or [_UNNAMED]
+    """The one rule of these tied columns."""
+    given = [rules[name] for name in group if name in rules] or [Quantiles(DEFAULT_BINS)]
     if not all(np.array_equal(np.asarray(rule), np.asarray(given[0])) for rule in given[1:]):
         raise ValueError(f"Columns {list(group)} are tied, so they need the same bins.")
     return given[0]
 
 
 def _is_default(rule: Rule | None) -> bool:
-    """Whether the rule is our own choice, not the user's."""
+    """Whether the rule is the package's choice, not the user's."""
     return isinstance(rule, Quantiles) and rule.fine_tails
 
 
 def _cut_group(
     table: Table, group: Group, rules: list[Rule]
-) -> tuple[list[list[Coordinate]], list[Island]]:
-    """For each rule, the coordinates of columns that share their bins; and their islands."""
+) -> tuple[list[list[Coordinate]], list[IsolatedCluster]]:
+    """For each rule, the coordinates of these tied columns; and their isolated clusters."""
     columns = [table[name] for name in group]
     if any(column.categories for column in columns):
         if not all(column.categories for column in columns):
@@ -163,14 +168,14 @@ def _cut_group(
     if any(isinstance(rule, Quantiles) for rule in rules):
         ranks = Ranks([column.values for column in columns], table.counts)
     cuts = [ranks.edges(rule) if isinstance(rule, Quantiles) else (rule, False) for rule in rules]
-    islands = find_islands(ranks) if any(map(_is_default, rules)) else []
-    return [[Intervals(name, *edges) for name in group] for edges in cuts], islands
+    clusters = find_clusters(ranks) if any(map(_is_default, rules)) else []
+    return [[Intervals(name, *edges) for name in group] for edges in cuts], clusters
 
 
-def _around_islands(column: Coordinate, islands: list[Island]) -> Coordinate:
+def _around_clusters(column: Coordinate, clusters: list[IsolatedCluster]) -> Coordinate:
     if not isinstance(column, Intervals) or column.discrete:
         return column
-    return Intervals(column.name, with_islands(column.edges, islands))
+    return Intervals(column.name, with_cluster_edges(column.edges, clusters))
 
 
 def _assemble(
@@ -180,19 +185,21 @@ def _assemble(
     block_of: Mapping[Hashable, Group],
     bins: Any,
 ) -> Partition:
+    """The partition of these single columns' bins, with blocks joined and ties numbered."""
     coordinates: list[Coordinate] = []
     histograms: dict[Group, int] = {}
     histogram_of = []
     for group in dict.fromkeys(block_of.get(name, (name,)) for name in table.names):
-        members = tuple(singles[name] for name in group)
-        coordinates.append(members[0] if len(group) == 1 else Block.seen_in(table, members))
+        parts = tuple(singles[name] for name in group)
+        coordinates.append(parts[0] if len(group) == 1 else Block.seen_in(table, parts))
         if not 1 <= coordinates[-1].n_bins <= MAX_BINS:
             raise ValueError(
                 f"The block {list(group)} has {coordinates[-1].n_bins:,} combinations of bins in "
                 f"its complete rows, and must have 1 to {MAX_BINS:,}. Use fewer bins or columns."
             )
         histogram_of.append(histograms.setdefault(tie_of.get(group[0], group), len(histograms)))
-    rules = [_rule(own, "bins") for own in (bins.values() if isinstance(bins, Mapping) else [bins])]
+    asked = bins.values() if isinstance(bins, Mapping) else [bins]
+    rules = [_rule(each, "bins") for each in asked]
     sizes = [rule.n_bins if isinstance(rule, Quantiles) else len(rule) - 1 for rule in rules]
     if not any(isinstance(c, Intervals) and not c.discrete for c in singles.values()):
         description = "the columns' own levels"
@@ -210,12 +217,12 @@ def _adopt(table: Table, partition: Partition, regrouped: Any) -> Partition:
     for name in needed ^ set(table.names):
         lacks = "the table" if name in needed else "the partition given as bins"
         raise ValueError(f"Column {name!r} is not in {lacks}.")
-    for member in partition.members:
-        found = table[member.columns[0]].categories
-        if isinstance(member, Levels) != bool(found):
-            raise ValueError(f"Column {member.name!r} is not of the kind that these bins are for.")
-        if isinstance(member, Levels) and (new := set(found or ()) - set(member.categories)):
-            raise ValueError(f"These bins lack the category {new.pop()!r} of {member.name!r}.")
+    for part in partition.members:
+        found = table[part.columns[0]].categories
+        if isinstance(part, Levels) != bool(found):
+            raise ValueError(f"Column {part.name!r} is not of the kind that these bins are for.")
+        if isinstance(part, Levels) and (new := set(found or ()) - set(part.categories)):
+            raise ValueError(f"These bins lack the category {new.pop()!r} of {part.name!r}.")
     plain = len(set(partition.histogram_of)) == len(needed)
     if regrouped and plain:
         raise ValueError("These bins were chosen without `tied` or `blocks`: select them again.")

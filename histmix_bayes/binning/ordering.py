@@ -1,4 +1,4 @@
-"""An order of the columns that depends only on their values, so that the user's changes nothing."""
+"""Orders of the columns. A fit uses one that depends only on their values, not the input's."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -19,16 +19,17 @@ class Reordered(NamedTuple):
 
 
 def canonical_order(codes: Ints, counts: Ints | Floats) -> Ints:
-    """Of the columns of (rows, columns) bin numbers, by a sum over the rows.
+    """An order of the columns of (rows, columns) bin numbers, by Σᵢ countᵢ bᵢⱼ (Σₗ bᵢₗ)².
 
-    The sum is exact, so it does not depend on the rows' order, or on their merging into counts.
+    Here b is the bin number from 1, or 0 where missing. The sum is of integers, so it depends
+    neither on the rows' order nor on their merging into counts.
     """
     weights = counts * (codes + 1).sum(axis=1).astype(float) ** 2
     return np.argsort([weights @ (column + 1) for column in codes.T], kind="stable")
 
 
 def in_canonical_order(binned: Binned) -> Reordered:
-    """With the coordinates in `canonical_order`."""
+    """The same rows, with the coordinates in `canonical_order`."""
     order = canonical_order(binned.cells.codes, binned.cells.counts)
     partition, rows = permuted(binned.partition, order, binned.layout.n_samples)
     user_prior = None if binned.user_prior is None else binned.user_prior[rows]
@@ -37,7 +38,7 @@ def in_canonical_order(binned: Binned) -> Reordered:
 
 
 def in_order_of(partition: Partition, names: Sequence[Hashable]) -> tuple[Partition, Ints]:
-    """With its coordinates, and each block's columns, in this order; and the state's rows."""
+    """As `permuted`, with the coordinates and each block's columns in the order of `names`."""
     place = {name: c for c, name in enumerate(names)}
 
     def order_of(coordinates: Sequence[Coordinate]) -> Ints:
@@ -56,11 +57,11 @@ def in_order_of(partition: Partition, names: Sequence[Hashable]) -> tuple[Partit
 
 
 def permuted(partition: Partition, order: Ints, n_samples: int) -> tuple[Partition, Ints]:
+    """The partition with its coordinates in this order, and the `rows` of `Reordered`."""
     old = [partition.histogram_of[c] for c in order]
     number = {h: new for new, h in enumerate(dict.fromkeys(old))}
     bounds = replace(partition.layout, n_samples=n_samples).row_bounds
     rows = np.concatenate([np.arange(n_samples), *(np.arange(*bounds[h : h + 2]) for h in number)])
     coordinates = tuple(partition.coordinates[c] for c in order)
-    return replace(
-        partition, coordinates=coordinates, histogram_of=tuple(number[h] for h in old)
-    ), rows
+    histogram_of = tuple(number[h] for h in old)
+    return replace(partition, coordinates=coordinates, histogram_of=histogram_of), rows

@@ -9,33 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from histmix_bayes.binning.constants import MOST_COARSE_ENTRIES
-from histmix_bayes.binning.missing_values import gaps_follow_members
+from histmix_bayes.binning.missing_values import missingness_depends_on_block
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.reading.table import Table
 
 type Codes = NDArray[np.int16]
 
-_CHUNK = 2**16
-_FEW_CUTS = 32
+_CHUNK = 2**16  # values, which then stay in the processor's cache
+_FEW_CUTS = 32  # up to which comparing with all is quicker than bisecting
 
 
 class Coordinate(Protocol):
     """One or more columns, binned. Coordinates are independent within a population."""
 
     @property
-    def columns(self) -> tuple[Hashable, ...]: ...
+    def columns(self) -> tuple[Hashable, ...]:
+        """The user's columns that it is computed from."""
 
     @property
-    def name(self) -> Hashable: ...
+    def name(self) -> Hashable:
+        """Its name in tables and plots."""
 
     @property
-    def n_bins(self) -> int: ...
+    def n_bins(self) -> int:
+        """The number of its bins."""
 
     def encode(self, table: Table) -> Codes:
         """Each row's bin, or -1 where it is missing."""
 
-    def bin_labels(self) -> list[str]: ...
+    def bin_labels(self) -> list[str]:
+        """A text for each bin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +52,12 @@ class Intervals:
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
+        """Its one column."""
         return (self.name,)
 
     @property
     def n_bins(self) -> int:
+        """One fewer than the edges."""
         return len(self.edges) - 1
 
     @property
@@ -60,12 +66,13 @@ class Intervals:
         return tuple(self.edges[:-1].tolist())
 
     def encode(self, table: Table) -> Codes:
+        """(rows,): each row's interval, or -1 where it is missing."""
         values, cuts = table[self.name].values, self.edges[1:-1]
         codes = np.empty(len(values), np.int16)
         for start in range(0, len(values), _CHUNK):
             chunk = np.ascontiguousarray(values[start : start + _CHUNK])
             bins: Ints
-            if len(cuts) <= _FEW_CUTS:  # comparing with all is quicker than bisecting
+            if len(cuts) <= _FEW_CUTS:
                 bins = (chunk >= cuts[:, None]).sum(axis=0, dtype=np.int8)
             else:
                 bins = np.searchsorted(cuts, chunk, side="right")
@@ -74,6 +81,7 @@ class Intervals:
         return codes
 
     def bin_labels(self) -> list[str]:
+        """Each bin's interval, or its one value."""
         if self.discrete:
             return [f"{value:g}" for value in self.edges[:-1]]
         ends = [")"] * (self.n_bins - 1) + ["]"]
@@ -89,23 +97,28 @@ class Levels:
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
+        """Its one column."""
         return (self.name,)
 
     @property
     def n_bins(self) -> int:
+        """The number of categories."""
         return len(self.categories)
 
     @property
     def levels(self) -> tuple[Any, ...]:
+        """Each bin's category."""
         return self.categories
 
     def encode(self, table: Table) -> Codes:
+        """(rows,): each row's category, matched by value, or -1 where it is missing."""
         column = table[self.name]
         bin_of = {category: m for m, category in enumerate(self.categories)}
         bins = np.array([*(bin_of[c] for c in column.categories or ()), -1], np.int16)
         return bins[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
 
     def bin_labels(self) -> list[str]:
+        """Each category as text."""
         return [str(category) for category in self.categories]
 
 
@@ -113,9 +126,9 @@ class Levels:
 class Block:
     """Dependent columns as one coordinate, with a bin for each combination that was seen.
 
-    A combination without a bin is missing in the whole block. Those with a gap (-1) have bins if
-    the gaps follow the block's own columns, as when one test is run only after another: to drop
-    them would bias the fit. If the gaps follow another column, it is keeping them that would.
+    A combination without a bin is missing in the whole block. Incomplete combinations (with a -1)
+    have bins if missingness depends on the block's columns, as when one test is run only after
+    another: to drop them would bias the fit. If it depends on another column, keeping them would.
     """
 
     parts: tuple[Coordinate, ...]
@@ -123,53 +136,64 @@ class Block:
 
     @classmethod
     def seen_in(cls, table: Table, parts: tuple[Coordinate, ...]) -> "Block":
-        codes = np.column_stack([member.encode(table) for member in parts])
-        seen = codes[rank_rows(list(codes.T), [member.n_bins for member in parts])[1]]
+        """The block of these coordinates, with the combinations that occur in the table."""
+        codes = np.column_stack([part.encode(table) for part in parts])
+        seen = codes[rank_rows(list(codes.T), [part.n_bins for part in parts])[1]]
         complete, some = (seen >= 0).all(axis=1), (seen >= 0).any(axis=1)
-        names = [name for member in parts for name in member.columns]
-        keep_gaps = complete.any() and (some > complete).any() and gaps_follow_members(table, names)
-        return cls(parts, seen[some if keep_gaps else complete])
+        names = [name for part in parts for name in part.columns]
+        keep_incomplete = (
+            complete.any()
+            and (some > complete).any()
+            and missingness_depends_on_block(table, names)
+        )
+        return cls(parts, seen[some if keep_incomplete else complete])
 
     def margins(self, draws: Floats) -> list[Floats]:
-        """Each member's (draws, its bins, k) probabilities, from the block's (draws, bins, k).
+        """Each part's (draws, its bins, k) probabilities, from the block's (draws, bins, k).
 
-        A combination with a gap is shared among the complete ones that agree with it.
+        The probability of an incomplete combination is shared among the complete ones that agree
+        with it, in proportion to theirs.
         """
-        whole = (self.combinations >= 0).all(axis=1)
-        partial, complete = self.combinations[~whole, None], self.combinations[whole]
+        is_complete = (self.combinations >= 0).all(axis=1)
+        partial, complete = self.combinations[~is_complete, None], self.combinations[is_complete]
         agree = ((partial == complete) | (partial < 0)).all(axis=2)
         agree[~agree.any(axis=1)] = True
-        own = draws[:, whole]
-        filled = own * (1 + agree.T @ (draws[:, ~whole] / (agree @ own)))
+        observed = draws[:, is_complete]
+        filled = observed * (1 + agree.T @ (draws[:, ~is_complete] / (agree @ observed)))
         return [
-            (np.arange(member.n_bins)[:, None] == bins) @ filled
-            for member, bins in zip(self.parts, complete.T, strict=True)
+            (np.arange(part.n_bins)[:, None] == bins) @ filled
+            for part, bins in zip(self.parts, complete.T, strict=True)
         ]
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        return tuple(column for member in self.parts for column in member.columns)
+        """The columns of all its parts."""
+        return tuple(column for part in self.parts for column in part.columns)
 
     @property
     def name(self) -> Hashable:
+        """Its columns' names, joined by ampersands."""
         return " & ".join(str(column) for column in self.columns)
 
     @property
     def n_bins(self) -> int:
+        """The number of combinations."""
         return len(self.combinations)
 
     def encode(self, table: Table) -> Codes:
-        codes = np.column_stack([member.encode(table) for member in self.parts])
+        """(rows,): each row's combination, or -1 where that has no bin."""
+        codes = np.column_stack([part.encode(table) for part in self.parts])
         rows = np.vstack([self.combinations, codes])
-        rank, example = rank_rows(list(rows.T), [member.n_bins for member in self.parts])
+        rank, example = rank_rows(list(rows.T), [part.n_bins for part in self.parts])
         bins = np.full(len(example), -1, np.int16)
         bins[rank[: self.n_bins]] = np.arange(self.n_bins)
         return bins[rank[self.n_bins :]]
 
     def bin_labels(self) -> list[str]:
-        labels = [[*member.bin_labels(), "missing"] for member in self.parts]
+        """The labels of each combination's parts, joined by ampersands."""
+        labels = [[*part.bin_labels(), "missing"] for part in self.parts]
         return [
-            " & ".join(own[m] for own, m in zip(labels, combination, strict=True))
+            " & ".join(texts[m] for texts, m in zip(labels, combination, strict=True))
             for combination in self.combinations
         ]
 
@@ -186,6 +210,7 @@ class Partition:
 
     @classmethod
     def untied(cls, coordinates: Any, description: str) -> "Partition":
+        """The partition in which no two of these coordinates share a histogram."""
         return cls(tuple(coordinates), tuple(range(len(coordinates))), description)
 
     def __repr__(self) -> str:
@@ -193,26 +218,28 @@ class Partition:
 
     @cached_property
     def layout(self) -> Layout:
+        """Where each histogram's bins are in the state of one sample."""
         levels = dict(zip(self.histogram_of, (c.n_bins for c in self.coordinates), strict=True))
         return Layout(tuple(levels.values()), self.histogram_of)
 
     @property
     def is_cut(self) -> bool:
-        """Whether some column's bins are not simply its own levels."""
+        """Whether some numeric column is cut into bins that hold several values."""
         return any(isinstance(c, Intervals) and not c.discrete for c in self.members)
 
     @property
     def size(self) -> int:
-        """How fine the partition is. Categories and blocks, which have their own bins, aside."""
+        """The bins asked for in a column that is cut; or else the most in any histogram."""
         return self.nominal_bins if self.is_cut and self.nominal_bins else max(self.layout.levels)
 
     @property
     def members(self) -> list[Coordinate]:
-        """The coordinates, with each block replaced by its members."""
+        """The coordinates, with each block replaced by its parts."""
         return [m for c in self.coordinates for m in (c.parts if isinstance(c, Block) else [c])]
 
     @property
     def names(self) -> list[Hashable]:
+        """The coordinates' names."""
         return [coordinate.name for coordinate in self.coordinates]
 
     @property
@@ -222,7 +249,7 @@ class Partition:
 
     @property
     def edges(self) -> dict[Hashable, Floats]:
-        """The edges of each numeric column that is a coordinate of its own."""
+        """The edges of each numeric column that is not in a block or a linear combination."""
         return {c.name: c.edges for c in self.coordinates if isinstance(c, Intervals)}
 
     def encode(self, table: Table) -> Codes:
@@ -234,6 +261,6 @@ class Partition:
 
 
 def is_coarse(partition: Partition, k: int) -> bool:
-    """Whether two or more columns keep their own levels, in a model small enough to sample."""
+    """Whether two or more columns have a bin for each value, in a model of few parameters."""
     levels = [isinstance(c, Levels) or getattr(c, "discrete", False) for c in partition.coordinates]
     return sum(levels) >= 2 and partition.layout.n_rows * k <= MOST_COARSE_ENTRIES

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histmix_bayes.binning.constants import ROWS_PER_LEVEL
 from histmix_bayes.kernels.layout import Floats, Ints
-
-# Ratings and integer codes keep their levels, as categories do, even if fewer bins are asked for.
-_LEVELS_KEPT = (5, 12)  # always, and at most
-_ROWS_PER_LEVEL = 10
+from histmix_bayes.reading.constants import FEW_RESULTS, FEW_VALUES
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,11 @@ class Quantiles:
 
     @property
     def levels(self) -> Floats:
+        """(M − 1,): the probability below each cut.
+
+        That is u = m / M, or with fine tails 0.3 u + 0.7 sin²(πu / 2). The first term keeps 0.3 / M
+        of the rows in an outer bin.
+        """
         even = np.arange(1, self.n_bins) / self.n_bins
         return 0.3 * even + 0.7 * np.sin(np.pi * even / 2) ** 2 if self.fine_tails else even
 
@@ -51,13 +54,15 @@ class Ranks:
         self.n = len(self._values) if self._below is None else self._below[len(self._values)]
 
     def count_below(self, cuts: Floats) -> Ints:
+        """How many individuals have a value below each cut."""
         positions = np.searchsorted(self._values, cuts)
         return positions if self._below is None else self._below[positions]
 
     def edges(self, bins: Quantiles) -> tuple[Floats, bool]:
-        """Edges with both ends, and whether each distinct value has a bin of its own."""
+        """Edges with both ends, and whether each distinct value has a bin to itself."""
         values, n = self._values, self.n
-        if len(self.distinct) <= max(bins.n_bins, np.clip(n // _ROWS_PER_LEVEL, *_LEVELS_KEPT)):
+        most_levels = np.clip(n // ROWS_PER_LEVEL, FEW_RESULTS, FEW_VALUES)
+        if len(self.distinct) <= max(bins.n_bins, most_levels):
             return np.append(self.distinct, values[-1]), True
         # Halfway cases go towards the middle, so that reversing the scale changes nothing.
         targets = n * (bins.levels + 1e-12 * np.sign(0.5 + 1e-9 - bins.levels))

@@ -1,4 +1,4 @@
-"""The priors that the user has stated, as concentrations on a partition's bins."""
+"""The priors that the user gave, as Dirichlet concentrations on a partition's bins."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from histmix_bayes.reading.columns import abridged
 
 
 def with_user_priors(binned: Binned, prior: Prior) -> Binned:
-    """With every Dirichlet vector that the user gave, or made stronger than a uniform one."""
+    """The rows with their `user_prior`: each Dirichlet vector given, or set above uniform."""
     layout, k, names = binned.layout, binned.k, binned.partition.names
     user_prior = np.zeros((layout.n_rows, k))
     user_prior[: layout.n_samples] = prior.weights * (prior.weights > 1)
@@ -28,13 +28,17 @@ def with_user_priors(binned: Binned, prior: Prior) -> Binned:
             f"There is a prior for {abridged(unknown)}, but the model's columns are "
             f"{abridged(names)}. A column that is left out, or in a block, cannot have one."
         )
-    for columns in ({n: own for n, own in prior.otherwise.items() if n in names}, prior.columns):
-        own = _of_columns(binned, columns)
-        user_prior = np.where(own > 0, own, user_prior)
+    for columns in (
+        {n: given for n, given in prior.otherwise.items() if n in names},
+        prior.columns,
+    ):
+        by_column = _of_columns(binned, columns)
+        user_prior = np.where(by_column > 0, by_column, user_prior)
     return replace(binned, user_prior=user_prior) if user_prior.any() else binned
 
 
 def _of_columns(binned: Binned, columns: Mapping[Hashable, Any]) -> Floats:
+    """(rows, k): the concentrations of these columns' bins, and 0 where none is given."""
     layout, k, names = binned.layout, binned.k, binned.partition.names
     user_prior = np.zeros((layout.n_rows, k))
     for name, given in columns.items():
@@ -52,7 +56,10 @@ def _of_columns(binned: Binned, columns: Mapping[Hashable, Any]) -> Floats:
 
 
 def concentrations(given: Any, size: int, subject: str, part: str) -> Floats:
-    """Of one Dirichlet vector. Of two parts, it may also be the first one's beta law or value."""
+    """(size,): the concentrations of one Dirichlet prior. `subject` and `part` are for messages.
+
+    For two parts, `given` may also be the first one's beta distribution, or its fixed value.
+    """
     if size == 2 and isinstance(given, Real) and 0 <= float(given) <= 1:
         return np.maximum(FIXED_CONCENTRATION * np.array([given, 1 - float(given)]), 0.5)
     try:
@@ -106,7 +113,7 @@ def misread_pair(subject: str, first: float, second: float) -> str:
 
 
 def _beta_parameters(given: Any) -> tuple[float, float] | None:
-    """Of SciPy's frozen beta, or of PreliZ's."""
+    """The two parameters of SciPy's frozen beta or of PreliZ's, and None for anything else."""
     if type(given).__name__ == "Beta":
         return given.alpha, given.beta
     if getattr(getattr(given, "dist", None), "name", None) == "beta" and given.support() == (0, 1):
@@ -116,6 +123,7 @@ def _beta_parameters(given: Any) -> tuple[float, float] | None:
 
 
 def _by_sample(given: Any, names: tuple[Hashable, ...], n_samples: int) -> dict[int, Any]:
+    """The prior of the shares, by the number of each sample that has one."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
@@ -123,4 +131,4 @@ def _by_sample(given: Any, names: tuple[Hashable, ...], n_samples: int) -> dict[
     if unknown := [name for name in given if name not in names]:
         known = f"They are {abridged(names)}" if names else "This fit has one"
         raise ValueError(f"weight_prior names the sample {abridged(unknown)}. {known}.")
-    return {names.index(name): own for name, own in given.items()}
+    return {names.index(name): prior for name, prior in given.items()}

@@ -18,6 +18,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of the subcommands `fit`, `latent-classes` and `prevalence`."""
     parser = _Parser(
         prog="histmix", description="The shares of k populations among unlabelled rows."
     )
@@ -78,7 +79,7 @@ def _add_label_and_repair_options(command: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the shares are among all rows, labelled or not",
     )
-    model("--no-repair", action="store_true", help="take the model at its word: widen nothing")
+    model("--no-repair", action="store_true", help="assume that the model holds: widen nothing")
 
 
 def _add_common_options(command: argparse.ArgumentParser) -> None:
@@ -88,7 +89,7 @@ def _add_common_options(command: argparse.ArgumentParser) -> None:
     model("--columns", nargs="+", metavar="NAME", help="use only these columns")
     model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
-    model("--by", metavar="NAME", help="the column of samples, each with shares of its own")
+    model("--by", metavar="NAME", help="the column of samples, whose shares may differ")
     model("--covariates", metavar="FORMULA", help="what the shares depend on, as 'age + C(party)'")
     model("--survey-weights", metavar="NAME", help="the column of a survey's weights")
     model("--clusters", metavar="NAME", help="the column of clusters, such as herds")
@@ -135,27 +136,32 @@ def _add_common_options(command: argparse.ArgumentParser) -> None:
 
 # argparse names these functions in its messages: "invalid probability value".
 def bins(text: str) -> int | str:
+    """A number of bins, or the word auto."""
     return text if text == "auto" else int(text)
 
 
 def probability(text: str) -> float:
+    """A number strictly between 0 and 1."""
     if not 0 < float(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
     return float(text)
 
 
 def separator(text: str) -> str:
+    """One character. A tab may be spelt out."""
     if len(character := {"tab": "\t", "\\t": "\t"}.get(text, text)) != 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not one character")
     return character
 
 
 def beta(text: str) -> tuple[float, float]:
+    """The Beta parameters that are typed as A,B."""
     a, b = map(float, text.split(","))
     return a, b
 
 
 def named_prior(text: str) -> tuple[str, float | tuple[float, float]]:
+    """A test's name with its Beta parameters or its fixed value."""
     name, equals, prior = text.rpartition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not TEST=A,B or TEST=VALUE")

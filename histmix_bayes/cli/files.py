@@ -102,7 +102,7 @@ def _read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
 
 
 def _read_statistical(path: Path, encoding: str, missing: Sequence[str] | None) -> pd.DataFrame:
-    """A Stata, SPSS or SAS file. Unless an encoding is named, the file's own is used."""
+    """A Stata, SPSS or SAS file. Unless an encoding is named, the one it declares is used."""
     import pyreadstat
 
     options = {} if encoding == _DEFAULT_ENCODING else {"encoding": codecs.lookup(encoding).name}
@@ -117,7 +117,7 @@ def _with_value_labels(
     """Each column whose values all have labels becomes an ordered categorical of those labels.
 
     A partly labelled column keeps its numbers, but for those whose label, such as "Refused", says
-    that they are none. `missing` may name a value by its code or its label.
+    that they are no answer. `missing` may name a value by its code or its label.
     """
     typed = set(missing or ())
     for name, labels in value_labels.items():
@@ -128,13 +128,13 @@ def _with_value_labels(
     numbers = [Column(n, c.to_numpy(float)) for n, c in table.select_dtypes("number").items()]
     doubtful = likely_codes(numbers, None)
     for name, labels in value_labels.items():
-        vouched = missing == [] or any(text.startswith(f"{name}=") for text in typed)
-        if name in doubtful and not vouched:
+        codes_given = missing == [] or any(text.startswith(f"{name}=") for text in typed)
+        if name in doubtful and not codes_given:
             continue
         if table[name].dropna().isin(labels).all():
             uses = Counter(labels.values())
             names = {c: f"{w} ({tidy(name, c)})" if uses[w] > 1 else w for c, w in labels.items()}
             table[name] = pd.Categorical(table[name], ordered=True).rename_categories(names)
-        elif not vouched:
+        elif not codes_given:
             table[name] = table[name].replace({c: w for c, w in labels.items() if is_non_answer(w)})
     return table

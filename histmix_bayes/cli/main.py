@@ -21,22 +21,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
             report = report_of(options)
         for warning in caught:
-            _tell("warning", warning.message)
+            _print_message("warning", warning.message)
         encoding = sys.stdout.encoding or "utf-8"
         print(report.encode(encoding, "backslashreplace").decode(encoding))
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError) as error:
-        _tell("error", error)
+        _print_message("error", error)
         return 1
     except Exception as error:
-        _tell("error", f"{type(error).__name__}: {error}")
+        _print_message("error", f"{type(error).__name__}: {error}")
         return 1
     return 0
 
 
-def _tell(kind: str, message: Any) -> None:
-    """One line, in which the library's arguments are spelt as options."""
+def _print_message(kind: str, message: Any) -> None:
+    """Prints one line, in which the library's arguments are spelt as options."""
     line = re.sub(
         r"`(by|columns|labelled|labels|missing|positive|covariates)=?`",
         r"--\1",

@@ -10,6 +10,7 @@ from histmix_bayes.limits import MAX_BINS, read_integer, read_k
 
 
 def refuse_mistakes(options: argparse.Namespace) -> None:
+    """Raises a ValueError for options that cannot work, before the slow imports and the fit."""
     if getattr(options, "k", None) is not None:
         read_k(options.k)
     elif options.command == "fit" and options.labels is None:

@@ -15,6 +15,7 @@ from histmix_bayes.storage.atomic import replacing
 
 
 def write_outputs(fit: Fit, table: pd.DataFrame, options: argparse.Namespace) -> None:
+    """Writes the files of --save, --memberships and --plots."""
     if options.save is not None:
         fit.save(options.save, data=options.save_rows)
     if options.memberships is not None:
@@ -28,9 +29,9 @@ def _write_memberships(fit: Fit, table: pd.DataFrame, counts: str | None, path: 
     if counts is not None:  # a row of no individuals may hold a category that was never seen
         rows = table[read_numbers(Source(table)[counts]) != 0]
     # With its prefix, no user's label can start a spreadsheet formula.
-    members = fit.predict_proba(rows).reindex(table.index).add_prefix("p_")
+    probabilities = fit.predict_proba(rows).reindex(table.index).add_prefix("p_")
     with replacing(path) as temporary:
-        members.to_csv(temporary, sep="\t" if path.suffix.lower() == ".tsv" else ",")
+        probabilities.to_csv(temporary, sep="\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 def _write_plots(fit: Fit, folder: Path, names: list[str], prob: float) -> None:

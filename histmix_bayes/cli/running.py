@@ -24,6 +24,7 @@ def report_of(options: argparse.Namespace) -> str:
 
 
 def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
+    """Reads the file, makes the subcommand's call, and writes the files that were asked for."""
     tests = options.command == "prevalence"
     read = partial(
         read_file,
@@ -50,7 +51,9 @@ def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
             labels_in_shares=options.labels_in_shares,
             repair=not options.no_repair,
         )
-    missing = _codes(rows, options.missing)
+    missing = fitted_codes = _codes(rows, options.missing)
+    if isinstance(missing, dict):
+        fitted_codes = {name: codes for name, codes in missing.items() if name not in excluded}
     fit = call(
         rows.drop(columns=excluded, errors="ignore"),
         bins=options.bins,
@@ -60,9 +63,7 @@ def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
         strata=options.strata,
         columns=chosen and [name for name in chosen if name not in excluded],
         counts=options.counts,
-        missing={n: own for n, own in missing.items() if n not in excluded}
-        if isinstance(missing, dict)
-        else missing,
+        missing=fitted_codes,
         tied=options.tied,
         random_seed=options.seed,
         progressbar=sys.stderr.isatty(),
@@ -72,20 +73,18 @@ def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
 
 
 def _for_tests(table: pd.DataFrame, options: argparse.Namespace) -> Callable[..., hb.Fit]:
-    """`--positive 2` is for every column that has that value, and `xray=2` for one."""
-    positive: dict[Hashable, list[str]] = {}
-    for column, _, value in (text.rpartition("=") for text in options.positive if "=" in text):
-        positive.setdefault(_find(table, [column])[0], []).append(value)
-    named = {name: values if len(values) > 1 else values[0] for name, values in positive.items()}
-    if len(options.positive) > max(sum(map(len, positive.values())), 1 - bool(positive)):
+    """`prevalence` with the tests' options. `--positive 2` is for all tests, `xray=2` for one."""
+    for_all, by_test = _split_by_column(table, options.positive)
+    if len(for_all) + bool(by_test) > 1:
         raise ValueError("--positive takes one value for all tests, or else TEST=VALUE for each.")
+    named = {name: values if len(values) > 1 else values[0] for name, values in by_test.items()}
     return partial(
         hb.prevalence,
         by=options.by,
         sensitivity={_find(table, [name])[0]: prior for name, prior in options.sensitivity},
         specificity={_find(table, [name])[0]: prior for name, prior in options.specificity},
         weight_prior=options.weight_prior,
-        positive=named or next(iter(options.positive), None),
+        positive=named or next(iter(for_all), None),
     )
 
 
@@ -103,12 +102,21 @@ def _find(table: pd.DataFrame, typed: Sequence[str]) -> list[Hashable]:
 
 def _codes(table: pd.DataFrame, typed: Sequence[str] | None) -> Any:
     """`-9` is a code of every column, `age=99` of one, and `age=` says that `age` has none."""
-    everywhere = [text for text in typed or () if "=" not in text]
-    own: dict[Hashable, list[str]] = dict.fromkeys(table if everywhere else (), everywhere)
-    pairs = [text.rpartition("=") for text in typed or () if "=" in text]
-    for column, _, code in pairs:
-        own |= {name: [*own.get(name, ()), code] for name in _find(table, [column])}
-    return own if pairs else typed
+    for_all, by_column = _split_by_column(table, typed or ())
+    if not by_column:
+        return typed
+    return {n: for_all + by_column.get(n, []) for n in table if for_all or n in by_column}
+
+
+def _split_by_column(
+    table: pd.DataFrame, typed: Sequence[str]
+) -> tuple[list[str], dict[Hashable, list[str]]]:
+    """The values typed alone, and those typed as COLUMN=VALUE under each column."""
+    by_column: dict[Hashable, list[str]] = {}
+    for column, _, value in (text.rpartition("=") for text in typed if "=" in text):
+        for name in _find(table, [column]):
+            by_column.setdefault(name, []).append(value)
+    return [text for text in typed if "=" not in text], by_column
 
 
 def _as_json(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) -> str:

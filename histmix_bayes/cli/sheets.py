@@ -65,6 +65,7 @@ def settle_separators(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _could_name_rows(cells: pd.Series, repeating: bool = False) -> bool:
+    """Whether these cells could be an index: no fractions, and unique unless `repeating`."""
     has_fractions = cells.astype(str).str.fullmatch(r"-?\d*[.,]\d+").any()
     return (repeating or cells.is_unique) and not has_fractions
 
@@ -79,6 +80,7 @@ def _shown(row: pd.Series) -> str:
 
 
 def _require_names(body: pd.DataFrame) -> None:
+    """Refuses a header in which most names are numbers, or recur among their column's cells."""
     first_rows = body.head(1000)
     like_data = [
         is_number(name) or first_rows.iloc[:, i].eq(name).sum() > 1
@@ -93,6 +95,7 @@ def _require_names(body: pd.DataFrame) -> None:
 
 
 def _require_even_rows(body: pd.DataFrame, absent: np.ndarray) -> None:
+    """Refuses a row with more or fewer fields than the header."""
     for i, name in enumerate(body.columns[1:], start=1):  # a first column may hold row names
         if not name:
             row = body[body.iloc[:, i].notna()].iloc[0]

@@ -11,5 +11,5 @@ class TableWarning(UserWarning):
 
 
 def caution(message: str) -> None:
-    """Warn, pointing at the user's own line of code."""
+    """Warn, pointing at the user's line of code."""
     warnings.warn(message, TableWarning, skip_file_prefixes=(_PACKAGE,))

@@ -9,42 +9,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading import text
-from histmix_bayes.reading.columns import abridged, tidy
+from histmix_bayes.reading.columns import abridged, look_up, tidy
+from histmix_bayes.reading.constants import HEAP
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Column, Counts
 
-type Floats = NDArray[np.float64]
-type End = tuple[
-    Floats, NDArray[Any]
-]  # distinct values from one end inwards, and their frequencies
+type End = tuple[Floats, NDArray[Any]]  # distinct values from one end inwards; their frequencies
 
-# Codes come in runs, such as 97, 98, 99. One that ends on 8 or 96, as doses do, needs a wide hole.
+# Codes come in runs, such as 97, 98, 99. A run ending on 8 or 96, as doses do, must lie far out.
 _LAST_CODE = re.compile(r"-[1-9]|9|-?(?:9+[89]|66+|77+|88+|99+\.9+)")
 _CODE = re.compile(rf"{_LAST_CODE.pattern}|[78]|-?9+[5-7]")
 _MOST_ROWS = 500_000  # of twice as many or more, about so many are looked at
-_HEAP = 6  # individuals: more than a thinning tail leaves on its last value
 
 
-def named_codes(missing: Any, source: Source) -> dict[Hashable, tuple[Any, ...]]:
-    """The `missing` argument, as the codes of each column."""
+def codes_of(missing: Any, name: Hashable) -> tuple[Any, ...]:
+    """The codes that the `missing` argument gives one column."""
+    codes = missing.get(name) if isinstance(missing, Mapping) else missing
+    return () if codes is None else _as_codes(codes)
+
+
+def codes_by_column(missing: Any, source: Source) -> dict[Hashable, tuple[Any, ...]]:
+    """`codes_of` the table's columns. A mapping may name only columns that the table has."""
     if not isinstance(missing, Mapping):
-        return {} if missing is None else dict.fromkeys(source.names, _listed(missing))
+        return dict.fromkeys(source.names, codes_of(missing, None))
     source.require(list(missing))
-    return {name: _listed(codes) for name, codes in missing.items()}
+    return {name: codes_of(missing, name) for name in missing}
 
 
 def refuse_unnamed_codes(
     columns: Sequence[Column], counts: Counts, missing: Any, binned: bool = False
 ) -> None:
-    """Those who gave no answer would pass for a population. `missing` can vouch for columns."""
+    """Refuses the `likely_codes`, since their rows would pass for a population.
+
+    No column is judged if `missing` is an empty list, nor is one that it names as a mapping.
+    """
     if isinstance(missing, Mapping):
         columns = [column for column in columns if column.name not in missing]
-    if missing is not None and not _listed(missing):
+    if missing is not None and not _as_codes(missing):
         return
     if found := likely_codes(columns, counts, binned):
-        codes = list(dict.fromkeys(code for own in found.values() for code in own))
-        every = [*(() if missing is None else _listed(missing)), *codes]
+        codes = list(dict.fromkeys(code for each in found.values() for code in each))
+        every = [*(() if missing is None else _as_codes(missing)), *codes]
         how = " for each column" if isinstance(missing, Mapping) else f", as in missing={every}"
         raise ValueError(
             f"In column{'s' * (len(found) > 1)} {abridged(list(found), 5)}, {abridged(codes)} may "
@@ -56,36 +63,40 @@ def refuse_unnamed_codes(
 def likely_codes(
     columns: Sequence[Column], counts: Counts, binned: bool = False
 ) -> dict[Hashable, list[Any]]:
-    """The codes in each column that has any.
+    """The values that look like codes for no answer, in each column that has any.
 
-    A value is one if it is `_set_apart` in its column, or if it is among the `_suspects` and fills
-    the same rows of three columns. If the columns are to be `binned`, one column's code is only
-    another bin, so a narrow hole there is taken for an unused category.
+    A value does if it is among its column's `_outlying_codes`, or if it is among the
+    `_possible_codes` of three columns and fills the same rows of them. If the columns are to be
+    `binned`, a code in just one of them is only another bin, so there it must lie far out.
     """
     if columns and (step := len(columns[0].values) // _MOST_ROWS) > 1:
         columns = [replace(column, values=column.values[:: step | 1]) for column in columns]
         counts = None if counts is None else counts[:: step | 1]
     found: dict[Hashable, list[Any]] = {}
-    suspected, stark = defaultdict(list), {}
+    suspected, far_out = defaultdict(list), {}
     for column in columns:
         ends = _ends(_numbers(column), counts)
-        found[column.name] = [code for end in ends for code in _set_apart(*end, narrow=True)]
-        stark[column.name] = [code for end in ends for code in _set_apart(*end, narrow=False)]
-        for codes, nearly in dict.fromkeys(_suspects(column, ends)):
-            suspected[codes, nearly].append((column.name, _holding(column, codes)))
+        found[column.name] = [code for end in ends for code in _outlying_codes(*end, narrow=True)]
+        far_out[column.name] = [
+            code for end in ends for code in _outlying_codes(*end, narrow=False)
+        ]
+        for codes, off_scale in dict.fromkeys(_possible_codes(column, ends)):
+            suspected[codes, off_scale].append((column.name, _holding(column, codes)))
     if binned and sum(map(bool, found.values())) < 2:
-        found = stark
-    for (codes, nearly), places in suspected.items():
+        found = far_out
+    for (codes, off_scale), places in suspected.items():
+        # Nearly the same rows: those with the code twice are at most a quarter of those with all.
         for three in zip(places, places[1:], places[2:], strict=False):
             times = sum(rows.astype(np.int8) for _, rows in three)
             _, once, twice, thrice = np.bincount(times, counts, 4)
-            if thrice >= _HEAP and (twice <= thrice / 4 if nearly else once + twice == 0):
+            if thrice >= HEAP and (twice <= thrice / 4 if off_scale else once + twice == 0):
                 for name, _ in three:
                     found[name] = list(dict.fromkeys([*found[name], *codes]))
     return {name: codes for name, codes in found.items() if codes}
 
 
-def _listed(codes: Any) -> tuple[Any, ...]:
+def _as_codes(codes: Any) -> tuple[Any, ...]:
+    """One code or several, as a tuple of plain values."""
     several = isinstance(codes, Iterable) and not isinstance(codes, str | bytes)
     return tuple(tidy("missing", code) for code in (codes if several else [codes]))
 
@@ -95,7 +106,7 @@ def _numbers(column: Column) -> Floats:
     if column.categories is None:
         return column.values
     numbers = [float(c) if text.is_plain(str(c)) else np.nan for c in column.categories]
-    return np.append(numbers, np.nan)[np.nan_to_num(column.values, nan=-1).astype(int)]
+    return look_up(numbers, column.values)
 
 
 def _ends(numbers: Floats, counts: Counts) -> list[End]:
@@ -118,7 +129,7 @@ def _holding(column: Column, codes: tuple[Any, ...]) -> NDArray[np.bool_]:
     return np.isin(_numbers(column), codes)
 
 
-def _is_mirrored(values: Floats) -> bool:
+def _is_symmetric(values: Floats) -> bool:
     """Whether these distinct values are a short scale about zero, such as −2, −1, 1, 2."""
     return bool(-values[0] == values[-1] and abs(values[0]) < 10)
 
@@ -133,23 +144,33 @@ def _outer_codes(values: Floats) -> list[Any]:
     return codes
 
 
-def _set_apart(values: Floats, sizes: NDArray[Any], narrow: bool) -> list[Any]:
-    """The usual codes at this end that a hole parts from the other values.
+def _spacings(values: Floats, n: int) -> tuple[float, float]:
+    """The distance from the `n` outer values to the rest, and the widest step among the next 10."""
+    return abs(values[n] - values[n - 1]), np.abs(np.diff(values[n : n + 10])).max()
 
-    The narrower the hole, the more individuals must show that it is no accident of a thin tail.
-    A hole of just one or two whole numbers counts only with `narrow`.
+
+def _outlying_codes(values: Floats, sizes: NDArray[Any], narrow: bool) -> list[Any]:
+    """The usual codes at this end of the scale that lie away from the other values.
+
+    The nearer they lie, the more individuals must show that this is no accident of a thin tail:
+
+    - Beyond three times the range of the rest: three individuals, or one for a code such as 999.
+    - Beyond four of the neighbouring steps: a heap for each code.
+    - With `narrow`, beyond an unused whole number: a heap too, and on both neighbouring values.
     """
     codes = _outer_codes(values)
-    for n in range(0 if _is_mirrored(values) else len(codes), 0, -1):
-        hole, step = abs(values[n] - values[n - 1]), np.abs(np.diff(values[n : n + 10])).max()
-        if n > 1 and 0 < codes[0] < 10 and not _is_sharp(sizes, n):
+    for n in range(0 if _is_symmetric(values) else len(codes), 0, -1):
+        distance, step = _spacings(values, n)
+        if n > 1 and 0 < codes[0] < 10 and not _ends_abruptly(sizes, n):
             continue
-        if hole > 3 * abs(values[-1] - values[n]):
+        if distance > 3 * abs(values[-1] - values[n]):
             fewest = 3 if -99 < codes[0] < 900 else 1
         elif not _LAST_CODE.fullmatch(str(codes[0])):
             continue
-        elif hole >= 4 * step or (narrow and hole > step == 1 and sizes[n : n + 2].min() >= _HEAP):
-            fewest = n * _HEAP
+        elif distance >= 4 * step or (
+            narrow and distance > step == 1 and sizes[n : n + 2].min() >= HEAP
+        ):
+            fewest = n * HEAP
         else:
             continue
         if sizes[:n].sum() >= fewest:
@@ -157,15 +178,15 @@ def _set_apart(values: Floats, sizes: NDArray[Any], narrow: bool) -> list[Any]:
     return []
 
 
-def _is_sharp(sizes: NDArray[Any], n: int) -> bool:
+def _ends_abruptly(sizes: NDArray[Any], n: int) -> bool:
     """Whether the value next to the `n` outer ones is common, as the end of a scale is.
 
-    Beside a population that takes only 7, 8 and 9, the other values thin out.
+    If 7, 8 and 9 are not codes but the values of a population, those below them thin out.
     """
-    return bool(sizes[n] >= max(2 * _HEAP, sizes[:n].sum() / 5))
+    return bool(sizes[n] >= max(2 * HEAP, sizes[:n].sum() / 5))
 
 
-def _suspects(column: Column, ends: list[End]) -> Iterator[tuple[tuple[Any, ...], bool]]:
+def _possible_codes(column: Column, ends: list[End]) -> Iterator[tuple[tuple[Any, ...], bool]]:
     """The sets of values that could stand for no answer, and whether each is off the scale.
 
     A population at the end of a scale may fill nearly the same rows of several columns, so only
@@ -174,18 +195,18 @@ def _suspects(column: Column, ends: list[End]) -> Iterator[tuple[tuple[Any, ...]
     for values, sizes in ends:
         n_usual = len(_outer_codes(values))
         for n in range(1, min(5, len(values) - 2) + 1):
-            hole, step = abs(values[n] - values[n - 1]), np.abs(np.diff(values[n : n + 10])).max()
-            off_scale = (values[0] < 0 or hole > 2 * step) and not _is_mirrored(values)
-            far = hole > 4 * abs(values[-1] - values[n])
+            distance, step = _spacings(values, n)
+            off_scale = (values[0] < 0 or distance > 2 * step) and not _is_symmetric(values)
+            far = distance > 4 * abs(values[-1] - values[n])
             far = far and (n == 1 or abs(values[n - 1]) > max(abs(values[n]), 50))
             if far or (
                 n <= n_usual
-                and sizes[n - 1] >= _HEAP
-                and (n == 1 or values[0] < 0 or _is_sharp(sizes, n))
+                and sizes[n - 1] >= HEAP
+                and (n == 1 or values[0] < 0 or _ends_abruptly(sizes, n))
             ):
                 yield tuple(tidy("", value) for value in np.sort(values[:n])), bool(off_scale)
         # Unlike a count, a rating scale ends on a value that many take.
-        if values[0] == 0 and values[1] == 1 and 4 < len(values) <= 11 and sizes[-1] >= _HEAP:
+        if values[0] == 0 and values[1] == 1 and 4 < len(values) <= 11 and sizes[-1] >= HEAP:
             yield (0,), False
         commonest = tidy("", values[sizes.argmax()])
         if len(values) > 20 and _LAST_CODE.fullmatch(str(commonest)):  # a heap among measurements

@@ -14,12 +14,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.io.stata import StataMissingValue
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading import text
 from histmix_bayes.reading.cautions import caution
+from histmix_bayes.reading.constants import FEW_VALUES, MANY_VALUES
 from histmix_bayes.reading.table import Column
 
-# A categorical dtype with more distinct numbers than this holds measurements.
-_MOST_CODES, _MOST_ORDERED_CODES = 100, 12
 _DATE_TYPES = (datetime.date, datetime.time, np.datetime64, pd.Period)
 
 
@@ -30,10 +30,10 @@ class RawColumn:
     name: Hashable
     values: NDArray[Any]
     categorical: bool = False  # declared so by its dtype
-    order: Sequence[Any] | None = None  # the levels of an ordered categorical
+    levels: Sequence[Any] = ()  # as that dtype declares them
+    ordered: bool = False  # whether it declares their order
     missing: tuple[Any, ...] = ()  # the user's codes
     time_zone: str | None = None  # of `values`, which hold such times in UTC
-    levels: Sequence[Any] | None = None  # as a categorical dtype declares them, ordered or not
 
 
 def read_column(raw: RawColumn) -> Column | None:
@@ -45,19 +45,19 @@ def read_column(raw: RawColumn) -> Column | None:
     codes, levels = factorize(raw)
     if _are_dates(levels, raw.categorical):
         return None
-    if raw.categorical:
-        listed = len(levels) <= (_MOST_CODES if raw.order is None else _MOST_ORDERED_CODES)
+    if raw.categorical:  # with more distinct numbers than this, it holds measurements
+        is_coded = len(levels) <= (FEW_VALUES if raw.ordered else MANY_VALUES)
     else:
-        listed = text.are_ticked_boxes([str(level) for level in levels])
-    if not listed and (numbers := _level_numbers(raw, levels)) is not None:
-        return Column(raw.name, _look_up(numbers, codes))
+        is_coded = text.are_ticked_boxes([str(level) for level in levels])
+    if not is_coded and (numbers := _level_numbers(raw, levels)) is not None:
+        return Column(raw.name, look_up(numbers, codes))
     if not raw.categorical:
         _caution_on_doubtful_levels(raw.name, levels)
     return as_categories(raw, codes, levels)
 
 
-def read_numbers(raw: RawColumn) -> NDArray[np.float64]:
-    """A column that has to hold numbers."""
+def read_numbers(raw: RawColumn) -> Floats:
+    """(rows,): the numbers of a column that must hold them, with NaN where one is missing."""
     if (numbers := _plain_numbers(raw)) is not None:
         return numbers
     codes, levels = factorize(raw)
@@ -65,7 +65,7 @@ def read_numbers(raw: RawColumn) -> NDArray[np.float64]:
     if (numbers := _level_numbers(raw, levels)) is None:
         stray = next(level for level in levels if not text.is_number(str(level)))
         raise ValueError(f"Column {raw.name!r} must hold numbers, but it holds {stray!r}.")
-    return _look_up(numbers, codes)
+    return look_up(numbers, codes)
 
 
 def read_known_categories(raw: RawColumn, categories: tuple[Any, ...]) -> Column:
@@ -81,7 +81,7 @@ def read_known_categories(raw: RawColumn, categories: tuple[Any, ...]) -> Column
             f"fit has not seen. It knows {abridged(categories)}. Set the value to missing to "
             "predict from the other columns."
         )
-    return Column(raw.name, _look_up(np.array(found, dtype=float), codes), categories)
+    return Column(raw.name, look_up(np.array(found, dtype=float), codes), categories)
 
 
 def factorize(raw: RawColumn, known: Sequence[Any] = ()) -> tuple[NDArray[np.intp], list[Any]]:
@@ -108,26 +108,35 @@ def factorize(raw: RawColumn, known: Sequence[Any] = ()) -> tuple[NDArray[np.int
 
 
 def as_categories(raw: RawColumn, codes: NDArray[np.intp], levels: list[Any]) -> Column:
-    """Number the levels in their declared order, or else sorted."""
-    if raw.order is None:
+    """The column of these codes, with its levels in their declared order or else sorted."""
+    if not raw.ordered:
         ordered = sorted(levels, key=_sort_key)
     else:
-        declared = {tidy(raw.name, level): i for i, level in enumerate(raw.order)}
+        declared = {tidy(raw.name, level): i for i, level in enumerate(raw.levels)}
         ordered = sorted(levels, key=declared.__getitem__)
     position = {level: i for i, level in enumerate(ordered)}
     ranks = np.array([position[level] for level in levels], dtype=float)
-    return Column(
-        raw.name, _look_up(ranks, codes), tuple(ordered), raw.categorical, raw.order is not None
-    )
+    return Column(raw.name, look_up(ranks, codes), tuple(ordered), raw.categorical, raw.ordered)
 
 
-def abridged(items: Sequence[Any], most: int = 12) -> str:
-    """A list for a message."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(repr, items[:most])) + more
+def look_up(by_level: Any, codes: NDArray[Any]) -> Floats:
+    """(rows,): the entry of `by_level` at each code, and NaN where the code is -1 or NaN."""
+    places = np.nan_to_num(codes, nan=-1).astype(np.intp) if codes.dtype.kind == "f" else codes
+    return np.append(by_level, np.nan)[places]
 
 
-def _plain_numbers(raw: RawColumn) -> NDArray[np.float64] | None:
+def listed(items: Sequence[object], most: int = 12, separator: str = ", ") -> str:
+    """The first few items for a message, and how many more there are."""
+    more = f" and {len(items) - most:,} more" * (len(items) > most)
+    return separator.join(map(str, items[:most])) + more
+
+
+def abridged(items: Sequence[object], most: int = 12) -> str:
+    """`listed`, with each item as Python spells it, so that text is in quotes."""
+    return listed([repr(item) for item in items], most)
+
+
+def _plain_numbers(raw: RawColumn) -> Floats | None:
     """The quick way through a numeric dtype, or ordinary numbers held as text or objects."""
     values = raw.values
     if values.dtype.kind == "m":
@@ -153,19 +162,16 @@ def _plain_numbers(raw: RawColumn) -> NDArray[np.float64] | None:
     return _without_codes(numbers, raw.missing)
 
 
-def _without_codes(numbers: NDArray[Any], missing: tuple[Any, ...]) -> NDArray[np.float64]:
+def _without_codes(numbers: NDArray[Any], missing: tuple[Any, ...]) -> Floats:
+    """As floats, with NaN for the user's missing codes, also where those were single precision."""
     floats = numbers.astype(np.float64, copy=False)
     for code in (float(code) for code in missing if text.is_plain(str(code))):
         floats = np.where(np.isin(floats, [code, float(np.float32(code))]), np.nan, floats)
     return floats
 
 
-def _look_up(by_level: NDArray[np.float64], codes: NDArray[np.intp]) -> NDArray[np.float64]:
-    return np.append(by_level, np.nan)[codes]
-
-
 def tidy(name: Hashable, value: Any) -> Any:
-    """A cell as a plain Python object."""
+    """A cell as a plain Python object: 2.0 as 2, and text trimmed. `name` is for messages."""
     if isinstance(value, _DATE_TYPES):
         return value
     if isinstance(value, datetime.timedelta | np.timedelta64):
@@ -193,9 +199,9 @@ def _are_dates(levels: list[Any], declared: bool) -> bool:
     )
 
 
-def _level_numbers(raw: RawColumn, levels: list[Any]) -> NDArray[np.float64] | None:
+def _level_numbers(raw: RawColumn, levels: list[Any]) -> Floats | None:
     """The number that each distinct value stands for; None where they are categories."""
-    if raw.order is not None and (scale := _ordered_scale(raw, levels)):
+    if raw.ordered and (scale := _ordered_scale(raw, levels)):
         levels = [scale[level] for level in levels]
     if all(type(level) in (int, float) for level in levels):
         return _without_codes(np.array(levels, dtype=float), raw.missing)
@@ -208,10 +214,9 @@ def _ordered_scale(raw: RawColumn, used: list[Any]) -> dict[Any, float]:
 
     A label has hidden its number, which is plain only where the scale counts up from 0 or 1.
     """
-    order = list(raw.order or ())
-    levels = [tidy(raw.name, level) for level in order]
-    if all(isinstance(level, pd.Interval) for level in order):
-        return {level: interval.mid for level, interval in zip(levels, order, strict=True)}
+    levels = [tidy(raw.name, level) for level in raw.levels]
+    if all(isinstance(level, pd.Interval) for level in raw.levels):
+        return {level: interval.mid for level, interval in zip(levels, raw.levels, strict=True)}
     numbered = {i: float(level) for i, level in enumerate(levels) if text.is_plain(str(level))}
     labels = [w for w in used if not (text.is_number(str(w)) or str(w) in text.MISSING)]
     if not labels or 2 * len(numbered) <= len(levels):
@@ -260,9 +265,3 @@ def _caution_on_doubtful_levels(name: Hashable, levels: list[Any]) -> None:
                 "different categories. If they mean the same, spell them alike."
             )
             break
-
-
-def listed(items: Sequence[object], most: int = 12) -> str:
-    """The first few items as prose has them, with no quotes, and how many more there are."""
-    more = f" and {len(items) - most:,} more" * (len(items) > most)
-    return ", ".join(map(str, items[:most])) + more

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.permutation import Labels
-from histmix_bayes.reading.survey import Ints, Survey
+from histmix_bayes.reading.survey import Survey
 
 MOST_SORTED_VALUES = 10**6  # the rows of a larger table are not sorted by their values
 HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's sampler needs fewer individuals than this

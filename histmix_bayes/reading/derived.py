@@ -1,7 +1,7 @@
 """Find columns that were computed from others, such as a total, a ratio or "any positive".
 
 Such a column is far from independent of its sources within a population, so it moves the shares.
-Each rule is a function of its own: `_formula`, `_summary`, `_lookup` and `_cut_offs`.
+Each rule is a function here: `_equation`, `_summary`, `_lookup` and `_cut_offs`.
 Throughout, `rows` is an (individuals, columns) array in random order, with no missing value.
 """
 
@@ -14,19 +14,20 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import rankdata
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.constants import (
+    FEW_COLUMNS,
+    FEW_VALUES,
+    MOST_ROUNDING_VARIANCE,
+    PROBED_ROWS,
+)
 from histmix_bayes.reading.table import Table
 
-type Floats = NDArray[np.float64]
 type Found = tuple[int, list[int]]  # the positions of a column and of its sources
 type Rule = Callable[[Floats], Iterator[Found]]
 type Running = Callable[[Floats, int], Floats]  # summarises 1, 2, ... values along an axis
 
-MOST_COLUMNS = 128
-_MOST_ROWS = 2000
-_FEW_VALUES = 12  # a column with no more holds exact codes or counts, not rounded measurements
-_FEW_COLUMNS = 24
-_UNEXPLAINED = 0.005  # the most of a column's variance that rounding may account for
 _RIDGE = 1e-12  # keeps a singular correlation matrix invertible
 
 
@@ -36,27 +37,27 @@ def computed_columns(sample: Table, keep_compositions: bool = False) -> dict[Has
     A composition is a set of columns with a constant sum, such as a classifier's probabilities.
     """
     columns = sorted(sample.columns, key=lambda column: str(column.name))  # names settle ties
-    values = np.column_stack([column.values[:_MOST_ROWS] for column in columns])
-    values[np.abs(values) > 1e100] = np.nan
+    values = np.column_stack([column.values[:PROBED_ROWS] for column in columns])
+    values[np.abs(values) > 1e100] = np.nan  # whose squares could overflow
     # Zero has no logarithm, so such a row is skipped, as is a column that is mostly zeros.
     sizes = np.where((values == 0) | ((values == 0).mean(axis=0) > 0.5), np.nan, np.abs(values))
     rules: list[tuple[Rule, Floats]] = [
-        (_formula, values),
-        (partial(_formula, logs=True), sizes),
+        (_equation, values),
+        (partial(_equation, logs=True), sizes),
         *((rule, values) for rule in (_summary, _lookup, _cut_offs)),
     ]
     computed: dict[Hashable, str] = {}
     for rule, cells in rules:
-        while found := _first(rule, cells, keep_compositions):
+        while found := _first_found(rule, cells, keep_compositions):
             target, sources = found
             names = {columns[source].name for source in sources}
-            listed = abridged([name for name in sample.names if name in names])
-            computed[columns[target].name] = f"it is a function of {listed}"
+            quoted = abridged([name for name in sample.names if name in names])
+            computed[columns[target].name] = f"it is a function of {quoted}"
             values[:, target] = sizes[:, target] = np.nan
     return computed
 
 
-def _first(rule: Rule, values: Floats, keep_compositions: bool) -> Found | None:
+def _first_found(rule: Rule, values: Floats, keep_compositions: bool) -> Found | None:
     """What `rule` finds on the complete rows, if it holds wherever its columns are observed."""
     kept, rows = _complete_rows(values)
     for target, sources in rule(rows) if len(kept) >= 3 else ():
@@ -64,7 +65,7 @@ def _first(rule: Rule, values: Floats, keep_compositions: bool) -> Found | None:
         related = related[~np.isnan(related).any(axis=1)]
         if (
             keep_compositions
-            and related.sum(axis=1).var() < _UNEXPLAINED * related.var(axis=0).sum()
+            and related.sum(axis=1).var() < MOST_ROUNDING_VARIANCE * related.var(axis=0).sum()
         ):
             continue
         if len(related) == len(rows) or any(rule(related)):
@@ -77,6 +78,7 @@ def _complete_rows(values: Floats) -> tuple[NDArray[np.intp], Floats]:
     usable = ~np.isnan(values)
     fullest = np.argsort(-usable.sum(axis=0), kind="stable")
     n_complete = np.logical_and.accumulate(usable[:, fullest], axis=1).sum(axis=0)
+    # A regression needs over twice as many rows as columns, and not a sliver of the table.
     enough = np.maximum(min(len(values) / 4, 100), 2 * np.arange(1, len(fullest) + 1) + 5)
     kept = np.sort(fullest[n_complete >= enough])
     rows = values[usable[:, kept].all(axis=1)][:, kept]
@@ -84,13 +86,13 @@ def _complete_rows(values: Floats) -> tuple[NDArray[np.intp], Floats]:
     return kept[varies], rows[:, varies]
 
 
-def _formula(rows: Floats, logs: bool = False) -> Iterator[Found]:
+def _equation(rows: Floats, logs: bool = False) -> Iterator[Found]:
     """One of a set of columns that satisfy Σ aⱼxⱼ = c, up to the rounding of their values.
 
     With `logs` the equation is in log |xⱼ|, which finds products, ratios and powers.
     """
     distinct = [np.unique(column) for column in rows.T]
-    steps = np.array([np.diff(x).min() if len(x) > _FEW_VALUES else 0 for x in distinct])
+    steps = np.array([np.diff(x).min() if len(x) > FEW_VALUES else 0 for x in distinct])
     if logs:
         steps, rows = steps * np.sqrt((rows**-2.0).mean(axis=0)), np.log(rows)
         distinct = [np.log(x) for x in distinct]
@@ -107,10 +109,12 @@ def _formula(rows: Floats, logs: bool = False) -> Iterator[Found]:
         b = slopes(target, sources)
         residual = correlation[target, target] - b @ correlation[sources, target]
         residual *= len(rows) / (len(rows) - len(sources))
-        return bool(residual <= min(_UNEXPLAINED, 3 * (noise[target] + b**2 @ noise[sources])))
+        return bool(
+            residual <= min(MOST_ROUNDING_VARIANCE, 3 * (noise[target] + b**2 @ noise[sources]))
+        )
 
     inflation = np.diag(np.linalg.inv(correlation))  # 1 / (1 − R²) of each column on the rest
-    for target in np.argsort(-inflation)[: (inflation > 1 / _UNEXPLAINED).sum()]:
+    for target in np.argsort(-inflation)[: (inflation > 1 / MOST_ROUNDING_VARIANCE).sum()]:
         others = [c for c in range(len(noise)) if c != target]
         if not fits(target, others):
             continue
@@ -120,12 +124,12 @@ def _formula(rows: Floats, logs: bool = False) -> Iterator[Found]:
             if fits(target, fewer := [c for c in sources if c != source]):
                 sources = fewer
         related, weights = [target, *sources], np.append(-1, slopes(target, sources))
-        if np.linalg.eigvalsh(correlation[np.ix_(sources, sources)])[0] < _UNEXPLAINED:
+        if np.linalg.eigvalsh(correlation[np.ix_(sources, sources)])[0] < MOST_ROUNDING_VARIANCE:
             continue  # neighbouring points of a smooth curve predict each other too
         # Accurate tests show so few patterns that these can satisfy an equation by chance.
         sizes = np.unique(rows[:, related], axis=0, return_counts=True)[1]
-        attested = len(sizes) >= 2 * len(related) or (sizes >= 5).sum() >= len(related)
-        if attested and (len(sources) > 1 or len(distinct[target]) > _FEW_VALUES):
+        convincing = len(sizes) >= 2 * len(related) or (sizes >= 5).sum() >= len(related)
+        if convincing and (len(sources) > 1 or len(distinct[target]) > FEW_VALUES):
             yield _most_redundant(correlation, related, weights)
 
 
@@ -138,7 +142,7 @@ def _most_redundant(correlation: Floats, related: list[int], weights: Floats) ->
     """
     outside = [c for c in range(len(correlation)) if c not in related]
     across = correlation[np.ix_(outside, related)]
-    within = correlation[np.ix_(outside, outside)] + _UNEXPLAINED * np.eye(len(outside))
+    within = correlation[np.ix_(outside, outside)] + MOST_ROUNDING_VARIANCE * np.eye(len(outside))
     variances = 1 - (across * np.linalg.solve(within, across)).sum(axis=0)
     target = related[int(np.argmax(weights**2 * variances))]
     return target, [c for c in related if c != target]
@@ -158,13 +162,14 @@ def _summary(rows: Floats) -> Iterator[Found]:
     # The product of two columns' slopes on each other is their squared partial correlation.
     related = (len(rows) * slopes * slopes.T > 1) & ~np.eye(d, dtype=bool)
     summaries: list[Running] = [np.cumsum, np.maximum.accumulate, np.minimum.accumulate]
-    summaries += [_running_product, _running_median] if d <= _FEW_COLUMNS else []
+    summaries += [_running_product, _running_median] if d <= FEW_COLUMNS else []
+    # A summary has an R² of at least 1/6 on the other columns.
     for target in np.argsort(-inflation)[: (inflation > 1.2).sum()]:
         if len(others := np.flatnonzero(related[target])) < 2:
             continue
         sign = np.sign(max(correlation[target, others], key=abs))
         orders = [others[np.argsort(-sign * slopes[target, others])]]
-        if d <= _FEW_COLUMNS:  # a source that seldom decides has a slope lost in noise
+        if d <= FEW_COLUMNS:  # a source that seldom decides has a slope lost in noise
             orders.append(
                 np.array([c for c in np.argsort(-sign * correlation[target]) if c != target])
             )
@@ -187,8 +192,9 @@ def _running_median(rows: Floats, axis: int) -> Floats:
 def _n_sources(ranks: Floats, rows: Floats, order: NDArray[np.intp], combine: Running) -> int:
     """How many of the columns in `order`, combined, sort the `ranks`; 0 if no number does.
 
-    A good marker of populations can be sorted by chance. So 40 rows must need the last source, or
-    15 must lie on both sides of a sum's cut-offs.
+    The misfit is the mean squared displacement of the ranks, over their variance. It must fall
+    from above 10⁻³ to below 10⁻⁴ with the last source. A good marker of populations can be sorted
+    by chance. So 40 rows must need that source, or 15 must lie on both sides of a sum's cut-offs.
     """
 
     def disorder(which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
@@ -206,10 +212,10 @@ def _n_sources(ranks: Floats, rows: Floats, order: NDArray[np.intp], combine: Ru
         return 0
     _, example, sizes = np.unique(scores[:, last], return_index=True, return_counts=True)
     at_cut_offs = np.minimum(sizes[1:], sizes[:-1])[np.diff(ranks[example]) != 0].sum()
-    attested = np.count_nonzero(errors[:, last - 1]) >= 40 or (
+    convincing = np.count_nonzero(errors[:, last - 1]) >= 40 or (
         combine is np.cumsum and at_cut_offs >= 15
     )
-    return last + 1 if attested else 0
+    return last + 1 if convincing else 0
 
 
 def _lookup(rows: Floats) -> Iterator[Found]:
@@ -217,8 +223,9 @@ def _lookup(rows: Floats) -> Iterator[Found]:
 
     Were it a perfect marker of populations, its sources would be independent at each of its
     values. It counts as computed if, on that model, the log chance of no exception is below −20.
+    Also, three in four of the possible patterns must occur, or 25 patterns must need each source.
     """
-    if rows.shape[1] > _FEW_COLUMNS:
+    if rows.shape[1] > FEW_COLUMNS:
         return
     codes = np.array([pd.factorize(column)[0] for column in rows.T])
     n_levels = codes.max(axis=1) + 1
@@ -230,7 +237,7 @@ def _lookup(rows: Floats) -> Iterator[Found]:
         return len(pd.unique(patterns + keys[target])) - len(pd.unique(patterns))
 
     for target in np.argsort(n_levels, kind="stable")[::-1]:
-        sources = set(np.flatnonzero(n_levels <= _FEW_VALUES).tolist()) - {target}
+        sources = set(np.flatnonzero(n_levels <= FEW_VALUES).tolist()) - {target}
         if n_levels[target] > len(rows) / 10 or exceptions(target, sources):
             continue
         sizes, observed = np.bincount(codes[target]), (np.arange(len(rows)), codes[target])
@@ -259,9 +266,9 @@ def _cut_offs(rows: Floats) -> Iterator[Found]:
     A good marker of populations also fills a box of its own, but the rows do not crowd its sides.
     So 15 rows must lie close to the cut-offs on both sides, and 3 at each of two of them.
     """
-    for target in range(rows.shape[1] if rows.shape[1] <= _FEW_COLUMNS else 0):
+    for target in range(rows.shape[1] if rows.shape[1] <= FEW_COLUMNS else 0):
         levels = np.unique(rows[:, target])
-        for level in levels if len(levels) <= _FEW_VALUES else ():
+        for level in levels if len(levels) <= FEW_VALUES else ():
             inner, outer = rows[rows[:, target] == level], rows[rows[:, target] != level]
             low, high = inner.min(axis=0), inner.max(axis=0)
             low[target], high[target] = -np.inf, np.inf

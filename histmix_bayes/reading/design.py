@@ -1,4 +1,4 @@
-"""Reads the columns that go beside the data: covariates, a survey's design and outcomes."""
+"""Reads the columns that are not measurements: covariates, a survey's design and outcomes."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -7,20 +7,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.limits import MAX_COEFFICIENTS
-from histmix_bayes.reading.codes import refuse_unnamed_codes
-from histmix_bayes.reading.columns import RawColumn, factorize, read_column, read_numbers, tidy
+from histmix_bayes.reading.codes import codes_of, refuse_unnamed_codes
+from histmix_bayes.reading.columns import (
+    RawColumn,
+    factorize,
+    look_up,
+    read_column,
+    read_numbers,
+    tidy,
+)
+from histmix_bayes.reading.constants import MOST_COVARIATE_GROUPS
 from histmix_bayes.reading.formula import Covariates, as_formula, parsed
 from histmix_bayes.reading.samples import are_samples, joined
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.reading.survey import Ints, Survey
+from histmix_bayes.reading.survey import Survey
 from histmix_bayes.reading.table import Column, Table
-
-_MOST_GROUPS = 6  # of a covariate, in the check of whether it moves the histograms
 
 
 class DesignArguments(NamedTuple):
-    """The user's tables, one below the other, and `fit`'s arguments about what is beside them."""
+    """`fit`'s arguments about covariates and survey design, and the tables that they refer to."""
 
     sources: Mapping[Hashable, Source]
     missing: Any
@@ -31,34 +38,44 @@ class DesignArguments(NamedTuple):
 
     @classmethod
     def of(cls, data: Any, missing: Any, *arguments: Any) -> "DesignArguments":
+        """From one table or several samples, and the fields from `covariates` on.
+
+        If those are passed and are all None, the tables are not needed, and `sources` is empty.
+        """
         if arguments and all(argument is None for argument in arguments):
             return cls({}, missing)
-        tables = (
-            dict(enumerate(data))
-            if isinstance(data, list | tuple)
-            and are_samples(dict(enumerate(data)))
-            and not isinstance(data[0], Mapping)
-            else data
-        )
+        is_list = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
+        tables = dict(enumerate(data)) if is_list else data
         tables = tables if are_samples(tables) else {None: data}
         return cls({name: Source(table) for name, table in tables.items()}, missing, *arguments)
 
     @property
     def n_rows(self) -> int:
+        """The rows of all the tables together."""
         return sum(source.n_rows for source in self.sources.values())
 
     @property
     def formula(self) -> tuple[str, list[str]]:
+        """The covariates' formula, and the columns that it uses; both empty if there is none."""
         if self.covariates is None:
             return "", []
         return as_formula(self.covariates, next(iter(self.sources.values())).names)
 
     @property
+    def survey_arguments(self) -> list[Any]:
+        """Those of `survey_weights`, `clusters` and `strata` that were given."""
+        return [a for a in (self.survey_weights, self.clusters, self.strata) if a is not None]
+
+    @property
     def names(self) -> list[Hashable]:
-        """The columns that are not data."""
-        return [*self.formula[1], *(name for name in self[3:] if isinstance(name, str | int))]
+        """The columns of covariates and of the design, which are not to be fitted."""
+        return [*self.formula[1], *(n for n in self.survey_arguments if isinstance(n, str | int))]
 
     def raw(self, given: Any, role: str) -> RawColumn:
+        """The values of a column's name or an array, in all the tables end to end.
+
+        `role` is the argument's name, for messages.
+        """
         if len(self.sources) == 1:
             raw = next(iter(self.sources.values())).column_for(given, role)
         else:
@@ -67,70 +84,52 @@ class DesignArguments(NamedTuple):
                 for n, s in self.sources.items()
             ]
             raw = Source(pd.DataFrame({parts[0].name: joined(parts)}))[parts[0].name]
-        codes = (
-            self.missing.get(raw.name, ()) if isinstance(self.missing, Mapping) else self.missing
-        )
-        return replace(
-            raw, missing=tuple(np.atleast_1d(np.array(() if codes is None else codes, object)))
-        )
+        return replace(raw, missing=codes_of(self.missing, raw.name))
 
     def column(self, given: Any, role: str) -> Column:
+        """`raw`, read as numbers or as categories."""
         raw = self.raw(given, role)
         if (column := read_column(raw)) is None:
             raise ValueError(f"Column {raw.name!r} holds dates. Turn them into numbers first.")
         return column
 
     def covariate(self, name: str) -> Column:
-        """With its categories in their declared order, since the first is the reference level."""
+        """The column with its categories in declared order: the first is the reference level."""
         column = self.column(name, "covariates")
         if (found := column.categories) is None:
             return column
-        declared = [tidy(name, n) for own in self.sources.values() for n in own[name].levels or ()]
+        declared = [tidy(name, n) for source in self.sources.values() for n in source[name].levels]
         places = {level: m for m, level in enumerate(found)}
-        order = np.array(
-            [places[n] for n in dict.fromkeys([*declared, *found]) if n in places], int
-        )
-        codes = np.append(order.argsort(), np.nan)[np.nan_to_num(column.values, nan=-1).astype(int)]
+        order = [places[n] for n in dict.fromkeys([*declared, *found]) if n in places]
+        codes = look_up(np.argsort(order), column.values)
         return replace(column, values=codes, categories=tuple(found[m] for m in order))
 
 
 def with_design(
     table: Table, given: DesignArguments, k: int, in_shares: bool
 ) -> tuple[Table, Covariates | None]:
-    """The table with its covariates and its design. Rows of `labelled` have neither."""
+    """The table with its covariates and survey design; and what turns a new row into terms.
+
+    Only rows that count in the shares need them. `in_shares` says whether labelled rows do. Rows
+    of `labelled` have neither.
+    """
     if not given.sources:
         return table, None
-    n, counts = given.n_rows, table.row_counts.astype(float)
+    n = given.n_rows
+    counts = table.row_counts.astype(float)
     in_sample = np.arange(table.n_rows) < n
     if table.labels is not None and not in_shares:
         in_sample &= table.labels < 0
     if in_shares and n < table.n_rows:
         raise ValueError("With covariates or a survey's design, put rows that count in `data`.")
-    needed, covariates = (in_sample & ~table.blank & (counts > 0))[:n], None
-    if any(argument is not None for argument in given[3:]):
+    needed = (in_sample & ~table.blank & (counts > 0))[:n]
+    if given.survey_arguments:
         survey = _survey(given, counts * in_sample, needed)
-        table, needed = replace(table, survey=survey), needed & (survey.weights[:n] > 0)
+        table = replace(table, survey=survey)
+        needed &= survey.weights[:n] > 0
+    covariates = None
     if given.covariates is not None:
-        formula, names = given.formula
-        columns = [given.covariate(name) for name in names]
-        for column in columns:
-            _require(np.isnan(column.values) & needed, f"The covariate {column.name!r}")
-        rows = [_among(column, needed) for column in columns]
-        refuse_unnamed_codes(
-            rows, None if table.counts is None else table.counts[:n][needed], given.missing
-        )
-        samples = np.zeros(n, int) if table.samples is None else table.samples[:n]
-        covariates = Covariates.learned(formula, rows, counts[:n][needed], samples[needed])
-        covariates = replace(covariates, unused=_unused_levels(covariates, columns, needed))
-        terms, groups = (
-            np.zeros((table.n_rows, len(covariates.terms))),
-            np.zeros((table.n_rows, len(rows)), np.int16),
-        )
-        terms[:n][needed], groups[:n][needed] = (
-            covariates.of(rows),
-            np.column_stack([_groups(column, counts[:n][needed]) for column in rows]),
-        )
-        table = replace(table, covariates=terms, covariate_groups=groups)
+        table, covariates = _with_covariates(table, given, needed)
     size = k * (max(len(table.sample_names), 1) + (len(covariates.terms) if covariates else 0))
     if size > MAX_COEFFICIENTS:
         raise ValueError(
@@ -140,57 +139,78 @@ def with_design(
     return table, covariates
 
 
+def _with_covariates(
+    table: Table, given: DesignArguments, needed: np.ndarray
+) -> tuple[Table, Covariates]:
+    """The table with the formula's terms, which are learned from the `needed` rows alone.
+
+    The other rows' terms are 0, which is the mean.
+    """
+    formula, names = given.formula
+    columns = [given.covariate(name) for name in names]
+    for column in columns:
+        _require(np.isnan(column.values) & needed, f"The covariate {column.name!r}")
+    rows = np.flatnonzero(needed)
+    used = [_among(column, rows) for column in columns]
+    counts = table.row_counts[rows].astype(float)
+    refuse_unnamed_codes(used, None if table.counts is None else table.counts[rows], given.missing)
+    samples = np.zeros(len(rows), int) if table.samples is None else table.samples[rows]
+    covariates = Covariates.learned(formula, used, counts, samples)
+    covariates = replace(covariates, unused=_unused_levels(covariates, columns, needed))
+    terms = np.zeros((table.n_rows, len(covariates.terms)))
+    terms[rows] = covariates.of(used)
+    groups = np.zeros((table.n_rows, len(used)), np.int16)
+    groups[rows] = np.column_stack([_groups(column, counts) for column in used])
+    return replace(table, covariates=terms, covariate_groups=groups), covariates
+
+
 def _survey(given: DesignArguments, counts: np.ndarray, needed: np.ndarray) -> Survey:
+    """The design of rows with these `counts`. The `needed` ones must have all its columns."""
     n, weights = given.n_rows, counts.copy()
     if given.survey_weights is not None:
         raw = given.raw(given.survey_weights, "survey_weights")
-        own = read_numbers(raw)
-        _require(np.isnan(own) & needed, f"The survey weight {raw.name!r}")
-        if (wrong := ((own < 0) | np.isinf(own)) & needed).any() or not own[needed].any():
+        values = read_numbers(raw)
+        _require(np.isnan(values) & needed, f"The survey weight {raw.name!r}")
+        if (wrong := ((values < 0) | np.isinf(values)) & needed).any() or not values[needed].any():
             raise ValueError(
                 f"The survey weights {raw.name!r} must be finite, zero or more, and not all zero, "
-                f"but the one at position {wrong.argmax()} is {own[wrong.argmax()]:g}."
+                f"but the one at position {wrong.argmax()} is {values[wrong.argmax()]:g}."
             )
-        weights[:n] *= np.where(needed, own / own[needed].max(), 0)
+        weights[:n] *= np.where(needed, values / values[needed].max(), 0)
 
     def numbered(argument: Any, role: str) -> Ints:
         raw = given.raw(argument, role)
-        codes = factorize(
-            replace(raw, missing=raw.missing if isinstance(given.missing, Mapping) else ())
-        )[0]
+        # A cluster may well be numbered 99, so only codes named for this very column apply.
+        missing = raw.missing if isinstance(given.missing, Mapping) else ()
+        codes, _ = factorize(replace(raw, missing=missing))
         _require((codes < 0) & needed, f"The {role} column {raw.name!r}")
         return np.pad(codes, (0, len(counts) - n), constant_values=-1) + 1
 
-    strata = (
-        np.zeros(len(counts), int) if given.strata is None else numbered(given.strata, "strata")
-    )
+    strata = np.zeros(len(counts), int)
+    if given.strata is not None:
+        strata = numbered(given.strata, "strata")
     survey = Survey(
-        weights,
-        np.arange(len(counts)),
-        strata,
-        counts * (strata > 0) if given.strata is not None else counts,
+        weights, np.arange(len(counts)), strata, counts * ((strata > 0) | (given.strata is None))
     )
     if given.clusters is not None:  # which may be numbered afresh in each stratum
         clusters = numbered(given.clusters, "clusters")
-        _, first, units = np.unique(strata * (clusters.max() + 1) + clusters, True, True)
-        survey = Survey(
-            weights,
-            units,
-            strata[first],
-            (np.bincount(units, counts * (clusters > 0)) > 0).astype(float),
-        )
+        keys = strata * (clusters.max() + 1) + clusters
+        _, example, units = np.unique(keys, return_index=True, return_inverse=True)
+        is_occupied = np.bincount(units, counts * (clusters > 0)) > 0
+        survey = Survey(weights, units, strata[example], is_occupied.astype(float))
     if survey.degrees_of_freedom < 2:
         raise ValueError(
             f"The design has {survey.multiplicities.sum():.0f} units, which leave "
-            f"{survey.degrees_of_freedom:.0f} "
-            "degrees of freedom within the strata. At least 2 are needed. If the clusters are "
-            "numbered afresh in each sample, give the samples' column as `strata` too. If they are "
-            "a few samples whose own shares matter, give them as `by`, not as `clusters`."
+            f"{survey.degrees_of_freedom:.0f} degrees of freedom within the strata. At least 2 are "
+            "needed. If the clusters are numbered afresh in each sample, give the samples' column "
+            "as `strata` too. If they are a few samples whose shares matter, give them as "
+            "`by`, not as `clusters`."
         )
     return survey
 
 
 def _require(lacking: np.ndarray, subject: str) -> None:
+    """Raises a ValueError if any row lacks the value."""
     if lacking.any():
         raise ValueError(
             f"{subject} is missing in {lacking.sum():,} rows, first at position "
@@ -226,7 +246,7 @@ def _unused_levels(
 
 
 def _groups(column: Column, counts: np.ndarray) -> Ints:
-    """Its commonest values and the rest; or its thirds."""
+    """(rows,): a few groups of a covariate. They are its commonest values, or its terciles."""
     codes = np.unique(column.values, return_inverse=True)[1]
     sizes = np.bincount(codes, counts)
     if column.categories is None and len(sizes) > 3:
@@ -235,4 +255,4 @@ def _groups(column: Column, counts: np.ndarray) -> Ints:
         return np.unique(
             codes if codes.any() else column.values < column.values.max(), return_inverse=True
         )[1]
-    return np.minimum(np.argsort(-sizes, kind="stable").argsort()[codes], _MOST_GROUPS - 1)
+    return np.minimum(np.argsort(-sizes, kind="stable").argsort()[codes], MOST_COVARIATE_GROUPS - 1)

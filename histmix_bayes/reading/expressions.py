@@ -97,6 +97,7 @@ class Expression:
 
     @property
     def variables(self) -> list[str]:
+        """The names of the columns that it uses."""
         return [node.name for node in _nodes(self.tree) if isinstance(node, Variable)]
 
     @property
@@ -110,10 +111,12 @@ class Expression:
 
     @property
     def transforms(self) -> list[Transform]:
+        """The transforms in it that learn a state from the rows."""
         calls = (node for node in _nodes(self.tree) if isinstance(node, Call))
         return [call.function for call in calls if isinstance(call.function, Transform)]
 
     def value(self, rows: Rows) -> Any:
+        """Its values on these rows: a series, a `Categorical`, or the terms of a basis."""
         return _value(self.tree, rows)
 
 
@@ -182,11 +185,14 @@ def _arithmetic(node: ast.expr, function: Callable[..., Any], arguments: list[as
         number = float(function(*map(np.float64, operands)))
     if not np.isfinite(number):
         raise ValueError(f"{ast.unparse(node)!r} is not finite.")
-    whole = all(isinstance(each, int) for each in operands) and function is not operator.truediv
-    return int(number) if whole and number.is_integer() and abs(number) < 2**53 else number
+    of_integers = (
+        all(isinstance(each, int) for each in operands) and function is not operator.truediv
+    )
+    return int(number) if of_integers and number.is_integer() and abs(number) < 2**53 else number
 
 
 def _call(node: ast.Call) -> Any:
+    """The tree of a call of a listed function. Any other call is refused."""
     name, text = ast.unparse(node.func), ast.unparse(node)
     match name, node.args, node.keywords:
         case "I", [inner], []:
@@ -251,6 +257,7 @@ def _nodes(tree: Any) -> Iterator[Any]:
 
 
 def _value(tree: Any, rows: Rows) -> Any:
+    """Evaluates a checked tree on the rows."""
     if isinstance(tree, Variable):
         return rows.frame[tree.name]
     if not isinstance(tree, Call):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.limits import MAX_COEFFICIENTS
 from histmix_bayes.reading.cautions import caution
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows
-from histmix_bayes.reading.survey import Floats, Ints
 from histmix_bayes.reading.table import Column
 
 if TYPE_CHECKING:
@@ -37,7 +37,11 @@ class Covariates:
     def learned(
         cls, formula: str, columns: list[Column], counts: Floats, samples: Ints
     ) -> "Covariates":
-        """From the rows that count. A term that samples and earlier terms make up is left out."""
+        """The formula's terms on these rows, each with its centre and scale.
+
+        The scale is the standard deviation, or half the range of a term with two values. A term is
+        left out if it is a linear combination of earlier ones and the samples' indicators.
+        """
         frame, categories = _frame(columns), {str(c.name): c.categories for c in columns}
         states: dict[str, Any] = {}
         levels: dict[str, Any] = {}
@@ -52,10 +56,14 @@ class Covariates:
             (values - centre) / np.where(np.ptp(values, axis=0) > 0, scale, np.inf)
         )
         kept = _independent((standard - standard.groupby(samples).transform("mean")).to_numpy())
-        if left := [t for t in matrix.columns[~kept] if t != "Intercept"]:
+        if left_out := [t for t in matrix.columns[~kept] if t != "Intercept"]:
             if not kept.any():
-                raise ValueError(f"The covariate {abridged(left)} does not vary within a sample.")
-            caution(f"The term {abridged(left)} is left out: the others or the samples make it up.")
+                raise ValueError(
+                    f"The covariate {abridged(left_out)} does not vary within a sample."
+                )
+            caution(
+                f"The term {abridged(left_out)} is left out: the others or the samples make it up."
+            )
         typical = {str(column.name): _typical(column, counts) for column in columns}
         terms = tuple(matrix.columns[kept])
         return cls(formula, categories, typical, states, levels, terms, centre[kept], scale[kept])
@@ -66,17 +74,17 @@ class Covariates:
         With `clip`, a value beyond a B-spline's range counts as the nearer end, just as a value
         beyond the bins falls in the outer one. Without it, such a value is refused.
         """
-        whole = ~np.any([np.isnan(column.values) for column in columns], axis=0)
-        terms = np.full((len(whole), len(self.terms)), np.nan)
-        if whole.any():
-            frame = _frame([replace(column, values=column.values[whole]) for column in columns])
+        complete = ~np.any([np.isnan(column.values) for column in columns], axis=0)
+        terms = np.full((len(complete), len(self.terms)), np.nan)
+        if complete.any():
+            frame = _frame([replace(column, values=column.values[complete]) for column in columns])
             states, levels = deepcopy(dict(self.states)), dict(self.levels)
             matrix = parsed(self.formula).matrix(frame, states, levels, clip=clip)
-            terms[whole] = (matrix[list(self.terms)].to_numpy() - self.centre) / self.scale
+            terms[complete] = (matrix[list(self.terms)].to_numpy() - self.centre) / self.scale
         return terms
 
     def of_rows(self, data: Any, missing: Mapping[Hashable, tuple[Any, ...]]) -> Floats:
-        """`of` a user's table. A level that only rows of no weight had is as good as missing."""
+        """`of` the rows of a user's table. A level that no fitted individual had is missing."""
         codes = {n: (*missing.get(n, ()), *self.unused.get(n, ())) for n in self.categories}
         return self.of(list(read_new_rows(data, self.categories, codes).columns), clip=True)
 
@@ -90,27 +98,28 @@ def parsed(formula: str) -> "Formula":
 
 def as_formula(covariates: Any, names: list[Hashable]) -> tuple[str, list[str]]:
     """The formula that the argument stands for, and the columns that it uses."""
-    listed = (
+    several = (
         [covariates] if isinstance(covariates, Hashable) and covariates in names else covariates
     )
-    if isinstance(listed, list | tuple) and listed and all(isinstance(n, str) for n in listed):
+    if isinstance(several, list | tuple) and several and all(isinstance(n, str) for n in several):
         covariates = " + ".join(
-            n if n.isidentifier() or n not in names else f"`{n}`" for n in listed
+            n if n.isidentifier() or n not in names else f"`{n}`" for n in several
         )
     if not isinstance(covariates, str):
         raise ValueError(
             "`covariates` must be a formula of a data frame's columns, such as 'age + C(party)'."
         )
     formula = parsed(covariates.strip().removeprefix("~"))
-    if formula.slips:
+    if formula.arithmetic_mistakes:
         raise ValueError(
             f"In the formula {formula.text!r}, the operators combine terms, and do no arithmetic. "
-            f"For arithmetic, write {formula.slips[0]}."
+            f"For arithmetic, write {formula.arithmetic_mistakes[0]}."
         )
     return formula.text, formula.variables
 
 
 def _typical(column: Column, counts: Floats) -> tuple[Any, Any, Any]:
+    """The mode of a categorical column; or the median, least and greatest of a numeric one."""
     values = column.values
     if column.categories is not None:
         return column.categories[np.bincount(values.astype(int), counts).argmax()], None, None
@@ -128,7 +137,7 @@ def _frame(columns: list[Column]) -> pd.DataFrame:
 
 
 def _independent(values: Floats) -> np.ndarray:
-    """Which columns are no combination of earlier ones."""
+    """(columns,): which are no linear combination of earlier ones, by Gaussian elimination."""
     gram, kept = values.T @ values / len(values), np.zeros(values.shape[1], bool)
     for c in range(len(kept)):
         if gram[c, c] > 1e-10:

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from histmix_bayes.limits import MAX_INDIVIDUALS, MAX_LEVELS
-from histmix_bayes.reading import screening
+from histmix_bayes.reading import reasons, screening
 from histmix_bayes.reading.cautions import caution
-from histmix_bayes.reading.codes import named_codes, refuse_unnamed_codes
+from histmix_bayes.reading.codes import codes_by_column, refuse_unnamed_codes
 from histmix_bayes.reading.columns import (
     RawColumn,
     as_categories,
@@ -20,14 +20,14 @@ from histmix_bayes.reading.columns import (
     read_known_categories,
     read_numbers,
 )
-from histmix_bayes.reading.derived import MOST_COLUMNS, computed_columns
-from histmix_bayes.reading.identifiers import IDENTIFIER, identifiers
+from histmix_bayes.reading.constants import MOST_SCREENED_COLUMNS, SCREENED_ROWS
+from histmix_bayes.reading.derived import computed_columns
+from histmix_bayes.reading.identifiers import identifiers
 from histmix_bayes.reading.long_form import repeating_identifier
 from histmix_bayes.reading.rows import require_individuals
 from histmix_bayes.reading.sources import Source, refuse_repeated_names
 from histmix_bayes.reading.table import Column, Table
 
-_SAMPLE_ROWS = 20_000
 _COUNTS_MEANING = (
     "`counts` says how many individuals each row stands for, so each count must be a whole "
     "number, zero or more. Survey weights are not counts: they would misstate the sample size, "
@@ -44,11 +44,19 @@ class Roles(NamedTuple):
     missing: Any = None
     by: Any = None
     informed: Collection[Hashable] = ()  # columns with a prior: one may do, even if it is constant
-    aside: Collection[Hashable] = ()  # further columns that are not data
+    design: Collection[Hashable] = ()  # the columns of covariates and of a survey's design
 
     @property
     def by_column(self) -> Hashable:
+        """The name of the column of samples; None if there is none, or `by` is an array."""
         return self.by if isinstance(self.by, Hashable) else None
+
+    def with_column_list(self) -> "Roles":
+        """With `columns` as a list of names, unless it is None."""
+        if self.columns is None:
+            return self
+        is_one = isinstance(self.columns, str | int)
+        return self._replace(columns=[self.columns] if is_one else list(self.columns))
 
 
 def read_table(
@@ -60,7 +68,7 @@ def read_table(
     missing: Any = None,
     informed: Collection[Hashable] = (),
 ) -> Table:
-    """Read a table for fitting, and leave out its useless columns with a warning.
+    """Read a table for fitting, and leave out its unusable columns with a warning.
 
     The arguments are those of `fit`. The result has a row for each input row, and one whose count
     is 0 is missing in every column.
@@ -75,47 +83,51 @@ def read_source(
     appended: NDArray[np.bool_] | None = None,
     in_shares: bool = False,
 ) -> Table:
-    """`appended` marks the rows of `labelled`, and `in_shares` says that they are of the sample."""
+    """The usable columns of `source`, with the rows' counts and labels.
+
+    `samples` numbers each row's sample. `appended` marks the rows that came from `labelled`, and
+    `in_shares` says that they count in the shares. Rows of count 0 are not read, and come out as
+    missing in every column.
+    """
     source.require_cells()
-    columns, counts, labels, missing, by, _, aside = roles
-    chosen = [] if columns is None else _chosen_names(source, columns)
-    not_data = [
-        name for name in (counts, labels, by, *aside) if name is not None and name in source
-    ]
-    names = [name for name in (source.names if columns is None else chosen) if name not in not_data]
+    roles = roles.with_column_list()
+    chosen = [] if roles.columns is None else _chosen_names(source, roles.columns)
+    in_roles = (roles.counts, roles.labels, roles.by, *roles.design)
+    not_data = [name for name in in_roles if name is not None and name in source]
+    names = [n for n in (source.names if roles.columns is None else chosen) if n not in not_data]
     require_individuals(source, names + not_data)
-    codes_of = named_codes(missing, source)
-    row_counts = None if counts is None else _read_counts(source.column_for(counts, "counts"))
-    live: Any = slice(None) if row_counts is None or row_counts.all() else row_counts > 0
+    codes = codes_by_column(roles.missing, source)
+    counts = None
+    if roles.counts is not None:
+        counts = _read_counts(source.column_for(roles.counts, "counts"))
+    counted: Any = slice(None) if counts is None or counts.all() else counts > 0
+    is_reference = None if appended is None else appended[counted]
 
-    def living(raw: RawColumn) -> RawColumn:
-        return replace(raw, values=raw.values[live], missing=codes_of.get(raw.name, ()))
+    def counted_rows(raw: RawColumn) -> RawColumn:
+        return replace(raw, values=raw.values[counted], missing=codes.get(raw.name, ()))
 
-    read = {name: read_column(living(source[name])) for name in names}
-    dates = {name: screening.DATE for name, column in read.items() if column is None}
+    read = {name: read_column(counted_rows(source[name])) for name in names}
+    dates = {name: reasons.DATE for name, column in read.items() if column is None}
     table = Table(
-        tuple(column or _numbered(living(source[name])) for name, column in read.items()),
-        counts=None if row_counts is None else row_counts[live],
-        samples=None if samples is None else samples[live],
+        tuple(column or _numbered(counted_rows(source[name])) for name, column in read.items()),
+        counts=None if counts is None else counts[counted],
+        samples=None if samples is None else samples[counted],
     )
-    new_and_old = None if appended is None else appended[live]
-    table = _screened(table, dates, set(chosen), roles, new_and_old, in_shares)
-    refuse_unnamed_codes(table.columns, table.counts, missing, binned=True)
+    table = _screened(table, dates, set(chosen), roles, is_reference, in_shares)
+    refuse_unnamed_codes(table.columns, table.counts, roles.missing, binned=True)
     _require_usable(table, roles)
     table = Table(
-        tuple(_in_place(column, live) for column in table.columns),
-        counts=row_counts,
+        tuple(_with_all_rows(column, counted) for column in table.columns),
+        counts=counts,
         dropped=table.dropped,
-        missing={name: codes_of[name] for name in (*table.names, *aside) if codes_of.get(name)},
+        missing={name: codes[name] for name in (*table.names, *roles.design) if codes.get(name)},
         n_appended=0 if appended is None else int(appended.sum()),
     )
-    if labels is None:
+    if roles.labels is None:
         return table
-    known = _in_place(
-        _read_labels(living(source.column_for(labels, "labels")), appended, live), live
-    )
-    codes = np.nan_to_num(known.values, nan=-1).astype(np.int64)
-    return replace(table, labels=codes, label_names=known.categories or ())
+    labels = _read_labels(counted_rows(source.column_for(roles.labels, "labels")), is_reference)
+    numbers = np.nan_to_num(_with_all_rows(labels, counted).values, nan=-1).astype(np.int64)
+    return replace(table, labels=numbers, label_names=labels.categories or ())
 
 
 def read_new_rows(
@@ -146,13 +158,13 @@ def read_new_rows(
 
 
 def row_index(data: Any) -> pd.Index:
-    """The table's own index, or the rows' positions where it has none."""
+    """The table's index, or the rows' positions where it has none."""
     source = Source(data)
     return pd.RangeIndex(source.n_rows) if source.index is None else source.index
 
 
-def _chosen_names(source: Source, columns: Any) -> list[Hashable]:
-    asked = [columns] if isinstance(columns, str | int) else list(columns)
+def _chosen_names(source: Source, asked: list[Hashable]) -> list[Hashable]:
+    """The names in `columns`, as the table spells them."""
     source.require(asked)
     refuse_repeated_names(asked)
     as_typed = {name: name for name in source.names}
@@ -165,35 +177,40 @@ def _numbered(dates: RawColumn) -> Column:
 
 
 def _screened(
-    whole: Table,
+    unscreened: Table,
     dates: dict[Hashable, str],
     chosen: set[Hashable],
     roles: Roles,
     appended: NDArray[np.bool_] | None,
     in_shares: bool,
 ) -> Table:
-    """The table less its useless columns, each in `dropped` with its reason. Refuses long form."""
+    """The table less its unusable columns, each in `dropped` with its reason. Refuses long form."""
 
-    def unless_informed(reasons: dict[Hashable, str]) -> dict[Hashable, str]:
-        return {n: why for n, why in reasons.items() if n not in roles.informed or "empty" in why}
+    def unless_informed(found: dict[Hashable, str]) -> dict[Hashable, str]:
+        return {
+            n: why for n, why in found.items() if n not in roles.informed or why == reasons.EMPTY
+        }
 
-    table = whole.without(dates)
+    table = unscreened.without(dates)
     table = table.without(unless_informed(screening.uninformative(table)))
     table = table.without(unless_informed(identifiers(table, chosen)))
     for parts in (appended, table.samples):
         if parts is not None and table.columns and not chosen:
             table = table.without(unless_informed(screening.restarting_identifiers(table, parts)))
     if appended is not None and not in_shares:
-        table = table.without(screening.labels_of_tables(table, appended))
+        table = table.without(screening.markers_of_reference(table, appended))
     if table.samples is not None and not chosen:
-        table = table.without(unless_informed(screening.labels_of_samples(table, table.samples)))
+        table = table.without(
+            unless_informed(screening.constant_within_samples(table, table.samples))
+        )
     table = table.without(unless_informed(screening.copies(table)))
 
-    keys = {n for n, why in table.dropped.items() if why.startswith((IDENTIFIER, screening.DATE))}
-    whole = whole.without({n: why for n, why in table.dropped.items() if n not in keys})
-    if table.columns and 1 < len(whole.columns) <= MOST_COLUMNS:
-        sample = whole.subsample(_SAMPLE_ROWS, np.random.default_rng(0), sort=False)
-        table = table.without(repeating_identifier(whole, sample, table.dropped, chosen))
+    # Identifiers and dates stay in view, since they are what shows long form.
+    keys = (reasons.IDENTIFIER, reasons.REPEATING, reasons.DATE)
+    unscreened = unscreened.without({n: why for n, why in table.dropped.items() if why not in keys})
+    if table.columns and 1 < len(unscreened.columns) <= MOST_SCREENED_COLUMNS:
+        sample = unscreened.subsample(SCREENED_ROWS, np.random.default_rng(0), sort=False)
+        table = table.without(repeating_identifier(unscreened, sample, table.dropped, chosen))
         if len(table.columns) >= 3:
             # Labels can do without independence, so a classifier's probabilities may sum to one.
             labelled = roles.labels is not None
@@ -204,15 +221,14 @@ def _screened(
 def _require_usable(table: Table, roles: Roles) -> None:
     """Refuses too few columns or too many categories, and warns of the columns left out."""
     labelled = roles.labels is not None
-    usable, dropped = table.columns, table.dropped
-    reasons = " ".join(f"Column {name!r} is left out: {why}." for name, why in dropped.items())
+    usable, left_out = table.columns, reasons.explained(table.dropped)
     if len(usable) < (1 if labelled or roles.informed or table.samples is not None else 3):
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "
             "With fewer than 3, different shares fit the data equally well, so the populations "
             "are not identified however many rows there are. Two will do in samples whose "
-            f"shares differ, and one with labels of every class or priors. {reasons}".strip()
+            f"shares differ, and one with labels of every class or priors. {left_out}".strip()
         )
     for column in usable:
         if len(column.categories or ()) > MAX_LEVELS:
@@ -220,47 +236,49 @@ def _require_usable(table: Table, roles: Roles) -> None:
                 f"Column {column.name!r} has {len(column.categories or ()):,} categories, and "
                 f"the limit is {MAX_LEVELS:,} levels. Group them, or leave the column out."
             )
-    if dropped:
-        caution(reasons)
+    if left_out:
+        caution(left_out)
 
 
 def _read_counts(raw: RawColumn) -> NDArray[np.int64]:
+    """(rows,): the counts, which must be whole numbers, zero or more."""
     try:
         counts = read_numbers(raw)
     except ValueError as error:
         raise ValueError(f"{error} {_COUNTS_MEANING}") from None
-    whole = np.rint(counts)
+    rounded = np.rint(counts)
     with np.errstate(invalid="ignore"):
-        valid = (whole >= 0) & (np.abs(counts - whole) < 1e-9)
+        valid = (rounded >= 0) & (np.abs(counts - rounded) < 1e-9)
     if not valid.all():
         row = int(valid.argmin())
         raise ValueError(f"The count at position {row} is {counts[row]:g}. {_COUNTS_MEANING}")
-    total = whole.sum()
+    total = rounded.sum()
     if total == 0:
         raise ValueError("The table is empty: all `counts` are zero.")
     if total > MAX_INDIVIDUALS:
         raise ValueError(f"`counts` sum to {total:.3g}, past the limit of {MAX_INDIVIDUALS:.0e}.")
-    return whole.astype(np.int64)
+    return rounded.astype(np.int64)
 
 
-def _read_labels(raw: RawColumn, appended: Any = None, live: Any = None) -> Column:
+def _read_labels(raw: RawColumn, is_reference: NDArray[np.bool_] | None = None) -> Column:
+    """The labels as categories. As in scikit-learn, −1 stands for an unknown label.
+
+    But it is a class if it occurs in `labelled`, where every row has one. So it is too if other
+    rows have missing labels and no class is 0, as with the classes −1 and 1.
+    """
     codes, levels = factorize(raw)
-    certain = set() if appended is None else {levels[c] for c in np.unique(codes[appended[live]])}
-    # This is scikit-learn's "unknown", unless it is one of the classes −1 and 1 among gaps, or
-    # is in `labelled`, where every row has a class.
-    for unknown in {-1, "-1"} & set(levels) - certain:
+    classes = set() if is_reference is None else {levels[c] for c in np.unique(codes[is_reference])}
+    for unknown in {-1, "-1"} & set(levels) - classes:
         if (codes >= 0).all() or {0, "0"} & set(levels):
-            values = np.where(
-                codes == list(levels).index(unknown), np.nan, raw.values.astype(object)
-            )
+            values = np.where(codes == levels.index(unknown), np.nan, raw.values.astype(object))
             return _read_labels(replace(raw, values=values))
     return as_categories(raw, codes, levels)
 
 
-def _in_place(column: Column, live: NDArray[np.bool_] | slice) -> Column:
-    """Put back the rows whose count is 0, as missing."""
-    if isinstance(live, slice):
+def _with_all_rows(column: Column, counted: NDArray[np.bool_] | slice) -> Column:
+    """The column with the rows of count 0 put back, as missing."""
+    if isinstance(counted, slice):
         return column
-    values = np.full(len(live), np.nan)
-    values[live] = column.values
+    values = np.full(len(counted), np.nan)
+    values[counted] = column.values
     return replace(column, values=values)

@@ -11,16 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtr, ndtri
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import MAX_LEVELS
+from histmix_bayes.reading.constants import MANY_VALUES, PROBED_ROWS
+from histmix_bayes.reading.reasons import IDENTIFIER, REPEATING
 from histmix_bayes.reading.table import Column, Table, probe
-
-IDENTIFIER = "it looks like an identifier"
-REPEATING = (
-    f"{IDENTIFIER} that repeats; each row is taken for an individual, so if it names subjects, "
-    "pass it as `clusters=`"
-)
-_NUMBERING = f"{IDENTIFIER}; choose it by name if it is a measurement"
-_HEAD = 5000  # rows that show whether a column counts up
 
 
 def identifiers(table: Table, chosen: Collection[Hashable] = ()) -> dict[Hashable, str]:
@@ -45,17 +40,17 @@ def identifiers(table: Table, chosen: Collection[Hashable] = ()) -> dict[Hashabl
     return found | {n: why for n, why in unordered.items() if not _correlates(table[n], measured)}
 
 
-def group_sizes(column: Column, table: Table) -> NDArray[np.float64]:
+def group_sizes(column: Column, table: Table) -> Floats:
     """How many individuals have each of the column's values."""
     return np.bincount(pd.factorize(column.values)[0] + 1, table.counts)[1:].astype(float)
 
 
 def is_balanced_design(sizes: NDArray[Any]) -> bool:
     """Whether groups are too few and large to be individuals, as 20 people of each age are."""
-    return bool(len(sizes) <= 100 and sizes.mean() >= 10)
+    return bool(len(sizes) <= MANY_VALUES and sizes.mean() >= 10)
 
 
-def are_whole(values: NDArray[np.float64]) -> bool:
+def are_integers(values: Floats) -> bool:
     """Whether every observed value is an integer."""
     return all(
         np.array_equal(part, np.trunc(part), equal_nan=True) and not np.isinf(part).any()
@@ -64,7 +59,11 @@ def are_whole(values: NDArray[np.float64]) -> bool:
 
 
 def _why_names(column: Column, table: Table, chosen: bool) -> str | None:
-    """Text names the rows if it hardly repeats, or if its values are all equally frequent."""
+    """The reason why a categorical column names the rows, or None if it does not.
+
+    It needs eight values. They must hardly repeat (at most three individuals each, and fewer if the
+    values are few or the dtype is categorical), or be more equally frequent than chance makes them.
+    """
     if (n_levels := len(column.categories or ())) < 8:
         return None
     sizes = group_sizes(column, table)
@@ -79,30 +78,35 @@ def _why_names(column: Column, table: Table, chosen: bool) -> str | None:
 
 
 def _why_numbering(column: Column, table: Table) -> str | None:
-    """Integers number the rows if they count up, or cover their range too evenly for chance."""
+    """The reason why a numeric column numbers the rows, or None if it does not.
+
+    It needs ten distinct integers. They must count up in four rows of five, or cover their range
+    too evenly for chance.
+    """
     some = probe(column.values)
-    if not are_whole(some) or len(ties := np.bincount(pd.factorize(some)[0] + 1)[1:]) < 10:
+    if not are_integers(some) or len(ties := np.bincount(pd.factorize(some)[0] + 1)[1:]) < 10:
         return None
     # An index counts up from 0 or 1, and starts again in each part of a stacked table.
-    first, n_first = column.values[:_HEAD], table.row_counts[:_HEAD].sum()
-    if np.count_nonzero(np.diff(first) == 1) >= 0.8 * n_first and np.nanmin(first) in (0, 1):
-        return _NUMBERING
+    head, n_head = column.values[:PROBED_ROWS], table.row_counts[:PROBED_ROWS].sum()
+    if np.count_nonzero(np.diff(head) == 1) >= 0.8 * n_head and np.nanmin(head) in (0, 1):
+        return IDENTIFIER
     is_key = _is_key(column, table)  # in a table of counts, it then numbers the patterns
-    if (is_balanced_design(ties) and not is_key) or not are_whole(column.values):
+    if (is_balanced_design(ties) and not is_key) or not are_integers(column.values):
         return None
     sizes = group_sizes(column, table)
     sizes = np.ones(len(sizes)) if is_key else sizes
     span = np.nanmax(column.values) - np.nanmin(column.values) + 1
     if sizes.mean() < 1.5:
-        return _NUMBERING if _too_even(sizes, span) else None
+        return IDENTIFIER if _too_even(sizes, span) else None
     return REPEATING if _repeats_evenly(sizes, span) else None
 
 
-def _repeats_evenly(sizes: NDArray[np.float64], span: float) -> bool:
+def _repeats_evenly(sizes: Floats, span: float) -> bool:
+    """Whether 20 or more groups are too equal in size for chance, and are no balanced design."""
     return len(sizes) >= 20 and not is_balanced_design(sizes) and _too_even(sizes, span)
 
 
-def _too_even(sizes: NDArray[np.float64], span: float) -> bool:
+def _too_even(sizes: Floats, span: float) -> bool:
     """Whether Pearson's χ² for equal frequencies of `span` values has a lower tail below 10⁻⁴.
 
     No distribution gives independent draws fewer ties than the uniform one does.
@@ -112,7 +116,7 @@ def _too_even(sizes: NDArray[np.float64], span: float) -> bool:
 
 
 def _is_key(column: Column, table: Table) -> bool:
-    """Whether rows that share this column's value are alike, in a table of three or more."""
+    """Whether rows that share this column's value are equal, in three or more columns."""
     if len(table.columns) < 3:
         return False
     for view in (probe, np.asarray):
@@ -128,7 +132,7 @@ def _is_key(column: Column, table: Table) -> bool:
 
 
 def _could_be_ranks(column: Column, table: Table) -> bool:
-    """Ranks go no higher than the number of individuals, and are not in the rows' order."""
+    """Whether the values go no higher than the number of individuals, and are not sorted."""
     if column.categories is not None or np.nanmax(column.values) > table.n_individuals:
         return False
     steps = np.diff(column.values)

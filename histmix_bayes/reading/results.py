@@ -21,7 +21,7 @@ _CODINGS = [
     *(("present", "absent"), ("reactive", "nonreactive"), ("detected", "notdetected")),
     *(("detected", "undetected"), ("abnormal", "normal"), ("diseased", "healthy")),
 ]
-_YES, _NO = (set(side) for side in zip(*_CODINGS, strict=True))
+_YES, _NO = (set(spellings) for spellings in zip(*_CODINGS, strict=True))
 
 
 def read_tests(table: Table, positive: Any, labels: Any) -> tuple[Table, dict[Hashable, Positive]]:
@@ -45,16 +45,17 @@ def read_tests(table: Table, positive: Any, labels: Any) -> tuple[Table, dict[Ha
 
 
 def positive_bins(column: Column, positive: tuple[Any, ...]) -> np.ndarray:
+    """(levels,): which of a yes/no test's levels are positive."""
     return np.array([level in positive for level in _levels(column)])
 
 
 def _for_each(
     positive: Any, columns: tuple[Column, ...], labels: dict[Hashable, tuple[Any, ...]]
 ) -> dict[Hashable, Any]:
-    """One `positive` for the table is for the columns that can have it."""
+    """One `positive` for the whole table, as that of each column which can have it."""
     counted = [c for c in columns if c.categories is not None or len(_levels(c)) == 2]
     levels = {c.name: _levels(c) for c in counted} | labels
-    names = [name for name, own in levels.items() if _keys(positive) & _keys(own)]
+    names = [name for name, values in levels.items() if _keys(positive) & _keys(values)]
     if not names and isinstance(positive, str) and positive in ("high", "low"):
         in_order = [c for c in columns if c.categories is None or c.ordered]
         names = [c.name for c in in_order if len(_levels(c)) > 2] or [c.name for c in in_order]
@@ -64,6 +65,7 @@ def _for_each(
 
 
 def _read(column: Column, levels: tuple[Any, ...], given: Any) -> Positive:
+    """What is positive in one test, given what the user said of it, if anything."""
     in_order = column.categories is None or column.ordered
     is_end = isinstance(given, str) and given in ("high", "low") and given not in levels
     if in_order and is_end:
@@ -80,6 +82,7 @@ def _read(column: Column, levels: tuple[Any, ...], given: Any) -> Positive:
 
 
 def _positive_levels(name: Hashable, levels: tuple[Any, ...], given: Any) -> tuple[Any, ...]:
+    """The levels that are `given`; or else those that a usual coding makes positive."""
     if given is not None:
         found = tuple(level for level in levels if _keys(level) <= _keys(given))
         if len(levels) > 1 and not 0 < len(found) < len(levels):
@@ -99,7 +102,7 @@ def _positive_levels(name: Hashable, levels: tuple[Any, ...], given: Any) -> tup
 
 
 def _levels(column: Column) -> tuple[Any, ...]:
-    """Of numbers, no more than show whether there are two."""
+    """A column's categories; or its three least numbers, which show whether it has just two."""
     if column.categories is not None:
         return column.categories
     values = np.unique(column.values[~np.isnan(column.values)])[:3].tolist()
@@ -107,7 +110,7 @@ def _levels(column: Column) -> tuple[Any, ...]:
 
 
 def _with_both_results(column: Column) -> Column:
-    """A test that always gave one result could have given the other."""
+    """A test that always gave one result, with the other result as a category too."""
     if len(levels := _levels(column)) != 1:
         return column
     pair = next((pair for pair in _CODINGS if _key(levels[0]) in pair), None)
@@ -126,4 +129,5 @@ def _keys(values: Any) -> set[str]:
 
 
 def _key(level: Any) -> str:
+    """A result in lower case, without the spaces and punctuation within words."""
     return re.sub(r"(?<=[a-z])[\s_.-]+", "", loosely(level).replace("−", "-").replace("–", "-"))

@@ -10,30 +10,33 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading import text
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.reading.constants import FEWEST_JUDGED_ROWS, FOOTER_ROWS, SCREENED_ROWS
 from histmix_bayes.reading.sources import Source
 
 _SUMMARY = re.compile(  # "Min" and "Max" may be people
     r"(?i:(?:grand )?(?:totals?|sum|means?|average|median|std|st\.? ?dev|variance"
     r"|m(?:in|ax)imum)[.:]?)|min|max"
 )
-_FEWEST_ROWS = 10  # to tell that one of them is unlike the others
-_MOST_ROWS = 20_000  # beyond, only a total is far enough out to matter
-_FOOTER_ROWS = 8
 
 
 def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
-    """Judges the first row and the last eight, on the table's first column and 12 of `names`."""
-    if source.n_rows < _FEWEST_ROWS:
+    """Raises a ValueError if a row is a repeated header, a summary, a note or a line of units.
+
+    Any row may be a header; for the rest, the first row and the footer are judged. That is on the
+    table's first column and the first 12 of `names`.
+    """
+    if source.n_rows < FEWEST_JUDGED_ROWS:
         return
     names = list(dict.fromkeys([source.names[0], *names[:12]]))
     columns = {name: cells for name in names if np.ndim((cells := source[name].values)[0]) == 0}
     texts = {name: cells for name, cells in columns.items() if cells.dtype.kind in "OU"}
-    edges = [*range(max(source.n_rows - _FOOTER_ROWS, _FEWEST_ROWS - 1), source.n_rows), 0]
+    edges = [*range(max(source.n_rows - FOOTER_ROWS, FEWEST_JUDGED_ROWS - 1), source.n_rows), 0]
 
     def refusal(row: int, cause: str) -> ValueError:
-        cells = [str(own[row]) for own in columns.values() if not _is_blank(own[row])]
+        cells = [str(c[row]) for c in columns.values() if not _is_blank(c[row])]
         return ValueError(f"The row that starts {abridged(cells, 4)} {cause}.")
 
     repeats = sum(pd.Series(cells).eq(name) for name, cells in texts.items() if _is_word(name))
@@ -43,14 +46,15 @@ def require_individuals(source: Source, names: Sequence[Hashable]) -> None:
     labels = list(texts.values())
     if source.index is not None and source.index.dtype.kind == "O":
         labels.append(source.index.to_numpy())
-    labelled = {r for cells in labels for r in _lone_words(cells, edges) if _is_summary(cells[r])}
+    labelled = {r for cells in labels for r in _unique_words(cells, edges) if _is_summary(cells[r])}
     if summaries := labelled or _summaries(list(columns.values()), edges):
         raise refusal(
             min(summaries), "holds totals, means or the like, not an individual. Remove it"
         )
 
-    n_odd = Counter(row for cells in texts.values() for row in _lone_words(cells, edges, True))
-    for row, n in sorted(n_odd.items()):
+    # A note fills a few cells with unique words; a second header fills three, and most of its row.
+    n_unique = Counter(row for cells in texts.values() for row in _unique_words(cells, edges, True))
+    for row, n in sorted(n_unique.items()):
         n_filled = sum(not _is_blank(cells[row]) for cells in columns.values())
         if n == n_filled < len(columns) or n >= max(3, 0.6 * n_filled):
             raise refusal(
@@ -77,16 +81,16 @@ def _is_word(cell: Any) -> bool:
     return not (text.is_number(cell) or text.is_non_answer(cell) or cell[0] in "<>≤≥")
 
 
-def _lone_words(cells: NDArray[Any], rows: list[int], odd: bool = False) -> list[int]:
+def _unique_words(cells: NDArray[Any], rows: list[int], unlike_names: bool = False) -> list[int]:
     """Those of `rows` with a word that occurs nowhere else in the column's first and last 500.
 
-    With `odd`, a word in a column of names counts only if it is far longer than the names.
+    With `unlike_names`, a word in a column of names counts only if it is far longer than they are.
     """
     if not (rows := [row for row in rows if _is_word(cells[row])]):
         return []
     times = Counter(map(str, cells if len(cells) <= 1000 else np.append(cells[:500], cells[-500:])))
-    names = [cell for cell, n in times.items() if n == 1 and _is_word(cell)] if odd else []
-    are_names = len(names) > min(_FOOTER_ROWS + 1, len(cells) / 3)
+    names = [cell for cell, n in times.items() if n == 1 and _is_word(cell)] if unlike_names else []
+    are_names = len(names) > min(FOOTER_ROWS + 1, len(cells) / 3)
     shortest = 2 * np.quantile([len(name) for name in names], 0.75) if are_names else 0
     return [row for row in rows if times[str(cells[row])] == 1 and len(cells[row]) > shortest]
 
@@ -100,11 +104,11 @@ def _summaries(columns: list[NDArray[Any]], rows: list[int]) -> set[int]:
     if len(columns) < 3:
         return set()
 
-    def numbers(which: Any) -> NDArray[np.float64]:
+    def numbers(which: Any) -> Floats:
         return np.array([pd.to_numeric(c[which], errors="coerce") for c in columns], float).T
 
-    if (n_rows := len(columns[0])) > _MOST_ROWS:
-        largest = np.fmax.reduce(np.abs(numbers(slice(1, -_FOOTER_ROWS, n_rows // 1000))))
+    if (n_rows := len(columns[0])) > SCREENED_ROWS:  # then only a total is far enough out to matter
+        largest = np.fmax.reduce(np.abs(numbers(slice(1, -FOOTER_ROWS, n_rows // 1000))))
         rows = [row for row in rows if (np.abs(numbers([row])) > 10 * largest).sum() >= 3]
     table, found = numbers(slice(None) if rows else slice(0)), set()
     for row in rows:

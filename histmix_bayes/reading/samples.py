@@ -1,6 +1,6 @@
 """Several samples, or a sample and its reference, read as one table with one set of categories."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from histmix_bayes.limits import read_k
+from histmix_bayes.limits import MAX_SHARES, read_k
+from histmix_bayes.reading.codes import codes_of
 from histmix_bayes.reading.columns import RawColumn, abridged, factorize
 from histmix_bayes.reading.frames import Roles, read_source
 from histmix_bayes.reading.rows import require_individuals
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
 
-MAX_SHARES = 3072  # samples times populations: a plate of 384 wells with 8 populations
-
 
 def are_samples(data: Any) -> bool:
     """Whether this maps names to tables, and not to columns."""
     return isinstance(data, Mapping) and all(
-        isinstance(own, Mapping) or len(getattr(own, "shape", ())) == 2 for own in data.values()
+        isinstance(each, Mapping) or len(getattr(each, "shape", ())) == 2 for each in data.values()
     )
 
 
@@ -33,12 +32,10 @@ def read_samples(
 
     Columns are matched by name, and categories by value.
     """
-    columns, counts, labels, missing, by, *_ = roles
-    if columns is not None:
-        columns = [columns] if isinstance(columns, str | int) else list(columns)
-    if by is not None:
+    roles = roles.with_column_list()
+    if roles.by is not None:
         source = Source(samples)
-        of_row, names = samples_of_rows(source.column_for(by, "by"), missing)
+        of_row, names = samples_of_rows(source.column_for(roles.by, "by"), roles.missing)
         _require_samples(names)
     else:
         if isinstance(samples, list | tuple):
@@ -47,42 +44,40 @@ def read_samples(
         _require_samples(names)
         sources = {name: _source(name, data) for name, data in samples.items()}
         of_row = np.repeat(np.arange(len(names)), [each.n_rows for each in sources.values()])
-        source = _stacked(sources, columns, counts, labels)
-        counts = _beside(sources, counts, "counts")
-        labels = labels if labelled is not None else _beside(sources, labels, "labels")
-    appended = None
-    if labelled is not None:
-        if labels_in_shares:
-            raise ValueError(
-                "`labelled` is in no sample, so it cannot count in `labels_in_shares`."
-            )
-        source, counts, labels = _above(
-            source, labelled, columns, counts, labels, (by, *roles.aside)
-        )
-        appended = np.arange(source.n_rows) >= len(of_row)
+        source = _stacked(sources, roles)
+        roles = roles._replace(counts=_stacked_argument(sources, roles.counts, "counts"))
+        if labelled is None:
+            roles = roles._replace(labels=_stacked_argument(sources, roles.labels, "labels"))
+    if labelled is not None and labels_in_shares:
+        raise ValueError("`labelled` is in no sample, so it cannot count in `labels_in_shares`.")
+    source, roles, appended = _with_reference(source, roles, labelled)
+    # A row of no sample gets the number after the last sample's.
     of_row = np.pad(of_row, (0, source.n_rows - len(of_row)), constant_values=-1)
-    of_row = (of_row % (len(names) + 1)).astype(np.int16)
-    table = read_source(
-        source, roles._replace(columns=columns, counts=counts, labels=labels), of_row, appended
-    )
+    of_row = np.where(of_row < 0, len(names), of_row).astype(np.int16)
+    table = read_source(source, roles, of_row, appended)
     return _in_samples(table, of_row, names, bool(labels_in_shares))
 
 
 def _in_samples(
     table: Table, of_row: NDArray[np.int16], names: list[Hashable], in_shares: bool
 ) -> Table:
-    """Labelled rows of no sample, which come last, or that fill a sample, are only a reference."""
+    """The table with its rows' samples.
+
+    Labelled rows of no sample are only a reference. So is a sample whose rows are all labelled,
+    unless those count in the shares.
+    """
     known = np.zeros(table.n_rows, bool) if table.labels is None else table.labels >= 0
     if (stray := (of_row == len(names)) & (in_shares | ~known) & (table.row_counts > 0)).any():
         raise ValueError(
             f"There is no sample at position {stray.argmax()}. Fill in `by`, or remove the row. "
             "Only a labelled row needs none, and only without `labels_in_shares`."
         )
-    every, new = (np.bincount(of_row, ~table.blank & own, len(names)) for own in (True, ~known))
-    for name, n in zip(names, every, strict=False):
+    n_rows = np.bincount(of_row, ~table.blank, len(names))
+    n_unlabelled = np.bincount(of_row, ~table.blank & ~known, len(names))
+    for name, n in zip(names, n_rows, strict=False):
         if n == 0:
             raise ValueError(f"Sample {name!r} has no individual with a value in {table.names}.")
-    kept = np.flatnonzero((every if in_shares else new)[: len(names)])
+    kept = np.flatnonzero((n_rows if in_shares else n_unlabelled)[: len(names)])
     if len(kept) < 2:
         raise ValueError(
             "Fewer than two samples have unlabelled rows, so there is nothing to compare. For one "
@@ -95,17 +90,11 @@ def _in_samples(
 
 def read_with_reference(data: Any, roles: Roles, labelled: Any, in_shares: bool = False) -> Table:
     """Read one sample with the rows of `labelled`, if there are any, below it."""
-    columns, counts, labels, *_ = roles
-    source, appended = Source(data if labelled is None else _as_table(data)), None
+    source = Source(data if labelled is None else _as_table(data))
     if labelled is not None:
-        if columns is not None:
-            columns = [columns] if isinstance(columns, str | int) else list(columns)
         source.require_cells()
         require_individuals(source, source.names)
-        n_new = source.n_rows
-        source, counts, labels = _above(source, labelled, columns, counts, labels, roles.aside)
-        appended = np.arange(source.n_rows) >= n_new
-    roles = roles._replace(columns=columns, counts=counts, labels=labels)
+    source, roles, appended = _with_reference(source, roles.with_column_list(), labelled)
     return read_source(source, roles, appended=appended, in_shares=in_shares)
 
 
@@ -131,10 +120,16 @@ def _as_table(data: Any) -> Any:
     return pd.DataFrame({0: data}) if is_flat and not named else data
 
 
-def _above(
-    new: Source, labelled: Any, columns: Any, counts: Any, labels: Any, aside: Collection[Any]
-) -> tuple[Source, Any, Any]:
-    """The new rows above the labelled ones, on the new rows' columns; their counts and labels."""
+def _with_reference(
+    new: Source, roles: Roles, labelled: Any
+) -> tuple[Source, Roles, NDArray[np.bool_] | None]:
+    """The new rows with those of `labelled` below them, on the new rows' columns.
+
+    With that come the roles, whose counts and labels are then arrays, and a mask of the added rows.
+    """
+    if labelled is None:
+        return new, roles, None
+    counts, labels = roles.counts, roles.labels
     with _prefixed("In `labelled`:"):
         old = Source(_as_table(labelled))
         old.require_cells()
@@ -154,8 +149,8 @@ def _above(
                 raise ValueError(
                     f"There are {len(old.names)} columns for {len(new.names)} in the new rows."
                 )
-    roles = [role for role in (counts, labels, *aside) if isinstance(role, str | int)]
-    names = [name for name in columns or new.names if name not in roles]
+    not_data = [n for n in (counts, labels, roles.by, *roles.design) if isinstance(n, str | int)]
+    names = [name for name in roles.columns or new.names if name not in not_data]
     new.require(names)
     with _prefixed("In `labelled`:", "Choose the columns that both tables have with `columns=`."):
         old.require(names)
@@ -166,11 +161,9 @@ def _above(
         ones = [RawColumn(counts, np.ones(part.n_rows)) for part in (new, old)]
         above = ones[0] if counts in old and counts not in new else new.column_for(counts, "counts")
         counts = joined([above, old[counts] if counts in old else ones[1]])
-    return (
-        Source(stacked),
-        counts,
-        joined([new[labels] if labels in new else _unknown(new), classes]),
-    )
+    labels = joined([new[labels] if labels in new else _unknown(new), classes])
+    appended = np.arange(new.n_rows + old.n_rows) >= new.n_rows
+    return Source(stacked), roles._replace(counts=counts, labels=labels), appended
 
 
 def _require_samples(names: Sequence[Hashable]) -> None:
@@ -186,20 +179,22 @@ def _require_samples(names: Sequence[Hashable]) -> None:
 
 
 def samples_of_rows(raw: RawColumn, missing: Any) -> tuple[NDArray[Any], list[Hashable]]:
-    """Samples are named as typed, less outer spaces, in order of first appearance; -1 is none."""
+    """Each row's sample, or -1 if it has none; and the samples' names.
+
+    Those are as typed, less outer spaces, in order of first appearance.
+    """
     codes, typed = pd.factorize(pd.Series(raw.values))
     if raw.time_zone:
         typed = typed.tz_localize("UTC").tz_convert(raw.time_zone)
     names = pd.Series([n.strip() if isinstance(n, str) else n for n in typed], dtype=object)
-    own = missing.get(raw.name, ()) if isinstance(missing, Mapping) else missing
-    void = ["", *(own if isinstance(own, list | tuple | set) else [own])]
-    merged, names = pd.factorize(names.mask(names.isin(void)))
+    merged, names = pd.factorize(names.mask(names.isin(["", *codes_of(missing, raw.name)])))
     plain = [name.item() if isinstance(name, np.generic) else name for name in names]
     return np.append(merged, -1)[codes], plain
 
 
 @contextmanager
 def _prefixed(subject: str, advice: str = "") -> Iterator[None]:
+    """Puts `subject` before the message of a ValueError, and `advice` after it."""
     try:
         yield
     except ValueError as error:
@@ -214,20 +209,21 @@ def _source(name: Hashable, data: Any) -> Source:
     return source
 
 
-def _stacked(sources: Mapping[Hashable, Source], columns: Any, counts: Any, labels: Any) -> Source:
+def _stacked(sources: Mapping[Hashable, Source], roles: Roles) -> Source:
     """The samples below each other. One with no labelled row may lack the column of labels."""
     present = dict.fromkeys(name for source in sources.values() for name in source.names)
-    roles = [name for name in (counts, labels) if isinstance(name, str | int) and name in present]
-    wanted = [*(columns or present), *roles]
+    in_roles = [
+        n for n in (roles.counts, roles.labels) if isinstance(n, str | int) and n in present
+    ]
+    wanted = [*(roles.columns or present), *in_roles]
+    optional = [roles.labels] if isinstance(roles.labels, str | int) else []
     for name, source in sources.items():
         with _prefixed(
             f"Sample {name!r}:", "Choose the columns that all samples have with `columns=`."
         ):
-            source.require(
-                [c for c in wanted if not (isinstance(labels, str | int) and c == labels)]
-            )
+            source.require([c for c in wanted if c not in optional])
     parts = {c: [s[c] if c in s else _unknown(s) for s in sources.values()] for c in wanted}
-    return Source(pd.DataFrame({c: joined(own) for c, own in parts.items()}, copy=False))
+    return Source(pd.DataFrame({c: joined(parts[c]) for c in parts}, copy=False))
 
 
 def _unknown(source: Source) -> RawColumn:
@@ -235,19 +231,19 @@ def _unknown(source: Source) -> RawColumn:
 
 
 def joined(parts: list[RawColumn]) -> pd.Series:
-    """One column of all samples. It is categorical if it is so in any."""
+    """These columns end to end. The result is categorical if any of them is."""
     kinds = {part.values.dtype.kind for part in parts}
     alike = len(kinds) == 1 or kinds <= set("biuf")
     values = np.concatenate([p.values if alike else p.values.astype(object) for p in parts])
     if not any(part.categorical for part in parts):
         return pd.Series(values, dtype=object if values.dtype.kind == "O" else None, copy=False)
-    orders = sorted((p.order for p in parts if p.order is not None), key=len, reverse=True)
+    orders = sorted((p.levels for p in parts if p.ordered), key=len, reverse=True)
     levels = pd.Series([*(level for order in orders for level in order), *pd.unique(values)])
     return pd.Series(pd.Categorical(values, levels.dropna().unique(), ordered=bool(orders)))
 
 
-def _beside(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
-    """`counts` or `labels` for the stacked rows."""
+def _stacked_argument(sources: Mapping[Hashable, Source], given: Any, role: str) -> Any:
+    """The argument `counts` or `labels` for the stacked rows: a column's name, or one series."""
     if given is None or isinstance(given, str | int):
         return given
     needed = set(sources) if role == "counts" else set()

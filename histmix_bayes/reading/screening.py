@@ -9,30 +9,30 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import entr
 
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reading import reasons
 from histmix_bayes.reading.cautions import caution
 from histmix_bayes.reading.columns import abridged
-from histmix_bayes.reading.identifiers import REPEATING, group_sizes, identifiers
+from histmix_bayes.reading.constants import FEW_RESULTS, FEW_VALUES
+from histmix_bayes.reading.identifiers import group_sizes, identifiers
 from histmix_bayes.reading.table import Column, Table, probe
-
-DATE = "it holds dates or times"
-
-_TICKS = 'it is constant but for blanks; if a blank means "no", fill the blanks, as with fillna(0)'
 
 
 def uninformative(table: Table) -> dict[Hashable, str]:
     """The columns that are empty, constant or dates such as 20240131, each with the reason."""
-    useless: dict[Hashable, str] = {}
+    dropped: dict[Hashable, str] = {}
     for column in table.columns:
         some = _observed(probe(column.values))
         if len(some) == 0 or some.min() == some.max():
             observed = _observed(column.values)
             if len(observed) == 0:
-                useless[column.name] = "it is empty"
+                dropped[column.name] = reasons.EMPTY
             elif observed.min() == observed.max():
-                useless[column.name] = _TICKS if len(observed) < table.n_rows else "it is constant"
+                has_blanks = len(observed) < table.n_rows
+                dropped[column.name] = reasons.CONSTANT_OR_BLANK if has_blanks else reasons.CONSTANT
         elif _are_yyyymmdd(some) and _are_yyyymmdd(_observed(column.values)):
-            useless[column.name] = DATE
-    return useless
+            dropped[column.name] = reasons.DATE
+    return dropped
 
 
 def copies(table: Table) -> dict[Hashable, str]:
@@ -47,10 +47,9 @@ def copies(table: Table) -> dict[Hashable, str]:
             exact = column.categories == original.categories and np.array_equal(
                 column.values, original.values, equal_nan=True
             )
-            if by_chance and not (exact and len(pd.unique(_observed(column.values))) > 5):
+            if by_chance and not (exact and len(pd.unique(_observed(column.values))) > FEW_RESULTS):
                 undecided.append(f"{original.name!r} and {column.name!r}")
             else:
-                kind = "a copy" if exact else "a recoded copy"
                 kind = "a copy" if exact else "a recoded copy"
                 found[column.name] = f"it is {kind} of {original.name!r}"
     if undecided:
@@ -68,38 +67,40 @@ def restarting_identifiers(table: Table, parts: NDArray[Any]) -> dict[Hashable, 
     return {
         name: why
         for name, why in identifiers(largest).items()
-        if why != REPEATING and (largest[name].categories is None or largest.n_rows > 20)
+        if why != reasons.REPEATING and (largest[name].categories is None or largest.n_rows > 20)
     }
 
 
-def labels_of_samples(table: Table, samples: NDArray[np.int16]) -> dict[Hashable, str]:
+def constant_within_samples(table: Table, samples: NDArray[np.int16]) -> dict[Hashable, str]:
     """Columns that only name the sample, and so would pass for perfect markers of populations."""
     constant = (c.name for c in table.columns if not varies_within(c.values, samples))
-    return dict.fromkeys(constant, "it is constant within each sample")
+    return dict.fromkeys(constant, reasons.CONSTANT_IN_SAMPLES)
 
 
-def labels_of_tables(table: Table, appended: NDArray[np.bool_]) -> dict[Hashable, str]:
-    """Columns that only tell the reference from the new rows. Two codings of one are refused."""
-    useless, advice = {}, "if rows were verified because of it, pass `labels_in_shares=True`"
+def markers_of_reference(table: Table, appended: NDArray[np.bool_]) -> dict[Hashable, str]:
+    """Columns that only tell the reference from the new rows, each with the reason.
+
+    A column is refused if the two have 20 values each and no category in common: it is then coded
+    in two ways.
+    """
+    dropped = {}
     for column in table.columns:
         new, old = (_observed(column.values[part]) for part in (~appended, appended))
         if not (len(new) and len(old)):
             continue
         if np.ptp(new) == np.ptp(old) == 0 and new[0] != old[0]:
-            useless[column.name] = (
-                f"it has one value in `labelled` and another in the rest; {advice}"
-            )
+            dropped[column.name] = reasons.MARKS_REFERENCE
         elif column.categories and min(len(new), len(old)) >= 20 and not np.isin(new, old).any():
-            ours, theirs = ([column.categories[int(m)] for m in np.unique(v)] for v in (new, old))
+            in_new, in_old = ([column.categories[int(m)] for m in np.unique(v)] for v in (new, old))
             raise ValueError(
-                f"Column {column.name!r} holds {abridged(ours)} in the new rows, but "
-                f"{abridged(theirs)} in `labelled`. Code it alike in both, or leave it out; "
-                f"{advice}."
+                f"Column {column.name!r} holds {abridged(in_new)} in the new rows, but "
+                f"{abridged(in_old)} in `labelled`. Code it alike in both, or leave it out; "
+                f"{reasons.ADVICE[reasons.MARKS_REFERENCE]}."
             )
-    return useless
+    return dropped
 
 
-def varies_within(values: NDArray[np.float64], groups: NDArray[Any]) -> bool:
+def varies_within(values: Floats, groups: NDArray[Any]) -> bool:
     """Whether some group has two different values. `groups` are numbered from 0."""
     seen = ~np.isnan(values)
     example = np.empty(groups.max() + 1)
@@ -107,11 +108,11 @@ def varies_within(values: NDArray[np.float64], groups: NDArray[Any]) -> bool:
     return bool((values != example[groups])[seen].any())
 
 
-def _observed(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _observed(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
 
-def _are_yyyymmdd(values: NDArray[np.float64]) -> bool:
+def _are_yyyymmdd(values: Floats) -> bool:
     return bool(
         values.min() > 1900_00_00
         and values.max() < 2100_00_00
@@ -129,7 +130,7 @@ def _recodings(columns: Sequence[Column], view: Any = np.asarray) -> list[list[C
     groups = defaultdict(list)
     for column in columns:
         ranks, distinct = pd.factorize(view(column.values), sort=True)
-        if column.categories is not None or len(distinct) <= min(12, len(ranks) / 2):
+        if column.categories is not None or len(distinct) <= min(FEW_VALUES, len(ranks) / 2):
             forms = [pd.factorize(view(column.values))[0]]
         else:
             forms = [ranks, np.where(ranks < 0, -1, len(distinct) - 1 - ranks)]
@@ -151,4 +152,4 @@ def _could_agree_by_chance(column: Column, table: Table, alike: Sequence[Hashabl
         for other in table.columns
         if other.name not in alike
     )
-    return len(sizes) <= 5 and bool(min(disagreements, default=sizes.sum() / 20) < 12)
+    return len(sizes) <= FEW_RESULTS and bool(min(disagreements, default=sizes.sum() / 20) < 12)

@@ -37,11 +37,12 @@ class Source:
         return _from_series(name, self._table.get_column(name))
 
     def rows(self, positions: NDArray[Any]) -> Any:
-        """A table of the user's own kind, with only these rows."""
+        """A table of the same library, with only these rows."""
         part = self._table[positions]
         return part if self.is_array else part.to_native()
 
     def require(self, names: Sequence[Hashable]) -> None:
+        """Raises a ValueError unless the table has all these columns."""
         absent = [name for name in names if name not in self]
         if absent:
             raise ValueError(
@@ -50,6 +51,7 @@ class Source:
             )
 
     def require_cells(self) -> None:
+        """Raises a ValueError if the table has no row or no column."""
         if self.n_rows == 0 or not self.names:
             raise ValueError(
                 f"The table is empty: it has {self.n_rows} rows and {len(self.names)} columns."
@@ -75,6 +77,7 @@ class Source:
 
 
 def refuse_repeated_names(names: Sequence[Hashable]) -> None:
+    """Raises a ValueError if two columns have one name."""
     repeated = [name for name, times in Counter(names).items() if times > 1]
     if repeated:
         raise ValueError(
@@ -84,6 +87,7 @@ def refuse_repeated_names(names: Sequence[Hashable]) -> None:
 
 
 def _as_frame_or_array(data: Any) -> Any:
+    """A narwhals data frame, or else a two-dimensional array."""
     if isinstance(data, str | PathLike):
         raise ValueError(
             "`data` must be a table, not a file's name. Read the file first, "
@@ -133,22 +137,21 @@ def _unmasked(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_series(name: Hashable, series: nw.Series[Any]) -> RawColumn:
+    """The series' values, with what its dtype declares about categories and time zone."""
     native = series.to_native()
     if str(getattr(native, "dtype", None)).startswith("dictionary"):  # Arrow's, within pandas
         native = native.array.__arrow_array__()
     if str(getattr(native, "type", None)).startswith("dictionary"):
         native = native.to_pandas()
     if isinstance(getattr(native, "dtype", None), pd.CategoricalDtype):
-        levels = np.append(native.cat.categories.to_numpy(object), np.array(None))
-        order = list(levels[:-1]) if native.cat.ordered else None
-        return RawColumn(
-            name, levels[native.cat.codes.to_numpy()], True, order, levels=list(levels[:-1])
-        )
+        levels = native.cat.categories.to_numpy(object)
+        values = np.append(levels, np.array(None))[native.cat.codes.to_numpy()]
+        return RawColumn(name, values, True, list(levels), bool(native.cat.ordered))
     if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
         return RawColumn(name, series.to_numpy(), time_zone=series.dtype.time_zone)
-    order = list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
-    categorical = series.dtype in (nw.Categorical, nw.Enum)
-    return RawColumn(name, series.to_numpy(), categorical, order, levels=order)
+    if isinstance(series.dtype, nw.Enum):
+        return RawColumn(name, series.to_numpy(), True, series.dtype.categories, ordered=True)
+    return RawColumn(name, series.to_numpy(), series.dtype == nw.Categorical)
 
 
 def _aligned(series: pd.Series, index: pd.Index, role: str) -> pd.Series:

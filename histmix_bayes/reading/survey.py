@@ -1,35 +1,31 @@
 """A survey's design: each row's weight, cluster and stratum, and the variance that they imply."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.integer[Any]]
-
-_MOST_LEVERAGE = 0.99  # at 1 a unit has no residual, as when it alone has a covariate's level
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.reading.constants import MOST_LEVERAGE
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """Units are drawn with replacement within strata. A unit is a cluster, or else a row."""
 
-    weights: Floats  # each row's, times its count
-    units: Ints  # each row's
-    strata: Ints  # each unit's
-    multiplicities: Floats  # how many independent units each stands for: a row's count, or 1
+    weights: Floats  # (rows,): each row's weight, times its count
+    units: Ints  # (rows,): each row's unit
+    strata: Ints  # (units,): each unit's stratum
+    multiplicities: Floats  # (units,): the independent units it stands for: a row's count, or 1
 
     @classmethod
     def simple(cls, counts: Floats) -> "Survey":
-        """Independent individuals."""
+        """The simple random sample of individuals with these (rows,) counts."""
         return cls(counts, np.arange(len(counts)), np.zeros(len(counts), np.int8), counts)
 
     @property
     def degrees_of_freedom(self) -> float:
-        """The whole design's degrees of freedom: its units less its strata."""
+        """The design's degrees of freedom: its units less its strata."""
         return float(
             self.multiplicities.sum() - len(np.unique(self.strata[self.multiplicities > 0]))
         )
@@ -72,7 +68,7 @@ class Survey:
         beyond_strata = totals / self.multiplicities.clip(1)[:, None] - means[self.strata]
         slopes = beyond_strata @ np.linalg.pinv(terms.T @ weighted, hermitian=True)
         leverages = self._stratum_leverages()[self.units] + (terms * slopes[self.units]).sum(axis=1)
-        return leverages.clip(0, _MOST_LEVERAGE)
+        return leverages.clip(0, MOST_LEVERAGE)
 
     def satterthwaite(self, squares: Floats, leverages: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for each function, and for each difference of two.
@@ -80,16 +76,16 @@ class Survey:
         `squares` (rows, functions) are the squared terms of each function's sum. With a their
         total in each unit and h̄ the mean leverage, weighted by them, ν = (1 − h̄) (Σ a)² / Σ a².
         So a sample of n equal clusters has n − 1, and the difference of two such has 2n − 2. The
-        result is (functions, functions), with the functions' own on the diagonal.
+        result is (functions, functions), with each function's on the diagonal.
         """
         squares = squares / self.multiplicities.clip(1)[self.units, None] + 1e-100
         totals = _sums(self.units, squares, len(self.multiplicities))
         products = totals.T @ (totals / self.multiplicities.clip(1)[:, None])
-        whole, unabsorbed, own = (
+        total, unabsorbed, sum_of_squares = (
             np.add.outer(each, each)
             for each in (totals.sum(axis=0), (1 - leverages) @ squares, np.diag(products))
         )
-        return np.maximum(unabsorbed * whole / (own + 2 * products), 1)
+        return np.maximum(unabsorbed * total / (sum_of_squares + 2 * products), 1)
 
     def _stratum_leverages(self) -> Floats:
         """(units,): 1 / n in a stratum of n units, or 0 for a lone one."""
@@ -98,6 +94,7 @@ class Survey:
 
 
 def _sums(groups: Ints, values: Floats, size: int = 0) -> Floats:
+    """(groups, columns): the sums of (rows, columns) values in each of at least `size` groups."""
     shape = max(size, groups.max() + 1), len(groups)
     return (
         sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), shape) @ values

@@ -19,17 +19,17 @@ from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import Factor, Term, Token
 from formulaic.transforms import C
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import MAX_COEFFICIENTS, MAX_FACTORS, MAX_FORMULA_LENGTH, MAX_RAW_TERMS
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.expressions import Categorical, Expression, Variable, spelt
-from histmix_bayes.reading.survey import Floats
 from histmix_bayes.reading.transforms import Rows
 
 _ADVICE = {
     "~": "`covariates` must be a formula with no left-hand side, such as 'age + C(party)'.",
     "|": "There are no random effects. For a slope at each site write 'age * site', and for rows "
     "in clusters use `clusters=`.",
-    ".": "Name each covariate: '.' would stand for the data's own columns too.",
+    ".": "Name each covariate: '.' would stand for the fitted columns too.",
 }
 _TOO_MANY = (
     f"It has more terms than the limit of {MAX_COEFFICIENTS}. Group the categories, or take fewer "
@@ -45,7 +45,7 @@ class Formula:
     text: str
     terms: tuple[Term, ...]  # formulaic's; each factor is a number, or a key of `factors`
     factors: Mapping[str, Expression]
-    slips: tuple[str, ...]  # what was probably meant as arithmetic, as it should be written
+    arithmetic_mistakes: tuple[str, ...]  # terms that look meant as arithmetic, written with I()
 
     @classmethod
     def parsed(cls, text: str) -> "Formula":
@@ -59,10 +59,11 @@ class Formula:
         except _ERRORS as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"The formula {text!r} cannot be read: {cause}") from None
-        return cls(text, expansion.terms, expansion.factors, tuple(expansion.slips))
+        return cls(text, expansion.terms, expansion.factors, tuple(expansion.arithmetic_mistakes))
 
     @property
     def variables(self) -> list[str]:
+        """The names of the columns that it uses, in order of first use."""
         return list(dict.fromkeys(n for each in self.factors.values() for n in each.variables))
 
     def matrix(
@@ -85,11 +86,7 @@ class Formula:
                 names = [re.sub(r"(?<=\d)\.0]", "]", name) for name in coded.columns]  # C(x)[T.2]
                 matrix = pd.DataFrame(coded.to_numpy(float), columns=names)
         except _ERRORS as error:
-            hint = " A spline stops at the fitted range, unless it has `extrapolation='clip'`."
-            raise ValueError(
-                f"The formula {self.text!r} cannot be worked out: {error}"
-                + hint * ("beyond" in str(error))
-            ) from None
+            raise ValueError(f"The formula {self.text!r} cannot be worked out: {error}") from None
         if not (finite := np.isfinite(matrix).all()).all():
             raise ValueError(f"The term {finite.idxmin()!r} is not finite in every row.")
         return matrix
@@ -101,16 +98,15 @@ class Formula:
             value = expression.value(rows)
             if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
                 series = _by_level(text, Categorical(value), levels)
-                values[text], codes[text], widths[text] = (
-                    series,
-                    series.cat.codes,
-                    len(levels[text]),
-                )
+                values[text] = series
+                codes[text] = series.cat.codes
+                widths[text] = len(levels[text])
             elif isinstance(value, Categorical):
                 series = _by_level(text, value, levels)
                 values[text] = C(series, value.contrasts, spans_intercept=value.spans_intercept)
-                own_matrix = np.shape(getattr(value.contrasts, "contrasts", value.contrasts))
-                codes[text], widths[text] = series.cat.codes, max([len(levels[text]), *own_matrix])
+                contrast_shape = np.shape(getattr(value.contrasts, "contrasts", value.contrasts))
+                codes[text] = series.cat.codes
+                widths[text] = max([len(levels[text]), *contrast_shape])
             else:
                 values[text] = value
                 widths[text] = len(value) if isinstance(value, dict) else math.prod(value.shape[1:])
@@ -129,6 +125,7 @@ class Formula:
 
 
 def _by_level(text: str, factor: Categorical, levels: dict[str, Any]) -> pd.Series:
+    """The factor as a categorical series. Its levels are learned if `levels` lacks them."""
     values = pd.Series(factor.values)
     if text not in levels:
         found = values.astype("category").cat.categories if factor.levels is None else factor.levels
@@ -146,7 +143,7 @@ class _Expansion:
     """Expands a formula's operators one at a time, so that it stops as soon as it is too large."""
 
     def __init__(self, text: str) -> None:
-        self.slips: list[str] = []
+        self.arithmetic_mistakes: list[str] = []
         self._stand_ins: dict[str, str] = {}  # by each factor's text
         self._expressions: dict[str, Expression] = {}  # by its stand-in
         tree = DefaultFormulaParser().get_ast(" ".join(map(self._word, tokenize(text))))
@@ -185,8 +182,8 @@ class _Expansion:
             terms = self._power(parts[0], node.args[1])
         else:
             terms = _limited(node.operator.to_terms(*parts, context={}))
-        if len(parts) == 2 and _is_slip(symbol, parts[0], parts[1], terms):
-            self.slips.append(f"I({self._written(node)})")
+        if len(parts) == 2 and _is_meant_as_arithmetic(symbol, parts[0], parts[1], terms):
+            self.arithmetic_mistakes.append(f"I({self._written(node)})")
         return terms
 
     def _power(self, base: Any, exponent: Any) -> Any:
@@ -201,10 +198,14 @@ class _Expansion:
     def _written(self, node: Any) -> str:
         """As arithmetic, without the intercept that formulaic puts in front."""
         if isinstance(node, Token):
-            own = self._expressions.get(node.token)
-            if own is None:
+            expression = self._expressions.get(node.token)
+            if expression is None:
                 return node.token
-            return spelt(own.text) if own.tree == Variable(own.text) else own.text
+            return (
+                spelt(expression.text)
+                if expression.tree == Variable(expression.text)
+                else expression.text
+            )
         symbol = {"^": "**", ":": "*"}.get(node.operator.symbol, node.operator.symbol)
         parts = [self._written(part) for part in node.args]
         for p, part in enumerate(node.args):
@@ -214,7 +215,7 @@ class _Expansion:
         return joined.removeprefix("1 + ") if len(parts) == 2 else symbol + joined
 
 
-def _is_slip(symbol: str, left: Any, right: Any, terms: Any) -> bool:
+def _is_meant_as_arithmetic(symbol: str, left: Any, right: Any, terms: Any) -> bool:
     """Whether an operator does nothing between terms, or makes a term of a number."""
     numbers = [term for term in (*left, *right) if not term.degree and str(term) != "1"]
     if symbol in ("**", "^"):

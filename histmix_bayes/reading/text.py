@@ -5,7 +5,9 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from string import ascii_lowercase
 
 import numpy as np
-from numpy.typing import NDArray
+
+from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reading.constants import FEW_VALUES
 
 # Among categories the spelling must be exact: "Na" is sodium, and "Null" a genotype.
 MISSING = frozenset(
@@ -14,7 +16,7 @@ MISSING = frozenset(
     | {"#N/A", "#NA", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"}
     | {f".{letter}" for letter in ascii_lowercase}  # Stata's
 )
-# Among words these can be real answers: "none" beside "mild", or "-" beside "+".
+# Among words these can be real answers: "none" as against "mild", or "-" as against "+".
 MISSING_AMONG_NUMBERS = frozenset(
     {"-", "--", "---", "–", "—", "..", "...", "none", "nil", "unknown", "not available"}
 )
@@ -55,10 +57,10 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _TICKS = re.compile(r"[1-9]\d?(?:, ?[1-9]\d?)*")
-_FEW_NUMBERS = 12  # up to this many whole numbers among words are answers, as in 0, 1, "2 or more"
 
 
 def is_date(text: str) -> bool:
+    """Whether this is a date or a time, in one of the usual European, American or ISO forms."""
     return _DATE.fullmatch(text) is not None
 
 
@@ -109,7 +111,7 @@ def to_numbers(texts: Iterable[str], mark: str) -> list[float]:
     return [float(text.translate(to_plain)) for text in texts]
 
 
-def parse_numbers(name: Hashable, cells: Sequence[object]) -> NDArray[np.float64] | None:
+def parse_numbers(name: Hashable, cells: Sequence[object]) -> Floats | None:
     """The numbers that a column's distinct cells stand for, or None where they are categories.
 
     Raises ValueError where they are measurements that cannot be read without guessing.
@@ -126,7 +128,7 @@ def parse_numbers(name: Hashable, cells: Sequence[object]) -> NDArray[np.float64
     elif all(map(is_number, bare)):
         numbers[present] = to_numbers(bare, _decimal_mark(name, bare))
     else:
-        _refuse_spoilt_measurements(name, typed)
+        _refuse_text_among_measurements(name, typed)
         return None
     return numbers
 
@@ -143,6 +145,7 @@ def _without_common_unit(texts: list[str]) -> list[str]:
 
 
 def _decimal_mark(name: Hashable, texts: list[str]) -> str:
+    """The one decimal mark that fits all these numbers. None, or two that differ, is an error."""
     marks = possible_marks(texts)
     if not marks:
         misfits = [next(t for t in texts if mark not in possible_marks([t])) for mark in ".,"]
@@ -159,10 +162,12 @@ def _decimal_mark(name: Hashable, texts: list[str]) -> str:
     return marks.pop()
 
 
-def _refuse_spoilt_measurements(name: Hashable, texts: list[str]) -> None:
-    """Measurements with a stray such as "<0.1" must not turn into hundreds of categories.
+def _refuse_text_among_measurements(name: Hashable, texts: list[str]) -> None:
+    """Refuses measurements with a stray such as "<0.1", which would become many categories.
 
-    Codes such as "C170" and addresses are no measurements: their digits come with many texts.
+    Most values must look like numbers. A few whole numbers among words are answers, as in 0, 1 and
+    "2 or more". Codes such as "C170" and addresses are categories too: their digits come with more
+    than six different texts.
     """
     strays = [text for text in texts if not is_number(text)]
     numbers = len(texts) - len(strays)
@@ -170,9 +175,7 @@ def _refuse_spoilt_measurements(name: Hashable, texts: list[str]) -> None:
     fractions = any(is_number(text) and re.search(r"[.,]\d*[1-9]", text) for text in texts)
     affixes = [re.sub(r"\d", "", text) for text in strays if re.search(r"\d", text)]
     are_codes = len(set(affixes)) > 6 and 3 * len(affixes) > len(texts)
-    if 2 * number_like > len(texts) and (
-        fractions or (number_like > _FEW_NUMBERS and not are_codes)
-    ):
+    if 2 * number_like > len(texts) and (fractions or (number_like > FEW_VALUES and not are_codes)):
         raise ValueError(
             f"Column {name!r} holds numbers, but {strays[0]!r} is not one. Replace such values "
             "by a number (any number below the limit will do for a value under a detection "

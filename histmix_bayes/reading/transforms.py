@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
+from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import MAX_COEFFICIENTS, MAX_DEGREE, read_integer
-from histmix_bayes.reading.survey import Floats
 
 _SCALINGS = ("center", "scale", "standardize")
 STATEFUL = (*_SCALINGS, "poly", "bs", "cr", "cs", "cc")
@@ -41,6 +41,7 @@ class Transform:
 
     @classmethod
     def of(cls, name: str, text: str, positional: list[Any], named: Mapping[str, Any]) -> Any:
+        """The call of formulaic's transform `name`, once its arguments are bound and in limits."""
         signature = inspect.signature(TRANSFORMS[name])
         public = [p for p in signature.parameters.values() if not p.name.startswith("_")]
         options = signature.replace(parameters=public[1:]).bind(*positional, **named).arguments
@@ -62,7 +63,14 @@ class Transform:
                 self._allow_for_counts(state, values, rows.counts)
         if rows.clip and self.name == "bs":
             options.setdefault("extrapolation", "clip")
-        return function(values, **options, _state=rows.states[self.text])
+        state = rows.states[self.text]
+        bounded = self.name == "bs" and options.get("extrapolation", "raise") == "raise"
+        if bounded and np.any((values < state["lower_bound"]) | (values > state["upper_bound"])):
+            raise ValueError(
+                f"A value is beyond the bounds of {self.text}. A spline stops at the fitted "
+                "range, unless it has `extrapolation='clip'`."
+            )
+        return function(values, **options, _state=state)
 
     def _allow_for_counts(self, state: State, values: Any, counts: Floats) -> None:
         """Makes the state what it would be with each row repeated `counts` times."""
@@ -112,7 +120,7 @@ def _quantiles(values: Floats, counts: Floats, levels: Any) -> Floats:
 
 
 def _recurrence(x: Floats, counts: Floats, degree: int) -> State:
-    """Of the monic polynomials that are orthogonal under ⟨f, g⟩ = Σ counts · f(x) g(x).
+    """The recurrence of the monic polynomials orthogonal under ⟨f, g⟩ = Σ counts · f(x) g(x).
 
     Pⱼ₊₁ = (x − αⱼ) Pⱼ − (‖Pⱼ‖² / ‖Pⱼ₋₁‖²) Pⱼ₋₁, where αⱼ = ⟨x Pⱼ, Pⱼ⟩ / ‖Pⱼ‖².
     """
@@ -121,9 +129,7 @@ def _recurrence(x: Floats, counts: Floats, degree: int) -> State:
     previous, current = np.zeros_like(x), np.ones_like(x)
     for j in range(degree):
         alpha[j] = counts @ (x * current**2) / norms[j]
-        previous, current = (
-            current,
-            (x - alpha[j]) * current - norms[j] / norms[j and j - 1] * previous,
-        )
+        following = (x - alpha[j]) * current - norms[j] / norms[max(j - 1, 0)] * previous
+        previous, current = current, following
         norms[j + 1] = counts @ current**2
     return {"alpha": alpha, "norms2": norms}

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.io.stata import StataMissingValue
 
+from histmix_bayes.reading.design import DesignArguments
 from histmix_bayes.reading.frames import read_new_rows, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::histmix_bayes.TableWarning")
@@ -215,3 +216,9 @@ def test_a_population_at_the_ceiling_is_known_by_its_exceptions():
 def test_a_negative_titre_is_a_result():
     titres = (10 * 2**ITEMS).astype(str).mask(SILENT, "neg")
     assert "neg" in read_table(titres)["a"].categories
+
+
+@pytest.mark.parametrize("codes", [-9, [-9], {-9}, {"age": {-9}}, {"age": "-9"}])
+def test_codes_in_any_form_apply_to_a_covariate_or_an_outcome_too(codes):
+    given = DesignArguments.of(pd.DataFrame({"age": [30, -9, 50]}), codes)
+    assert np.isnan(given.column("age", "outcome").values).tolist() == [False, True, False]

@@ -82,6 +82,8 @@ def assert_equal(first, second):
         assert type(first) is type(second)
         for field in fields(first):
             assert_equal(getattr(first, field.name), getattr(second, field.name))
+    elif isinstance(first, dict):
+        assert_equal(tuple(first.items()), tuple(second.items()))
     elif isinstance(first, tuple):
         for pair in zip(first, second, strict=True):
             assert_equal(*pair)
@@ -99,7 +101,7 @@ def test_everything_is_restored(fits, tmp_path, case, data):
     fit, rows = fits[case], CASES[case][0]
     fit.save(tmp_path / "fit.nc", data=data)
     loaded = hb.load(tmp_path / "fit.nc")
-    for name in ("setup", "selection", "dependence", "shifts", "repair", "margins", "notes"):
+    for name in ("setup", "selection", "dependence", "findings", "repair", "margins", "notes"):
         assert_equal(getattr(fit, name), getattr(loaded, name))
     for name in ("summary", "ellipsoid", "bvm", "histograms", "__repr__", "_repr_html_"):
         assert_equal(getattr(fit, name)(), getattr(loaded, name)())

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import histmix_bayes as hb
-from histmix_bayes.binning import isolated_clusters as islands
+from histmix_bayes.binning import isolated_clusters
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.quantiles import Quantiles, Ranks
 from histmix_bayes.reading.frames import read_table
@@ -73,8 +73,8 @@ def test_a_default_fit_finds_ten_rows_in_5000():
 
 
 @pytest.mark.parametrize("chunk", [7, 50, 1000])
-def test_islands_do_not_depend_on_the_chunks_of_the_search(chunk, rng, monkeypatch):
+def test_clusters_do_not_depend_on_the_chunks_of_the_search(chunk, rng, monkeypatch):
     ranks = Ranks([np.append(rng.standard_cauchy(3000), [-np.inf, np.inf, np.nan])], None)
-    whole = islands.find_islands(ranks)
-    monkeypatch.setattr(islands, "_CHUNK", chunk)
-    assert whole and islands.find_islands(ranks) == whole
+    whole = isolated_clusters.find_clusters(ranks)
+    monkeypatch.setattr(isolated_clusters, "_CHUNK", chunk)
+    assert whole and isolated_clusters.find_clusters(ranks) == whole

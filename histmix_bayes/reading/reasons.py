@@ -1,0 +1,28 @@
+"""Why a column is left out, as `Table.dropped` records it, and what the user can do about it."""
+
+from collections.abc import Hashable, Mapping
+
+EMPTY = "it is empty"
+CONSTANT = "it is constant"
+CONSTANT_OR_BLANK = "it is constant but for blanks"
+CONSTANT_IN_SAMPLES = "it is constant within each sample"
+MARKS_REFERENCE = "it has one value in `labelled` and another in the rest"
+DATE = "it holds dates or times"
+IDENTIFIER = "it looks like an identifier"
+REPEATING = "it looks like an identifier that repeats"
+
+ADVICE = {
+    CONSTANT_OR_BLANK: 'if a blank means "no", fill the blanks, as with fillna(0)',
+    MARKS_REFERENCE: "if rows were verified because of it, pass `labels_in_shares=True`",
+    IDENTIFIER: "choose it by name if it is a numeric measurement",
+    REPEATING: "each row is taken for an individual, so if it names subjects, pass it as "
+    "`clusters=`",
+}
+
+
+def explained(dropped: Mapping[Hashable, str]) -> str:
+    """A sentence for each column that is left out, with its reason and any advice."""
+    return " ".join(
+        f"Column {name!r} is left out: {why}" + (f"; {ADVICE[why]}." if why in ADVICE else ".")
+        for name, why in dropped.items()
+    )
