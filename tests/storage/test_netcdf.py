@@ -109,7 +109,9 @@ def test_everything_is_restored(fits, tmp_path, case, data):
     if data:
         xr.testing.assert_identical(fit.idata, loaded.idata)
         for name in ("binned", "start", "concentrations"):
-            assert_equal(getattr(fit.model, name), getattr(loaded.model, name))
+            assert_equal(
+                getattr(fit.model.definition, name), getattr(loaded.model.definition, name)
+            )
 
 
 def test_the_repaired_case_was_repaired(fits):
