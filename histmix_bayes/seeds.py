@@ -6,9 +6,14 @@ import numpy as np
 
 
 def streams(random_seed: Any, n: int) -> list[np.random.Generator]:
-    """Independent generators. A user's own may not spawn, or may ignore its state when it does."""
+    """n independent generators.
+
+    They are spawned from a drawn seed, since a user's generator may not spawn, or may ignore its
+    state when it does.
+    """
     return np.random.default_rng(np.random.default_rng(random_seed).integers(2**63)).spawn(n)
 
 
 def stream(random_seed: Any) -> np.random.Generator:
+    """One generator that can spawn others."""
     return streams(random_seed, 1)[0]

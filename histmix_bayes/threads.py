@@ -11,7 +11,7 @@ from itertools import islice
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-_MOST_BY_DEFAULT = 4  # each holds its own scratch arrays
+_MOST_BY_DEFAULT = 4  # each holds separate scratch arrays
 _LEAST_SECONDS = 3e-3  # shorter tasks mostly wait for the interpreter's lock
 
 available: ContextVar[int] = ContextVar("threads", default=1)
@@ -19,7 +19,7 @@ available: ContextVar[int] = ContextVar("threads", default=1)
 
 @contextmanager
 def threads(most: int | None) -> Iterator[None]:
-    """Lets the block use this many. BLAS gets one, since its own would spin beside ours."""
+    """Lets the block use this many threads. BLAS gets one, since more would compete with ours."""
     token = available.set(most or min(cpu_count(), _MOST_BY_DEFAULT))
     try:
         with threadpool_limits(1, user_api="blas"):
@@ -29,7 +29,7 @@ def threads(most: int | None) -> Iterator[None]:
 
 
 def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
-    """A lazy `map`, which works a few items ahead. An item must bring its own generator.
+    """A lazy `map`, which works a few items ahead. Each item needs a separate generator.
 
     The first is done here: that compiles the kernels, and shows whether threads would pay.
     """
@@ -54,6 +54,7 @@ def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Generato
 
 
 def awaited[R](future: Future[R]) -> R:
+    """The future's result, waited for in a way that Ctrl-C can interrupt."""
     while not future.done():
         wait([future], timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
     return future.result()

@@ -23,6 +23,7 @@ from histmix_bayes.gibbs import step
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.interrupts import interruptible
 from histmix_bayes.kernels import chain
+from histmix_bayes.kernels.compiler import announcing_compilation, kernel
 from histmix_bayes.model import sampling
 from histmix_bayes.threads import in_threads, threads
 
@@ -173,21 +174,35 @@ def test_a_fit_runs_outside_the_main_thread(model):
     assert np.array_equal(results[0], sample(model))
 
 
-def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
+def test_a_cached_kernel_follows_the_files_that_it_imports_and_no_other(tmp_path):
     kernels = tmp_path / "histmix_bayes" / "kernels"
     kernels.mkdir(parents=True)
     (kernels.parent / "__init__.py").touch()
     shutil.copy(PACKAGE / "interrupts.py", kernels.parent)
-    shutil.copy(PACKAGE / "kernels" / "lanes.py", kernels)
+    shutil.copy(PACKAGE / "kernels" / "compiler.py", kernels)
     (kernels / "outer.py").write_text(
-        "from . import inner, lanes\n@lanes.kernel\ndef f(): return inner.g()"
+        "from histmix_bayes.kernels.compiler import kernel\n"
+        "from histmix_bayes.kernels.inner import g\n"
+        "@kernel\ndef f(): return g()"
     )
     script = "from histmix_bayes.kernels.outer import f; print(f(), len(f.stats.cache_hits))"
-    for value, hits in ("10", "11", "20"):
+    for run, (value, hits) in enumerate(["10", "11", "20"]):
+        (kernels / "unrelated.py").write_text(f"RUN = {run}")
         (kernels / "inner.py").write_text(
-            f"from . import lanes\n@lanes.subkernel\ndef g(): return {value}"
+            f"from .compiler import subkernel\n@subkernel\ndef g(): return {value}"
         )
         assert python("-c", script, path=tmp_path) == [value, hits]
+
+
+@pytest.mark.parametrize("show", [True, False])
+def test_compiling_is_announced_once_and_only_if_asked(show, capsys):
+    first, second = kernel(lambda: 1), kernel(lambda: 2)
+    for function in (first, second):
+        function._cache.disable()
+    for expected in (show, 0):  # the second time there is nothing to compile
+        with announcing_compilation(show):
+            assert first() + second() == 3
+        assert capsys.readouterr().err.count("Compiling") == expected
 
 
 def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
@@ -197,7 +212,7 @@ def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
     for blocked in (tmp_path / "home", *(folder / "__pycache__" for folder in copy.glob("*/"))):
         blocked.touch()
     (copy / "kernels" / "one.py").write_text(
-        "from . import lanes\n@lanes.kernel\ndef f(): return 1"
+        "from .compiler import kernel\n@kernel\ndef f(): return 1"
     )
     script = (
         "import histmix_bayes as hb; from histmix_bayes.kernels.one import f;"

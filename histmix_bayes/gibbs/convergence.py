@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from histmix_bayes.gibbs.constants import LEAST_ESS, LEAST_ESS_FOR_R_HAT, MOST_R_HAT
 from histmix_bayes.kernels.layout import Floats
 
-LEAST_ESS = 1000  # the ends of a 95% interval then have an error of under a tenth of an sd
-MOST_R_HAT = 1.01
-_FEWEST_TO_JUDGE = 400  # effective draws, below which R-hat is not reliable
 
 
 class Convergence(NamedTuple):
@@ -35,7 +33,7 @@ class Convergence(NamedTuple):
         """What is wrong where it is not `ok`, in words. `subject` names the quantities."""
         ess, r_hat = self.ess.min(), self.r_hat.max()
         found = f"{subject} have {ess:.0f} effective draws and R-hat {r_hat:.3f}"
-        if r_hat <= MOST_R_HAT and ess >= _FEWEST_TO_JUDGE:
+        if r_hat <= MOST_R_HAT and ess >= LEAST_ESS_FOR_R_HAT:
             return (
                 f"The chains agree, but are short: {found}. Ask for more draws, since "
                 f"{LEAST_ESS:,} effective ones are wanted for the ends of an interval."

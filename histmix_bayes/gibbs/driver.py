@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histmix_bayes.gibbs.convergence import LEAST_ESS, Convergence
+from histmix_bayes.gibbs.constants import LEAST_ESS
+from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import TRIAL_LENGTH, GibbsChain, Moves
@@ -74,6 +75,7 @@ def run_chains(
         run = Run(states, values.reshape(len(chains), draws, *values.shape[1:]), work.thin)
         if work.thin >= most_thinning or (found := Convergence.of(run.monitored)).ok:
             return run
+        # Aim a fifth past the goal. A short run's effective size is noisy, so at most double.
         factor = np.clip(1.2 * LEAST_ESS / found.ess.min(), 1.3, 2)
         thin = min(most_thinning, math.ceil(work.thin * factor))
         places = np.arange(draws - 1, 0, -thin / work.thin).astype(int)[::-1]

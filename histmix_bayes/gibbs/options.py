@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histmix_bayes.gibbs.constants import LEAST_ESS, MOST_NANOSECONDS, MOST_THINNING, TUNE
+from histmix_bayes.kernels.chain import MOST_REPEATED_COST
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.limits import MAX_TRACE_BYTES, read_integer
 
 # `require_room` narrows these, once the size of a draw is known.
 _RANGES = {"draws": (4, 10**8), "tune": (0, 10**8), "chains": (1, 1000), "cores": (1, 4096)}
-_DRAWS, _TUNE = 2000, 140  # by default: in all chains together, and in each
-_MOST_THINNING = 4, 64  # for the longest fits, and for the shortest
-_MOST_NANOSECONDS = 2.5e10  # for which chains that have not converged go on
-_LEAST_NANOSECONDS = 5e4  # for a draw, where sweeps are cheap enough to be repeated
 
 
 @dataclass(frozen=True)
@@ -33,25 +31,26 @@ class SamplerOptions:
 
     @property
     def n_chains(self) -> int:
-        """Four by default."""
+        """The number of chains, four by default."""
         return self.chains or 4
 
     @property
     def n_draws(self) -> int:
-        """The draws that each chain keeps."""
-        return self.draws or math.ceil(_DRAWS / min(self.n_chains, 4))
+        """The draws that each chain keeps. By default they total twice the effective size sought."""
+        return self.draws or math.ceil(2 * LEAST_ESS / min(self.n_chains, 4))
 
     @property
     def n_tune(self) -> int:
         """The tuning transitions of each chain."""
-        return _TUNE if self.tune is None else self.tune
+        return TUNE if self.tune is None else self.tune
 
     def most_thinning(self, cost: float) -> int:
         """How many times their first length the chains may run, at `cost` ns a transition."""
         if self.draws:
             return 1
-        nanoseconds = self.n_chains * self.n_draws * max(cost, _LEAST_NANOSECONDS)
-        return int(np.clip(_MOST_NANOSECONDS / nanoseconds, *_MOST_THINNING))
+        # Cheap sweeps are repeated within a transition.
+        nanoseconds = self.n_chains * self.n_draws * max(cost, MOST_REPEATED_COST / 2)
+        return int(np.clip(MOST_NANOSECONDS / nanoseconds, *MOST_THINNING))
 
     def require_room(self, layout: Layout, k: int) -> None:
         """Refuses a trace that would not fit in memory."""

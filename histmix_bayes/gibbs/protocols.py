@@ -20,6 +20,20 @@ class Chain(Protocol):
         """The next (n, rows, k) parameters, `thin` transitions apart. Tuning ones are not exact."""
 
 
+class DirichletChain(Chain, Protocol):
+    """A chain whose weights have a Dirichlet prior that can be replaced between calls of `draw`.
+
+    `GibbsChain`, `RegressionChain` and `EffectChain` are such chains. So a hierarchical model can
+    alternate their transitions with an update of that prior.
+    """
+
+    def set_weight_prior(self, concentrations: Floats) -> None:
+        """Replaces the weights' (samples, k) concentrations, to which known labels are added.
+
+        Later draws are exact for the new prior. The metric and the step size stay as they are.
+        """
+
+
 class Target(Protocol):
     """A posterior that can be sampled."""
 

@@ -16,7 +16,8 @@ from histmix_bayes.gibbs.protocols import Chain, Target
 from histmix_bayes.gibbs.started import StartedDirichletRV
 from histmix_bayes.gibbs.variables import to_states, to_variables
 from histmix_bayes.interrupts import Interrupted, interruptible
-from histmix_bayes.kernels.chain import Moves, batch_size
+from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.compiled_chain import batch_size
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import read_integer
 from histmix_bayes.threads import available, awaited
@@ -115,7 +116,7 @@ class LabelGibbs(BlockedStep):
 class ThreadedGibbs(LabelGibbs):
     """The step of a fit: while PyMC runs the first chains, other threads draw the last ones.
 
-    Each chain has a generator of its own, so it does not matter which thread draws it.
+    Each chain has a separate generator, so it does not matter which thread draws it.
     """
 
     def sample(

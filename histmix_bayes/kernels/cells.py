@@ -45,6 +45,7 @@ class Cells:
 
     @property
     def n(self) -> float:
+        """The number of unlabelled individuals."""
         return float(self.counts.sum())
 
     @cached_property
@@ -53,12 +54,13 @@ class Cells:
         return np.bincount(self.samples, self.counts, self.layout.n_samples)
 
     def pool(self, state: Floats) -> Floats:
-        """The state of all samples as one."""
+        """The (1 + bins, k) state of all samples as one, whose weights are averaged by size."""
         weights, bins = np.split(state, [self.layout.n_samples])
         return np.vstack([self.sizes / self.n @ weights, bins])
 
     @cached_property
     def has_missing(self) -> bool:
+        """Whether any cell has a missing value."""
         return bool((self.codes < 0).any())
 
     @cached_property
@@ -71,7 +73,10 @@ class Cells:
 
     @cached_property
     def uses(self) -> tuple[Ints, Ints]:
-        """The state rows that each cell multiplies, its weight first; and where each starts."""
+        """The state rows that each cell multiplies, end to end; and where each cell's start.
+
+        A cell's first row is its sample's weights, and the rest are its bins.
+        """
         codes = np.ascontiguousarray(self.codes, np.int16)
         rows = np.empty(len(codes) + np.count_nonzero(codes >= 0) + 1, np.int32)
         bounds = np.zeros(len(codes) + 1, np.int32)
@@ -94,6 +99,7 @@ class Cells:
 
     @cached_property
     def patterns(self) -> Patterns:
+        """The partial products that the cells share, for the kernels' passes over them."""
         return find_patterns(self.layout, self.samples, self.codes)
 
     def known_counts(self, k: int) -> Floats:
@@ -105,7 +111,7 @@ class Cells:
 
     @cached_property
     def informed(self) -> "Cells":
-        """With the stated priors as rows of known population, which is how they inform."""
+        """The same cells, with the user's Dirichlet concentrations added to the known counts."""
         if self.user_prior is None:
             return self
         return replace(

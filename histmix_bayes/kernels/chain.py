@@ -1,15 +1,23 @@
 """One Markov chain on the exact posterior: Gibbs sweeps, with Hamiltonian moves where they pay."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel, lanes_for, subkernel
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.gibbs import sweep
-from histmix_bayes.kernels.hamiltonian import MOST_STEPS, PATH_LENGTH, Curvature, Metric, trajectory
+from histmix_bayes.kernels.hamiltonian import (
+    MOST_STEPS,
+    PATH_LENGTH,
+    Curvature,
+    Memory,
+    Metric,
+    hamiltonian_move,
+)
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, workspace
 from histmix_bayes.kernels.transfer import transfer
@@ -18,37 +26,39 @@ type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
 MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
 TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
-SWEEP_EVERY = 5
-TARGET_ACCEPTANCE = 0.82
-LIGHT_THINNING = 4
-_SAME_MODE = 0.5  # between the roots of label counts, where it is one standard deviation
+SWEEP_EVERY = 5  # Hamiltonian moves for each sweep
+LIGHT_THINNING = 4  # transitions of a draw that come before any transfer
 _HANDOVER_COST = 5000  # nanoseconds that PyMC spends on a draw
-_MOST_REPEATED_COST = 80_000  # a draw may take several sweeps, if they cost no more than this
-_BATCH_NANOSECONDS = 2e7
-_LARGEST_BATCH = 2000
+MOST_REPEATED_COST = 80_000  # a transition may be several sweeps, if they cost no more than this
 _NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
-# What a chain remembers between calls. The jumps are the weights' squared moves while tuning.
-_LOG_STEP, _MADE, _LOGLIK, _SWEEP_JUMPS, _PATH_JUMPS = range(5)
+
+class _Schedule(NamedTuple):
+    """Which moves make up one draw."""
+
+    transitions: int
+    paths_for_a_sweep: int  # where a transition is a Hamiltonian move
+    sweeps: int  # in a transition that is not
 
 
 class Curvatures:
-    """Those found so far for one posterior, which its chains share."""
+    """The curvatures at one posterior's modes, which its chains share."""
 
     def __init__(self) -> None:
         self._found: list[tuple[Floats, Curvature]] = []
 
     def near(self, cells: Cells, prior: Floats, start: Floats) -> Curvature:
-        """At the mode that `start` leads to."""
+        """The curvature at the mode that EM reaches from the (rows, k) `start`."""
         mode = run_em(cells, start, prior, 1e-3, 200)
         for counts, known in self._found:
-            if np.abs(np.sqrt(counts) - np.sqrt(mode.counts)).max() < _SAME_MODE:
+            # The root of a Poisson count has a standard deviation of ½.
+            if np.abs(np.sqrt(counts) - np.sqrt(mode.counts)).max() < 0.5:
                 return known
         self._found.append((mode.counts, Curvature(cells, mode)))
         return self._found[-1][1]
 
 
-class GibbsChain:
+class GibbsChain(CompiledChain):
     """Draws states from the posterior under a (rows, k) Dirichlet `prior`.
 
     With `moves="auto"` Hamiltonian moves are tried where the curvature says that Gibbs is slow,
@@ -65,22 +75,22 @@ class GibbsChain:
         moves: Moves = "auto",
         curvatures: Curvatures | None = None,
     ) -> None:
-        self._cells, self._k, self._rng, layout = cells, prior.shape[1], rng, cells.layout
-        self._work, self._sweep_cost = workspace(cells, self._k), sweep_cost(cells, self._k)
-        self._prior = (prior + cells.known_counts(self._k)).ravel()
+        layout, k = cells.layout, prior.shape[1]
+        known, cost = cells.known_counts(k), sweep_cost(cells, k)
+        super().__init__(prior.shape, prior + known, known[: layout.n_samples], prior.size, cost, rng)
+        self._layout, self._work = layout, workspace(cells, k)
+        self._step_cost = _pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size
         self._state = layout.normalise(start).ravel()
-        self._vectors = np.empty((8, prior.size))
-        self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0, math.nan, 0, 0])
         self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
-        self._transfers = moves == "auto" and layout.n_samples == 1 and self._k > 1
+        self._transfers = moves == "auto" and layout.n_samples == 1 and k > 1
         if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
             return
         curvature = (curvatures or Curvatures()).near(cells, prior, start)
         if moves == "hamiltonian":
             self._metric = curvature.metric
             return
-        sweep_time, slowness = self._sweep_cost, curvature.slowness
-        self._repeats = max(1, round(min(1.5 * slowness - 0.5, _MOST_REPEATED_COST / sweep_time)))
+        sweep_time, slowness = self._cost, curvature.slowness
+        self._repeats = max(1, round(min(1.5 * slowness - 0.5, MOST_REPEATED_COST / sweep_time)))
         # A path gives about twice the effective draws that the curvature promises for a sweep.
         gain = 2 * slowness * (sweep_time + _HANDOVER_COST) / (self._path_cost() + _HANDOVER_COST)
         if slowness > 1.25 and gain > 1:
@@ -88,44 +98,50 @@ class GibbsChain:
 
     @property
     def hamiltonian(self) -> bool:
+        """Whether it makes Hamiltonian moves."""
         return self._metric is not _NO_METRIC
 
-    def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
-        """The next n states, (n, rows, k), thinned by `thin`. Tuning draws are not exact."""
-        if self._on_trial and (not tune or self._memory[_MADE] >= TRIAL_LENGTH):
+    def _fill(self, draws: Floats, thin: int, tune: bool) -> None:
+        if self._on_trial and (not tune or self._memory["n_trajectories"] >= TRIAL_LENGTH):
             self._end_trial()
-        states = np.empty((n, self._state.size))
-        batch = batch_size(self._sweep_cost, thin)
-        for first in range(0, n, batch):
-            _advance(
-                self._work,
-                self._prior,
-                self._metric,
-                self._cells.layout.row_bounds,
-                self._state,
-                self._memory,
-                self._vectors,
-                states[first : first + batch],
-                (int(thin), LIGHT_THINNING if self._transfers and not tune else int(thin)),
-                (SWEEP_EVERY if tune else self._paths_for_a_sweep(), self._repeats),
-                self._cells.layout.n_samples * self._k if tune else 0,
-                self._rng,
+        if tune or not self._transfers or thin <= LIGHT_THINNING:
+            self._usual_moves(draws, thin, tune)
+            return
+        usual = LIGHT_THINNING + (thin - 1) // 8
+        n_sweeps, bounds = (thin - usual) * self._repeats, self._layout.row_bounds
+        for draw in draws:
+            _sweep_and_transfer(
+                self._work, self._prior, bounds, self._state, self._vectors, n_sweeps, self._rng
             )
-        return states.reshape(n, -1, self._k)
+            self._memory["log_likelihood"] = math.nan
+            self._usual_moves(draw[None], usual, tune)
+
+    def _usual_moves(self, draws: Floats, thin: int, tune: bool) -> None:
+        _advance(
+            self._work,
+            self._prior,
+            self._metric,
+            self._memory,
+            self._state,
+            self._vectors,
+            draws,
+            _Schedule(thin, SWEEP_EVERY if tune else self._paths_for_a_sweep(), self._repeats),
+            self._known_weights.size if tune else 0,
+            self._rng,
+        )
 
     def _path_cost(self) -> float:
-        size = self._state.size
-        n_steps = min(PATH_LENGTH / math.exp(self._memory[_LOG_STEP]), MOST_STEPS)
-        return n_steps * (_pass_cost(self._cells, self._k) + size**2 / 10 + 20 * size)
+        n_steps = min(PATH_LENGTH / math.exp(self._memory["log_step_size"]), MOST_STEPS)
+        return n_steps * self._step_cost
 
     def _paths_for_a_sweep(self) -> int:
         """Sweeps free the bins that are stuck near 0, and get about a tenth of the time."""
-        return int(np.clip(10 * self._sweep_cost / self._path_cost(), SWEEP_EVERY, 4 * SWEEP_EVERY))
+        return min(max(int(10 * self._cost / self._path_cost()), SWEEP_EVERY), 4 * SWEEP_EVERY)
 
     def _end_trial(self) -> None:
         """Sweeps must move much further for their cost: they retrace their steps more."""
-        by_sweeps = SWEEP_EVERY * self._memory[_SWEEP_JUMPS] / self._sweep_cost
-        if by_sweeps > 4 * self._memory[_PATH_JUMPS] / self._path_cost():
+        by_sweeps = SWEEP_EVERY * self._memory["sweep_jumps"] / self._cost
+        if by_sweeps > 4 * self._memory["trajectory_jumps"] / self._path_cost():
             self._metric = _NO_METRIC
         self._on_trial = False
 
@@ -136,13 +152,8 @@ def sweep_cost(cells: Cells, k: int) -> float:
     return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
 
 
-def batch_size(sweep_time: float, thin: int) -> int:
-    """Draws for one call of the kernel: few enough for progress to show, and Ctrl-C to be seen."""
-    return max(1, min(int(_BATCH_NANOSECONDS / (thin * sweep_time)), _LARGEST_BATCH))
-
-
 def _pass_cost(cells: Cells, k: int) -> float:
-    return (cells.patterns.later.size + len(cells.patterns.members)) * len(lanes_for(k)) / 3
+    return (cells.patterns.later.size + len(cells.patterns.factors)) * len(lanes_for(k)) / 3
 
 
 @kernel
@@ -150,42 +161,46 @@ def _advance(
     work: Workspace,
     prior: Floats,
     metric: Metric,
-    firsts: Ints,
+    memory: Memory,
     state: Floats,
-    memory: Floats,
     vectors: Floats,
-    states: Floats,
-    thinning: tuple[int, int],
-    sweeps: tuple[int, int],
+    draws: Floats,
+    schedule: _Schedule,
     n_watched: int,
     rng: np.random.Generator,
 ) -> None:
-    """Tunes if `n_watched`, the number of weights whose jumps are measured, is not zero.
-
-    `thinning` is the transitions for each draw, and how many of them come before any transfer.
-    `sweeps` is the paths for each sweep, and the sweeps in a transition that has no path.
-    """
-    for draw in range(len(states)):
-        latest = states[draw]
+    """Fills `draws`. It tunes if `n_watched`, the weights whose jumps are summed, is not zero."""
+    hamiltonian = len(metric.sizes) > 0
+    for draw in range(len(draws)):
+        latest = draws[draw]
         _follow(latest, state, 0 * n_watched)  # not a literal, which would compile it twice
-        for t in range(thinning[0]):
-            usual = t < thinning[1] or t % 8 == 0
-            path = usual and len(metric.sizes) > 0
-            for _ in range(int(int(memory[_MADE]) % sweeps[0] == 0) if path else sweeps[1]):
+        for _ in range(schedule.transitions):
+            n_sweeps = schedule.sweeps
+            if hamiltonian:
+                n_sweeps = 1 if memory.n_trajectories % schedule.paths_for_a_sweep == 0 else 0
+            for _ in range(n_sweeps):
                 sweep(work, prior, state, vectors[0], rng)
-                if not usual:
-                    transfer(work, prior, firsts, state, vectors, rng)
-                memory[_LOGLIK] = math.nan
-                memory[_SWEEP_JUMPS] += _follow(latest, state, n_watched)
-            if path:
-                step_size = math.exp(memory[_LOG_STEP])
-                acceptance, memory[_LOGLIK] = trajectory(
-                    work, prior, metric, step_size, state, memory[_LOGLIK], vectors, rng
-                )
-                memory[_PATH_JUMPS] += _follow(latest, state, n_watched)
-                if n_watched:
-                    memory[_LOG_STEP] += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory[_MADE] + 10)
-            memory[_MADE] += 1
+                memory.log_likelihood = math.nan
+                memory.sweep_jumps += _follow(latest, state, n_watched)
+            if hamiltonian:
+                hamiltonian_move(work, prior, metric, memory, state, vectors, n_watched > 0, rng)
+                memory.trajectory_jumps += _follow(latest, state, n_watched)
+
+
+@kernel
+def _sweep_and_transfer(
+    work: Workspace,
+    prior: Floats,
+    row_bounds: Ints,
+    state: Floats,
+    vectors: Floats,
+    n_sweeps: int,
+    rng: np.random.Generator,
+) -> None:
+    """A separate kernel, since few fits need it compiled."""
+    for _ in range(n_sweeps):
+        sweep(work, prior, state, vectors[0], rng)
+        transfer(work, prior, row_bounds, state, vectors, rng)
 
 
 @subkernel

@@ -1,18 +1,27 @@
-"""Vector instructions for Numba: one lane a population.
+"""How the kernels are compiled and cached, and their vector instructions.
+
+This is the only file that uses Numba's internals. Python calls a *kernel*, and only compiled code
+calls a *subkernel*.
 
 Loops over two to eight populations are too short for the compiler to vectorise, so the kernels
-hold a row of populations in one LLVM vector. A tuple carries the width, because Numba knows a
-tuple's length when it compiles.
+hold a row of populations in one LLVM vector, with one *lane* for each. A tuple carries the width,
+because Numba knows a tuple's length when it compiles.
 """
 
+import gc
 import hashlib
-from contextlib import suppress
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, njit, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, compiler
 from numba.extending import intrinsic, models, overload, register_model
 
 from histmix_bayes.interrupts import interruptible
@@ -26,11 +35,85 @@ if config.DISABLE_JIT:
 # Kernels allocate nothing, so they need no reference counts: they compile and run faster.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FAST = {"contract", "reassoc", "nsz"}  # NaN and infinity keep their meaning
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 QUAD = (0, 0, 0, 0)  # lanes for kernels that take any k four at a time, and so compile once
-# Called by kernels alone. Unless it is inlined, a fresh kernel rounds unlike its cached copy.
-subkernel = njit(no_cpython_wrapper=True, forceinline=True, fastmath=_FAST, **_OPTIONS)
+
+_notice: ContextVar[str] = ContextVar("notice", default="")
+
+
+@contextmanager
+def announcing_compilation(show: bool) -> Iterator[None]:
+    """If `show` is set, the first kernel that the block has to compile says so on stderr."""
+    text = "Compiling for this kind of fit. It takes a few seconds, and is kept for later fits.\n"
+    token = _notice.set(text if show else "")
+    try:
+        yield
+    finally:
+        _notice.reset(token)
+
+
+class _SubkernelLibrary(codegen.JITCodeLibrary):
+    """Keeps a subkernel as LLVM code. Numba would assemble it, and again in each caller."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self.get_defined_functions():
+            function.linkage = "linkonce_odr"  # callers link to a copy
+        self._shared_module = self._final_module.clone()
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"  # which gives no machine code
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    """Optimises a kernel with its subkernels, in one pass where Numba makes two."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self.get_defined_functions():
+            # A shared copy could round unlike this one, and results would depend on the cache.
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = "internal"
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = True
+        options.slp_vectorization = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _SubkernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _SubkernelLibrary(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        if notice := _notice.get():
+            print(notice, end="", file=sys.stderr, flush=True)
+            _notice.set("")
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects, and the collector would scan them
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+_only_linked = partial(
+    njit, pipeline_class=_SubkernelCompiler, no_cpython_wrapper=True, fastmath=_FAST, **_OPTIONS
+)
+subkernel = _only_linked(forceinline=True)
+large_subkernel = _only_linked()  # a kernel's several calls share one copy, which compiles sooner
+
+
+def kernel(function: Any) -> Any:
+    """Compiles a function that Python calls. It releases the GIL, and is cached on disk."""
+    # Numba's cache watches only the function's file, and not those of its subkernels.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
+    options = {"nogil": True, "fastmath": _FAST, **_OPTIONS}
+    compiled = cached(njit(function, pipeline_class=_KernelCompiler, **options))
+    compiled.compile = interruptible()(compiled.compile)  # LLVM's callbacks swallow Ctrl-C
+    return compiled
 
 
 def cached(compiled: Any) -> Any:
@@ -40,13 +123,13 @@ def cached(compiled: Any) -> Any:
     return compiled
 
 
-def kernel(function: Any) -> Any:
-    """Compiles a function that Python calls. It releases the GIL, and is cached on disk."""
-    # Numba's cache watches only the function's own file, not those of its subkernels.
-    function.__qualname__ += f"_{_DIGEST}"
-    compiled = cached(njit(function, nogil=True, fastmath=_FAST, **_OPTIONS))
-    compiled.compile = interruptible()(compiled.compile)  # LLVM's callbacks swallow Ctrl-C
-    return compiled
+@cache
+def _digest(path: Path) -> str:
+    """A hash of this source file, and of the modules of this package that it imports in turn."""
+    source = path.read_text(encoding="utf-8")
+    names = re.findall(rf"^from {__package__}\.(\w+) import", source, re.MULTILINE)
+    imported = [_digest(Path(__file__).with_name(f"{name}.py")) for name in names]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:12]
 
 
 def overloading(function: Any) -> Any:
@@ -90,6 +173,7 @@ def load(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
+    """Sets one row of a contiguous (rows, width) array."""
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _row_pointer(context, builder, signature, args, args[2].type)
         builder.store(args[2], pointer, align=8)
@@ -126,16 +210,19 @@ def fill(typing: Any, value: Any, lanes: Any) -> Any:
 
 @intrinsic
 def times(typing: Any, a: Any, b: Any) -> Any:
+    """The product in each lane."""
     return a(a, b), lambda context, builder, _, args: builder.fmul(*args, flags=["contract"])
 
 
 @intrinsic
 def plus(typing: Any, a: Any, b: Any) -> Any:
+    """The sum in each lane."""
     return a(a, b), lambda context, builder, _, args: builder.fadd(*args, flags=["contract"])
 
 
 @intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
+    """The sum over all lanes."""
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         while (half := total.type.count // 2) > 0:

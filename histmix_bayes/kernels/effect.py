@@ -12,14 +12,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.compiler import kernel, subkernel
+from histmix_bayes.kernels.compiler import kernel, large_subkernel, subkernel
+from histmix_bayes.kernels.constants import NODES
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.likelihood import expects
 from histmix_bayes.kernels.responsibilities import responsibilities
 
-NODES = np.linspace(-4.5, 4.5, 16)
 NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
-MOST_CORRELATION = 0.95  # beyond it the nodes are too far apart
 EDGE = 1e-15  # keeps sums of bins off 0 and 1, and is the least probability of a bin
 
 _N = len(NODES)
@@ -30,7 +29,7 @@ class EffectWork(NamedTuple):
 
     simplex: Ints
     sums: Floats
-    members: Ints  # the rows of `table` that each cell multiplies, end to end
+    factors: Ints  # the rows of `table` that each cell multiplies, end to end
     bounds: Ints
     counts: Floats
     firsts: Ints  # each histogram's first row, and then the number of rows
@@ -40,18 +39,22 @@ class EffectWork(NamedTuple):
     tallies: Floats  # label counts, shaped like `table`
     heights: Floats  # (state rows, classes): the normal density at each bin's upper end
     cuts: Floats  # (state rows, k): Φ⁻¹(F)
-    joint: Floats
+    joint: Floats  # (classes,)
+    known_weights: Floats  # (samples, k): the known labels that count in the shares
 
 
 def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
-    """`labelled` has the rows of known population, with that in place of their sample."""
+    """New scratch arrays, with all loadings at 0.
+
+    `labelled` has the rows of known population, with that population in place of their sample.
+    """
     layout, counts, uses = cells.layout, cells.counts, cells.indicators
-    members, bounds = uses.indices, uses.indptr
+    factors, bounds = uses.indices, uses.indptr
     if labelled is not None:
         bins = np.where(labelled.codes < 0, -1, labelled.codes + layout.column_rows)
-        own = np.column_stack([labelled.samples + layout.n_rows, bins])
-        members = np.append(members, own[own >= 0])
-        bounds = np.append(bounds, bounds[-1] + (own >= 0).sum(axis=1).cumsum())
+        rows = np.column_stack([labelled.samples + layout.n_rows, bins])
+        factors = np.append(factors, rows[rows >= 0])
+        bounds = np.append(bounds, bounds[-1] + (rows >= 0).sum(axis=1).cumsum())
         counts = np.concatenate([counts, labelled.counts])
     simplex, shape = layout.simplexes(k).ravel(), (layout.n_rows + k, k * _N)
     table = np.zeros(shape)
@@ -59,7 +62,7 @@ def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
     return EffectWork(
         simplex,
         np.zeros(simplex.max() + 1),
-        members.astype(np.uint32),
+        factors.astype(np.uint32),
         bounds.astype(np.uint32),
         counts,
         layout.row_bounds,
@@ -70,23 +73,25 @@ def effect_work(cells: Cells, labelled: Cells | None, k: int) -> EffectWork:
         np.zeros(shape),
         np.zeros((layout.n_rows, k)),
         np.zeros(k * _N),
+        cells.known_counts(k)[: layout.n_samples],
     )
 
 
 def as_classes(layout: Layout, state: Floats, loadings: Floats) -> Floats:
     """The state of the same model as a plain one, with a population for each class."""
     parts = [np.kron(state[: layout.n_samples], NODE_WEIGHTS)]
-    for bins, own in zip(np.split(state, layout.first_rows)[1:], loadings[..., None], strict=True):
+    histograms = np.split(state, layout.first_rows)[1:]
+    for bins, loading in zip(histograms, loadings[..., None], strict=True):
         cuts = ndtri(bins.cumsum(axis=0)[:-1, :, None].clip(EDGE, 1 - EDGE))
-        below = ndtr((cuts - own * NODES) / np.sqrt(1 - own**2))
+        below = ndtr((cuts - loading * NODES) / np.sqrt(1 - loading**2))
         parts.append(np.diff(below, axis=0, prepend=0, append=1).reshape(len(bins), -1) + EDGE)
     return np.vstack(parts)
 
 
 def effect_responsibilities(cells: Cells, state: Floats, loadings: Floats) -> Floats:
-    """Each cell's membership probabilities (cells, k)."""
-    members = responsibilities(cells, as_classes(cells.layout, state, loadings))[0]
-    return members.reshape(len(members), -1, _N).sum(axis=2)
+    """(cells, k) responsibilities at these (histograms, k) loadings, summed over the nodes."""
+    by_class = responsibilities(cells, as_classes(cells.layout, state, loadings))[0]
+    return by_class.reshape(len(by_class), -1, _N).sum(axis=2)
 
 
 @kernel
@@ -97,6 +102,7 @@ def evaluate(work: EffectWork, state: Floats, fixed: Floats, out: Floats) -> flo
 
 @subkernel
 def log_likelihood(work: EffectWork, state: Floats) -> float:
+    """The log-likelihood of a flattened state at `work.loadings`, without its gradient."""
     _fill_table(work, state)
     return _pass(work, np.bool_(False), np.bool_(True))
 
@@ -134,7 +140,7 @@ def _expect(work: EffectWork, state: Floats, fixed: Floats, out: Floats, score: 
     return loglik
 
 
-@subkernel
+@large_subkernel
 def _fill_table(work: EffectWork, state: Floats) -> None:
     table, firsts, below, k = work.table, work.firsts, work.joint, work.cuts.shape[1]
     for j in range(k):
@@ -160,9 +166,9 @@ def _fill_table(work: EffectWork, state: Floats) -> None:
                 table[last, j * _N + q] = abs(1.0 - below[q]) + EDGE
 
 
-@subkernel
+@large_subkernel
 def _pass(work: EffectWork, tally: bool, score: bool) -> float:
-    table, tallies, joint, members = work.table, work.tallies, work.joint, work.members
+    table, tallies, joint, factors = work.table, work.tallies, work.joint, work.factors
     for row in range(len(tallies) if tally else 0):
         for c in range(len(joint)):
             tallies[row, c] = 0.0
@@ -172,7 +178,7 @@ def _pass(work: EffectWork, tally: bool, score: bool) -> float:
         for c in range(len(joint)):
             joint[c] = 1.0
         for m in range(first, end):
-            row = members[m]
+            row = factors[m]
             for c in range(len(joint)):
                 joint[c] *= table[row, c]
         density = 1e-300
@@ -183,7 +189,7 @@ def _pass(work: EffectWork, tally: bool, score: bool) -> float:
         if tally:
             part = work.counts[cell] / density
             for m in range(first, end):
-                row = members[m]
+                row = factors[m]
                 for c in range(len(joint)):
                     tallies[row, c] += part * joint[c]
     return loglik

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histmix_bayes.kernels.chain import TARGET_ACCEPTANCE, TRIAL_LENGTH, batch_size
+from histmix_bayes.kernels.chain import TRIAL_LENGTH
+from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel, subkernel
-from histmix_bayes.kernels.effect import MOST_CORRELATION, EffectWork, evaluate, log_likelihood
-from histmix_bayes.kernels.hamiltonian import Metric, metric_of, trajectory
+from histmix_bayes.kernels.constants import MOST_CORRELATION
+from histmix_bayes.kernels.effect import EffectWork, evaluate, log_likelihood
+from histmix_bayes.kernels.hamiltonian import Memory, Metric, hamiltonian_move, metric_of, new_memory
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.smooth import Smooth, information_of, maximise, scores_of
 
@@ -23,16 +25,19 @@ _NUDGE = 0.01  # of ρ, for a finite difference
 
 
 class Scopes(NamedTuple):
-    """The prior of each effect. With what chance is left, it is absent."""
+    """The spike-and-slab prior of each effect. It is absent with the chance that no scope has."""
 
     holders: Floats  # (effects, k): 1 where a population has that effect
     signs: Floats  # (scopes, histograms)
-    chances: Floats
+    chances: Floats  # (scopes,)
     decays: Floats  # ρ / MOST_CORRELATION is Beta(1, decay)
 
 
 def effect_function(work: EffectWork, signs: Floats, ties: Ints) -> Smooth:
-    """Its free numbers are sizes of loadings: `ties` picks one for each of the `signs`."""
+    """The log-likelihood as a function of the state and of some sizes of loadings.
+
+    The (histograms, k) loadings are `signs * sizes[ties]`.
+    """
 
     def function(state: Floats, sizes: Floats) -> tuple[float, Floats, Floats]:
         work.loadings[:], counts = signs * sizes[ties], np.empty(state.shape)
@@ -51,13 +56,11 @@ def effect_mode(
 
 def effect_cost(work: EffectWork) -> float:
     """Rough nanoseconds for one transition."""
-    return 12 * (0.4 * len(work.members) + 25 * len(work.table)) * len(work.joint)
+    return 12 * (0.4 * len(work.factors) + 25 * len(work.table)) * len(work.joint)
 
 
-class EffectChain:
+class EffectChain(CompiledChain):
     """Draws (rows + 1, k) states, whose last row is ρ. Effects start in the first scope."""
-
-    hamiltonian = True
 
     def __init__(
         self,
@@ -68,18 +71,18 @@ class EffectChain:
         start: Floats,
         rng: np.random.Generator,
     ) -> None:
-        self._work, self._layout, self._prior, self._scopes = work, layout, prior, scopes
+        super().__init__(start.shape, prior, work.known_weights, prior.size, effect_cost(work), rng)
+        self._work, self._layout, self._scopes = work, layout, scopes
         self._state = layout.normalise(start[:-1]).ravel()
         self._rho = start[-1, scopes.holders.argmax(axis=1)]
-        self.scope, self._rng = np.zeros(len(self._rho), np.int64), rng
-        self._vectors = np.empty((8, prior.size))
+        self.scope = np.zeros(len(self._rho), np.int64)
         self._tuned = 0
         self._refocus()
 
     def _refocus(self) -> None:
         """Moves to the mode for the present effects, and suits the moves to it. This is tuning."""
-        work, layout, prior, signs = self._work, self._layout, self._prior, self._scopes.signs
-        holders = self._scopes.holders
+        work, layout, prior = self._work, self._layout, self._prior.reshape(-1, self._shape[1])
+        holders, signs = self._scopes.holders, self._scopes.signs
         loadings = signs[self.scope].T * np.sqrt(self._rho) @ holders
         one, start = np.ones(1), self._state.reshape(prior.shape)
 
@@ -92,7 +95,7 @@ class EffectChain:
         totals = layout.totals(given(loadings)(state, one)[1])
         self._metric = metric_of(layout, state, information, totals, layout.totals(prior))
         self._state, root = state.ravel(), np.sqrt(state.ravel())
-        self._memory = np.array([math.log(0.9 * prior.size**-0.25), 0.0])
+        self._memory = new_memory(prior.size)
 
         # How the mode follows each effect's ρ in each scope.
         self._shears = np.empty((len(signs), len(self._rho), prior.size))
@@ -102,33 +105,34 @@ class EffectChain:
                 other = loadings.copy()
                 other[:, holders[j] > 0] = signs[scope, :, None] * math.sqrt(rho + nudge)
                 ends.append(scores_of(given(other), layout, state, one[:0]))
-            pull = 2 * (ends[1] - ends[0]) / (_NUDGE) / root
+            pull = 2 * (ends[1] - ends[0]) / _NUDGE / root
             shear = (2 * root * (self._metric.inverse @ pull)).reshape(prior.shape)
             self._shears[scope, j] = (shear - state * layout.totals(shear)).ravel()
 
     def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
-        """The next n states, thinned by `thin`. Tuning draws are not exact."""
+        """As in `CompiledChain`. Once in tuning, the moves are fitted afresh to the effects."""
         if tune and self._tuned <= TRIAL_LENGTH < self._tuned + n and self._tuned:
             self._refocus()
         self._tuned += n * tune
-        states = np.empty((n, self._prior.size + self._prior.shape[1]))
-        batch = batch_size(effect_cost(self._work), thin)
-        for first in range(0, n, batch):
-            _advance(
-                self._work,
-                self._prior.ravel(),
-                self._scopes,
-                self._metric,
-                self._shears,
-                (self._state, self._rho, self._memory),
-                self.scope,
-                self._vectors,
-                states[first : first + batch],
-                int(thin),
-                bool(tune),
-                self._rng,
-            )
-        return states.reshape(n, -1, self._prior.shape[1])
+        return super().draw(n, thin, tune)
+
+    def _fill(self, draws: Floats, thin: int, tune: bool) -> None:
+        _advance(
+            self._work,
+            self._prior,
+            self._scopes,
+            self._metric,
+            self._shears,
+            self._memory,
+            self._state,
+            self._rho,
+            self.scope,
+            self._vectors,
+            draws,
+            thin,
+            tune,
+            self._rng,
+        )
 
 
 @kernel
@@ -138,7 +142,9 @@ def _advance(
     scopes: Scopes,
     metric: Metric,
     shears: Floats,
-    current: tuple[Floats, Floats, Floats],
+    memory: Memory,
+    state: Floats,
+    rho: Floats,
     scope: Ints,
     vectors: Floats,
     states: Floats,
@@ -146,27 +152,23 @@ def _advance(
     tune: bool,
     rng: np.random.Generator,
 ) -> None:
-    state, rho, memory = current  # which holds the log step size, and the moves made in tuning
     for j in range(len(rho)):
         _load(work, scopes, j, scope[j], rho[j])
-    loglik = log_likelihood(work, state)
     for draw in range(len(states)):
         for _ in range(thin):
-            acceptance, loglik = trajectory(
-                work, prior, metric, math.exp(memory[0]), state, loglik, vectors, rng
-            )
-            if tune:
-                memory[0] += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory[1] + 10)
-                memory[1] += 1
+            hamiltonian_move(work, prior, metric, memory, state, vectors, tune, rng)
+            loglik = memory.log_likelihood
             for _ in range(_JUMPS):
                 loglik = _jump(
                     work, prior, scopes, shears, state, rho, scope, loglik, vectors[0], rng
                 )
+            memory.log_likelihood = loglik
         for p in range(len(state)):
             states[draw, p] = state[p]
-        for effect, j in np.ndindex(scopes.holders.shape):
-            if scopes.holders[effect, j]:
-                states[draw, len(state) + j] = rho[effect]
+        for effect in range(len(rho)):
+            for j in range(scopes.holders.shape[1]):
+                if scopes.holders[effect, j]:
+                    states[draw, len(state) + j] = rho[effect]
 
 
 @subkernel

@@ -21,35 +21,61 @@ from histmix_bayes.kernels.likelihood import expect, normalise
 from histmix_bayes.kernels.moments import centre, second_moment
 from histmix_bayes.kernels.responsibilities import responsibilities
 
+type Memory = Any  # a NumPy record from `new_memory`
+
+N_VECTORS = 8  # the scratch vectors of a move
+TARGET_ACCEPTANCE = 0.82
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
 MOST_STEPS = 24
 _LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
 
 
+def new_memory(n_moving: int) -> Memory:
+    """What a chain keeps between its moves of this many parameters. Kernels change it in place.
+
+    `log_likelihood` is that of the present state, or NaN if it is not known. The squared jumps of
+    the weights are summed while tuning, by a chain that chooses between sweeps and trajectories.
+    """
+    fields = {
+        "log_step_size": math.log(0.9 * n_moving**-0.25),
+        "n_trajectories": 0,
+        "log_likelihood": math.nan,
+        "sweep_jumps": 0.0,
+        "trajectory_jumps": 0.0,
+    }
+    return np.array([tuple(fields.values())], [(name, type(v)) for name, v in fields.items()])[0]
+
+
 class Metric(NamedTuple):
+    """The mass matrix of the Hamiltonian move, in the coordinates s."""
+
     sizes: Floats  # a, for each Dirichlet vector
     root: Floats  # times its transpose, the curvature
     inverse: Floats  # the inverse of the curvature
 
 
 class Curvature:
-    """At a mode. By Louis's identity, it is that with known labels less the labels' covariance."""
+    """The negative Hessian of the log posterior at a mode, in the coordinates s.
+
+    By Louis's identity it is the Hessian with known labels, less the covariance of the labels'
+    score. `slowness` is the autocorrelation time that it implies for Gibbs draws of the weights.
+    """
 
     def __init__(self, cells: Cells, mode: Mode) -> None:
         self._layout, state = cells.layout, mode.state
         self._sizes, root = cells.layout.totals(mode.counts).ravel(), np.sqrt(state.ravel())
-        members, _ = responsibilities(cells, state)
-        moment = second_moment(cells, cells.counts, members, covariance=True)
+        probabilities, _ = responsibilities(cells, state)
+        moment = second_moment(cells, cells.counts, probabilities, covariance=True)
         lost = centre(cells.layout, state, moment) / np.outer(root, root)
-        self._bends = 4 * (np.diag(self._sizes) - lost)
+        self._hessian = 4 * (np.diag(self._sizes) - lost)
         unit, n_weights = np.eye(state.size), state[: cells.layout.n_samples].size
-        inverse = np.linalg.solve(self._bends + _LEAST_CURVATURE * unit, unit[:, :n_weights])
-        # The autocorrelation time that Gibbs has here for the weights.
+        inverse = np.linalg.solve(self._hessian + _LEAST_CURVATURE * unit, unit[:, :n_weights])
         self.slowness = np.abs(8 * (self._sizes @ inverse**2) / inverse.diagonal()).max() - 1
 
     @cached_property
     def metric(self) -> Metric:
-        return _metric(self._layout, self._sizes, self._bends)
+        """This curvature as a mass matrix, with its small eigenvalues raised."""
+        return _metric(self._layout, self._sizes, self._hessian)
 
 
 def metric_of(
@@ -62,20 +88,21 @@ def metric_of(
 ) -> Metric:
     """The metric of any likelihood with this information about the logarithms of `state`.
 
-    Any further parameters are free numbers, whose prior has the standard deviation `free_sd`.
+    `totals` and `prior_totals` are the label counts and the concentrations of each entry's Dirichlet
+    vector. Any further parameters are unconstrained, with the prior standard deviation `free_sd`.
     """
     root, simplex, n = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel(), state.size
     units = np.append(np.ones(n), np.full(len(information) - n, free_sd * _LEAST_CURVATURE**0.5))
     scales = units * np.append(2 / root, np.ones(len(units) - n))
-    bends = information * np.outer(scales, scales)
+    hessian = information * np.outer(scales, scales)
     radial = (simplex[:, None] == simplex) * np.outer(root, root) * totals.ravel()
-    bends[:n, :n] += 4 * (radial + np.diag(prior_totals.ravel()))
-    sizes, roots, inverse = _metric(layout, (totals + prior_totals).ravel(), bends)
+    hessian[:n, :n] += 4 * (radial + np.diag(prior_totals.ravel()))
+    sizes, roots, inverse = _metric(layout, (totals + prior_totals).ravel(), hessian)
     return Metric(sizes, roots / units[:, None], inverse * np.outer(units, units))
 
 
-def _metric(layout: Layout, sizes: Floats, bends: Floats) -> Metric:
-    values, vectors = np.linalg.eigh(bends)
+def _metric(layout: Layout, sizes: Floats, hessian: Floats) -> Metric:
+    values, vectors = np.linalg.eigh(hessian)
     values = np.maximum(values, _LEAST_CURVATURE)
     firsts = np.unique(layout.simplexes(len(sizes) // layout.n_rows), return_index=True)[1]
     root, inverse = ((vectors * values**power) @ vectors.T for power in (0.5, -1))
@@ -83,7 +110,32 @@ def _metric(layout: Layout, sizes: Floats, bends: Floats) -> Metric:
 
 
 @subkernel
-def trajectory(
+def hamiltonian_move(
+    work: Any,
+    prior: Floats,
+    metric: Metric,
+    memory: Memory,
+    state: Floats,
+    vectors: Floats,
+    tune: bool,
+    rng: np.random.Generator,
+) -> None:
+    """Moves the flattened `state` in place. If `tune` is set, it then adapts the step size.
+
+    The adaptation is Robbins and Monro's, towards `TARGET_ACCEPTANCE`. Entries of `state` past
+    those of `work.simplex` are unconstrained, and `expect` gives their log prior and gradient.
+    """
+    step_size = math.exp(memory.log_step_size)
+    acceptance, memory.log_likelihood = _trajectory(
+        work, prior, metric, step_size, state, memory.log_likelihood, vectors, rng
+    )
+    if tune:
+        memory.log_step_size += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory.n_trajectories + 10)
+    memory.n_trajectories += 1
+
+
+@subkernel
+def _trajectory(
     work: Any,
     prior: Floats,
     metric: Metric,
@@ -93,11 +145,7 @@ def trajectory(
     vectors: Floats,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Moves `state` in place. Returns an acceptance rate for tuning, and the log-likelihood.
-
-    `loglik` is that of `state`, or NaN if it is not known. Entries past those of `work.simplex`
-    are free numbers, whose log prior and gradient come from `expect`.
-    """
+    """Leapfrog steps and the Metropolis test. Returns the acceptance rate and the new `loglik`."""
     s, momentum, velocity, force = vectors[0], vectors[1], vectors[2], vectors[3]
     proposal, counts, pull, softening = vectors[4], vectors[5], vectors[6], vectors[7]
     simplex, radii, sizes, n = work.simplex, work.sums, metric.sizes, len(work.simplex)

@@ -29,10 +29,12 @@ class Layout:
 
     @classmethod
     def untied(cls, levels: Any) -> "Layout":
+        """One sample, in which column c has a separate histogram of `levels[c]` bins."""
         return cls(tuple(int(n) for n in levels), tuple(range(len(levels))))
 
     @cached_property
     def n_rows(self) -> int:
+        """The rows of a state: one for each sample, and one for each bin."""
         return self.n_samples + sum(self.levels)
 
     @cached_property
@@ -52,17 +54,21 @@ class Layout:
 
     @cached_property
     def column_levels(self) -> Ints:
+        """(columns,): the number of bins of each column."""
         return np.array(self.levels)[list(self.histogram_of)]
 
     @cached_property
     def is_bin(self) -> NDArray[np.bool_]:
+        """(columns, most bins): which entries of padded histograms are not padding."""
         return np.arange(max(self.levels)) < self.column_levels[:, None]
 
     @cached_property
     def bin_rows(self) -> Ints:
+        """(columns, most bins): the state row of each bin, and 0 for padding."""
         return (self.column_rows[:, None] + np.arange(max(self.levels))) * self.is_bin
 
     def n_parameters(self, k: int) -> int:
+        """The dimension of a state: k − 1 for each sample, and k (L − 1) for L bins."""
         return self.n_samples * (k - 1) + k * (sum(self.levels) - len(self.levels))
 
     @cached_property

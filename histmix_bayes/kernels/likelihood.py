@@ -13,6 +13,7 @@ from histmix_bayes.kernels.compiler import (
     kernel,
     lane_sum,
     lanes_for,
+    large_subkernel,
     load,
     overloading,
     plus,
@@ -25,14 +26,14 @@ from histmix_bayes.kernels.layout import TINY, Floats, Ints, Layout
 
 _RESCALE = 1e150  # lifts the product over a very wide row before it can underflow
 LOG_RESCALE = math.log(_RESCALE)
-_LEAST = 1e-280
+LEAST_DENSITY = 1e-280  # added to a cell's probability, which is a divisor
 
 
 class Workspace(NamedTuple):
     """The patterns of a table and the scratch arrays of one thread. Compiled code sees this."""
 
     lanes: tuple[int, ...]
-    members: Ints
+    factors: Ints  # this field and the next three are those of `Patterns`
     bounds: Ints
     runs: Ints
     later: Ints
@@ -46,6 +47,7 @@ class Workspace(NamedTuple):
 
 
 def workspace(cells: Cells, k: int) -> Workspace:
+    """New scratch arrays for passes over these cells with k populations."""
     lanes = lanes_for(k)
     simplex = cells.layout.simplexes(k).ravel()
     n_patterns = len(cells.patterns.bounds) - 1
@@ -69,7 +71,7 @@ def _aligned_zeros(rows: int, width: int) -> Floats:
     return buffer[start : start + rows * width].reshape(rows, width)
 
 
-@subkernel
+@large_subkernel
 def normalise(simplex: Ints, sums: Floats, values: Floats, state: Floats) -> None:
     """Scales each Dirichlet vector of `values` into `state`, and leaves the divisors in `sums`."""
     for g in range(len(sums)):
@@ -98,7 +100,7 @@ def _normalise_each(simplex: Ints, sums: Floats, states: Floats) -> None:
 @subkernel
 def multiply_patterns(work: Workspace, state: Floats) -> None:
     """Fills `work.products` from a flattened state, and clears `work.shares`."""
-    lanes, rows, members, bounds = work.lanes, work.rows, work.members, work.bounds
+    lanes, rows, factors, bounds = work.lanes, work.rows, work.factors, work.bounds
     k = len(state) // len(rows)
     for row in range(len(rows)):
         for j in range(k):
@@ -106,7 +108,7 @@ def multiply_patterns(work: Workspace, state: Floats) -> None:
     for pattern in range(len(bounds) - 1):
         product = fill(1.0, lanes)
         for m in range(bounds[pattern], bounds[pattern + 1]):
-            product = times(product, load(rows, members[m], lanes))
+            product = times(product, load(rows, factors[m], lanes))
         store(work.products, pattern, product)
         store(work.shares, pattern, fill(0.0, lanes))
 
@@ -126,13 +128,13 @@ def multiply_cell(products: Floats, later: Ints, cell: int, joint: Any, lanes: A
 @subkernel
 def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
     """Sets `out` to `fixed` plus the label counts in `work.shares`, by state entry."""
-    lanes, rows, members, bounds = work.lanes, work.rows, work.members, work.bounds
+    lanes, rows, factors, bounds = work.lanes, work.rows, work.factors, work.bounds
     for row in range(len(rows)):
         store(rows, row, fill(0.0, lanes))
     for pattern in range(len(bounds) - 1):
         share = load(work.shares, pattern, lanes)
         for m in range(bounds[pattern], bounds[pattern + 1]):
-            add(rows, members[m], share)
+            add(rows, factors[m], share)
     k = len(out) // len(rows)
     for row in range(len(rows)):
         for j in range(k):
@@ -141,7 +143,7 @@ def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
 
 
 def expect(work: Any, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
-    """In a kernel, `expect_labels` or its like for the model that `work` is of."""
+    """In a kernel, the E-step of the model that `work` is of, as in `expect_labels`."""
     raise TypeError("Only compiled code can call this.")
 
 
@@ -162,11 +164,12 @@ def expects(kind: type) -> Callable[[Any], Any]:
 
 
 @expects(Workspace)
-@subkernel
+@large_subkernel
 def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
-    """Sets `out` to `fixed` plus the expected label counts.
+    """The E-step: sets `out` to `fixed` plus the expected label counts at the flattened `state`.
 
-    Returns the log-likelihood if `score` is set; logarithms cost more than the rest of the pass.
+    If `score` is set it returns the log-likelihood, Σ count · log Σⱼ θⱼ Π_c ω[j, c, x_c]. Those
+    logarithms cost more than the rest of the pass.
     """
     lanes, products, shares, later = work.lanes, work.products, work.shares, work.later
     counts, densities = work.counts, work.densities
@@ -178,7 +181,7 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
             for cell in range(work.runs[run], work.runs[run + 1]):
                 other = later[cell, 0]
                 joint = times(first, load(products, other, lanes))
-                densities[cell] = density = lane_sum(joint) + _LEAST
+                densities[cell] = density = lane_sum(joint) + LEAST_DENSITY
                 share = times(joint, fill(counts[cell] / density, lanes))
                 add(shares, other, share)
                 total = plus(total, share)
@@ -186,7 +189,7 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
             for cell in range(work.runs[run], work.runs[run + 1]):
                 joint, lifts = multiply_cell(products, later, cell, first, lanes)
                 lifted += lifts * counts[cell]
-                densities[cell] = density = lane_sum(joint) + _LEAST
+                densities[cell] = density = lane_sum(joint) + LEAST_DENSITY
                 share = times(joint, fill(counts[cell] / density, lanes))
                 for g in range(later.shape[1]):
                     add(shares, later[cell, g], share)

@@ -8,24 +8,24 @@ from histmix_bayes.kernels.layout import Floats, Ints, Layout
 
 
 def second_moment(
-    cells: Cells, weights: Floats, members: Floats, covariance: bool = False
+    cells: Cells, weights: Floats, responsibilities: Floats, covariance: bool = False
 ) -> Floats:
     """Σ weight · φφ′ over cells, where φ holds one individual's expected label counts.
 
-    `members` is (cells, k), and φ is laid out as a flattened state. With `covariance`, φφ′ is
+    `responsibilities` is (cells, k), and φ is laid out as a flattened state. With `covariance`, φφ′ is
     replaced by the covariance of that individual's label counts.
     """
-    rows, k = cells.layout.n_rows, members.shape[1]
+    rows, k = cells.layout.n_rows, responsibilities.shape[1]
     if cells.codes.shape[1] >= rows:  # many tied columns: pairs of rows are fewer than of columns
-        others = np.eye(k) - members[:, None] if covariance else members[:, None]
-        chances = members[:, :, None] * others
+        others = np.eye(k) - responsibilities[:, None] if covariance else responsibilities[:, None]
+        chances = responsibilities[:, :, None] * others
         uses = cells.indicators.toarray()
         weighted = np.einsum("i,ia,ijl->iajl", weights, uses, chances).reshape(len(uses), -1)
         moment = (weighted.T @ uses).reshape(rows, k, k, rows)
         return moment.transpose(0, 1, 3, 2).reshape(rows * k, rows * k)
     block = np.zeros(k * k + -(k * k) % len(QUAD))
     blocks = np.zeros((rows, rows, len(block)))
-    _add_pairs(*cells.uses, weights, members, covariance, block, blocks)
+    _add_pairs(*cells.uses, weights, responsibilities, covariance, block, blocks)
     moment = np.empty((rows * k, rows * k))
     _unfold(blocks, moment)
     return moment
@@ -51,17 +51,17 @@ def _add_pairs(
     rows: Ints,
     bounds: Ints,
     counts: Floats,
-    members: Floats,
+    responsibilities: Floats,
     covariance: bool,
     block: Floats,
     blocks: Floats,
 ) -> None:
-    k, n_quads = members.shape[1], len(block) // 4
+    k, n_quads = responsibilities.shape[1], len(block) // 4
     for cell in range(len(counts)):
         for j in range(k):
-            weight = counts[cell] * members[cell, j]
+            weight = counts[cell] * responsibilities[cell, j]
             for i in range(k):
-                other = (i == j) - members[cell, i] if covariance else members[cell, i]
+                other = (i == j) - responsibilities[cell, i] if covariance else responsibilities[cell, i]
                 block[j * k + i] = weight * other
         for a in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
             for b in range(np.uint64(bounds[cell]), a + np.uint64(1)):

@@ -1,4 +1,4 @@
-"""Sums over the pairs of columns that each row has, so that gaps cost nothing."""
+"""Sums over the pairs of columns that each row has, so that missing values cost nothing."""
 
 import numpy as np
 
@@ -17,16 +17,17 @@ from histmix_bayes.kernels.compiler import (
 from histmix_bayes.kernels.layout import Floats, Ints
 
 
-def trend_sums(bins: Ints, scores: Floats, counts: Floats, members: Floats) -> Floats:
-    """(2, d, d), above the diagonal: Σ count · member · product, and the same of its square.
+def trend_sums(bins: Ints, scores: Floats, counts: Floats, responsibilities: Floats) -> Floats:
+    """(2, d, d), above the diagonal: Σ count · r · sₐ s_b, and Σ count · (r · sₐ s_b)².
 
-    `bins` (cells, d) index `scores`, or are -1.
+    The sums are over the cells, whose `responsibilities` r are those of one population. sₐ is the
+    score of a cell's bin in column a: `bins` (cells, d) index `scores`, or are -1 where missing.
     """
     n, d = bins.shape
     sums, values = np.zeros((2, d, d), np.float32), np.empty((n, d), np.float32)
     # Subnormal floats are slow.
-    members = np.where(members > 1e-6, members, 0).astype(np.float32)
-    _add_trends(bins, np.append(scores, 0).astype(np.float32), counts, members, values, sums)
+    responsibilities = np.where(responsibilities > 1e-6, responsibilities, 0).astype(np.float32)
+    _add_trends(bins, np.append(scores, 0).astype(np.float32), counts, responsibilities, values, sums)
     return sums  # type: ignore[return-value]
 
 
@@ -51,7 +52,7 @@ def pearson_sums(
 
 @kernel
 def _add_trends(
-    bins: Ints, scores: Floats, counts: Floats, members: Floats, values: Floats, sums: Floats
+    bins: Ints, scores: Floats, counts: Floats, responsibilities: Floats, values: Floats, sums: Floats
 ) -> None:
     n, d = bins.shape
     for cell in range(n):
@@ -60,7 +61,7 @@ def _add_trends(
     for a in range(d - 1):
         products, squares = sums[0, a, a + 1 :], sums[1, a, a + 1 :]
         for cell in range(n):
-            first = values[cell, a] * members[cell]
+            first = values[cell, a] * responsibilities[cell]
             if first != 0:
                 once = np.float32(counts[cell]) * first
                 twice = once * first
@@ -112,8 +113,8 @@ def _pearson(
     """Of one pair's table in each population, which it clears. Rows deviate from `chances`."""
     n_quads, size, zero = chances.shape[1] // 4, len(chances), fill(0.0, QUAD)
     height, width = first[1] - first[0], second[1] - second[0]
-    whole, anyone = (height + width) * n_quads, zero
-    for place in range(whole + n_quads):
+    overall, anyone = (height + width) * n_quads, zero
+    for place in range(overall + n_quads):
         store(margins, place, zero)
     for x in range(height):
         for quad in range(n_quads):
@@ -123,7 +124,7 @@ def _pearson(
                 add(margins, (height + y) * n_quads + quad, weight)
                 across = plus(across, weight)
             store(margins, x * n_quads + quad, across)
-            add(margins, whole + quad, across)
+            add(margins, overall + quad, across)
             anyone = plus(anyone, across)
 
     pearson = counted = 0.0
@@ -139,7 +140,7 @@ def _pearson(
                 implied = plus(implied, times(load(margins, x * n_quads + quad, QUAD), q))
                 down = load(margins, (height + y) * n_quads + quad, QUAD)
                 implied = plus(implied, times(down, p))
-                expected = plus(expected, times(load(margins, whole + quad, QUAD), times(p, q)))
+                expected = plus(expected, times(load(margins, overall + quad, QUAD), times(p, q)))
             residual = lane_sum(plus(plus(seen, expected), times(implied, fill(-1.0, QUAD))))
             mean = lane_sum(expected)
             weight_of_cell = 1.0 / (mean + floor)

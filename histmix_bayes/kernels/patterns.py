@@ -17,8 +17,8 @@ _CELLS_PER_PATTERN = 6  # with fewer, forming the products costs more than shari
 class Patterns(NamedTuple):
     """A pattern is one combination of bins in one group. Numbers are unsigned for Numba's sake."""
 
-    members: Ints  # the state rows of all patterns, end to end
-    bounds: Ints  # where each pattern starts in `members`
+    factors: Ints  # the state rows of all patterns, end to end
+    bounds: Ints  # where each pattern starts in `factors`
     runs: Ints  # where the cells with each pattern of the first group start
     later: Ints  # (cells, later groups): each cell's other patterns
 
@@ -51,11 +51,15 @@ def _rank(key: Ints, span: int) -> tuple[Any, int]:
 
 
 def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
+    """Groups the columns of (cells, columns) `codes`, in the way that makes a pass quickest.
+
+    A cell's probability under a population is then the product of one pattern from each group.
+    """
     n, seen = len(codes), codes >= 0
-    gaps = np.zeros(codes.shape[1], bool) if seen.all() else ~seen.all(axis=0)
-    sizes = np.append(layout.n_samples, layout.column_levels + gaps)
+    has_missing = np.zeros(codes.shape[1], bool) if seen.all() else ~seen.all(axis=0)
+    sizes = np.append(layout.n_samples, layout.column_levels + has_missing)
     starts = _group(sizes.tolist(), min(_MOST_PATTERNS, n // _CELLS_PER_PATTERN))
-    n_seen = seen.sum(axis=1) if gaps.any() and len(starts) > 3 else np.array([np.inf])
+    n_seen = seen.sum(axis=1) if has_missing.any() and len(starts) > 3 else np.array([np.inf])
     if n_seen.mean() < len(starts) - 2 and n_seen.max() <= _MOST_FACTORS:
         return _by_cell(layout, samples, codes, seen)
     if len(starts) - 1 > max(0.75 * len(sizes), _FEW_COLUMNS):
@@ -73,8 +77,8 @@ def find_patterns(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
     )
     firsts, scratch = np.append(0, layout.column_rows), np.empty(n + spans.max(), np.int32)
     n_runs, end = _find(columns, sizes, firsts, np.array(starts), spans, scratch, found)
-    members, bounds, runs, later = found
-    return Patterns(members[: bounds[end]], bounds[: end + 1], runs[: n_runs + 1], later)
+    factors, bounds, runs, later = found
+    return Patterns(factors[: bounds[end]], bounds[: end + 1], runs[: n_runs + 1], later)
 
 
 @kernel
@@ -104,7 +108,7 @@ def _find(
             if pattern_of[key] < 0 or (g == 0 and key != keys[cell - 1]):
                 for c in range(starts[g], starts[g + 1]):
                     if columns[c, cell] >= 0:
-                        out.members[end] = firsts[c] + columns[c, cell]
+                        out.factors[end] = firsts[c] + columns[c, cell]
                         end += 1
                 if g == 0:
                     out.runs[n_runs] = cell
@@ -119,21 +123,21 @@ def _find(
 
 
 def _by_cell(layout: Layout, samples: Ints, codes: Ints, seen: np.ndarray) -> Patterns:
-    """A cell's few values are a pattern of their own."""
+    """A cell's few values are one pattern, which no other cell shares."""
     runs = np.flatnonzero(np.diff(samples, prepend=-1, append=-1))
     cell, column = np.nonzero(seen)
-    members = np.append(samples[runs[:-1]], codes[seen] + layout.column_rows[column])
+    factors = np.append(samples[runs[:-1]], codes[seen] + layout.column_rows[column])
     lengths = np.append(np.ones(len(runs) - 1, int), np.bincount(cell, minlength=len(codes)))
     later = len(runs) - 1 + np.arange(len(codes))[:, None]
-    return _unsigned(members, np.append(0, lengths.cumsum()), runs, later)
+    return _unsigned(factors, np.append(0, lengths.cumsum()), runs, later)
 
 
 def _by_column(layout: Layout, samples: Ints, codes: Ints) -> Patterns:
-    """Each state row is a pattern, and one more, with no row, stands for a gap."""
+    """Each state row is a pattern, and one more, with no row, stands for a missing value."""
     runs = np.flatnonzero(np.diff(samples, prepend=-1, append=-1))
-    members = np.append(samples[runs[:-1]], np.arange(layout.n_rows))
+    factors = np.append(samples[runs[:-1]], np.arange(layout.n_rows))
     later = np.where(codes < 0, layout.n_rows, codes + layout.column_rows) + len(runs) - 1
-    return _unsigned(members, np.append(np.arange(len(members) + 1), len(members)), runs, later)
+    return _unsigned(factors, np.append(np.arange(len(factors) + 1), len(factors)), runs, later)
 
 
 def _unsigned(*parts: Ints) -> Patterns:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.constants import MEAN_CONCENTRATION
 from histmix_bayes.kernels.layout import Floats
 
-_MEAN_CONCENTRATION = 0.75
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The concentration of every weight and of every bin, but for those that are stated apart.
+    """The concentration of every weight and of every bin, but for those with a user prior.
 
     With `bins=None` a histogram of L bins is Dirichlet(0.75 L p), where p is its overall bin
     frequencies: a narrow bin then gets as little prior mass as it has rows.
@@ -30,7 +30,7 @@ class Prior:
 
     @classmethod
     def given(cls, weight_prior: Any, bin_prior: Any) -> "Prior":
-        """From the public arguments."""
+        """From the public arguments `weight_prior` and `bin_prior`."""
         shares = None if isinstance(weight_prior, Real | str | None) else weight_prior
         columns = bin_prior if isinstance(bin_prior, Mapping) else {}
         bins = None if isinstance(bin_prior, Mapping) else bin_prior
@@ -54,11 +54,11 @@ class Prior:
         return replace(self, bins=self.bins or 1.0)
 
     def concentrations(self, cells: Cells, k: int) -> Floats:
-        """(rows, k), laid out as a state."""
+        """The (rows, k) Dirichlet concentrations, laid out as a state. The user's come first."""
         layout = cells.layout
         prior = np.full((layout.n_rows, k), float(self.bins or 1))
         if self.bins is None:
-            prior = _MEAN_CONCENTRATION * layout.totals(prior) * cells.frequencies[:, None]
+            prior = MEAN_CONCENTRATION * layout.totals(prior) * cells.frequencies[:, None]
         prior[: layout.n_samples] = self.weights
         return (
             prior

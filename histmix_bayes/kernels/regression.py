@@ -21,8 +21,10 @@ from histmix_bayes.kernels.compiler import (
     subkernel,
     times,
 )
+from histmix_bayes.kernels.constants import SLOPE_SD
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import (
+    LEAST_DENSITY,
     LOG_RESCALE,
     Workspace,
     collect_patterns,
@@ -33,7 +35,6 @@ from histmix_bayes.kernels.likelihood import (
     workspace,
 )
 
-SLOPE_SD = 2.0  # of each population's slope, on standardised covariates
 
 
 class Lots(NamedTuple):
@@ -68,6 +69,7 @@ class RegressionWork(NamedTuple):
 
 
 def regression_work(lots: Lots, k: int, weights_only: bool = False) -> RegressionWork:
+    """New scratch arrays. With `weights_only`, Hamiltonian moves leave the histograms alone."""
     base = workspace(lots.cells, k)
     simplex = base.simplex[: lots.cells.layout.n_samples * k] if weights_only else base.simplex
     shape = len(lots.samples), len(base.lanes)
@@ -133,7 +135,7 @@ def _expect(work: RegressionWork, moving: Floats, fixed: Floats, out: Floats, sc
             for lot in range(work.bounds[cell], work.bounds[cell + 1]):
                 g = work.groups[lot]
                 tilted = times(joint, load(tilts, g, lanes))
-                density = lane_sum(tilted) + 1e-280
+                density = lane_sum(tilted) + LEAST_DENSITY
                 share = times(tilted, fill(work.counts[lot] / density, lanes))
                 store(tallies, g, plus(load(tallies, g, lanes), share))
                 total = plus(total, share)
@@ -175,9 +177,9 @@ def sweep_histograms(
     for run in range(len(base.runs) - 1):
         first = load(base.products, run, lanes)
         for cell in range(base.runs[run], base.runs[run + 1]):
-            own = multiply_cell(base.products, later, cell, first, lanes)[0]
+            product = multiply_cell(base.products, later, cell, first, lanes)[0]
             for lot in range(work.bounds[cell], work.bounds[cell + 1]):
-                tilted = times(own, load(work.tilts, work.groups[lot], lanes))
+                tilted = times(product, load(work.tilts, work.groups[lot], lanes))
                 store(base.rows, 0, tilted)
                 left, rest = work.counts[lot], lane_sum(tilted)
                 for j in range(k):

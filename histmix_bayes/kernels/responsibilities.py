@@ -9,11 +9,14 @@ from histmix_bayes.kernels.layout import TINY, Floats
 
 
 def responsibilities(cells: Cells, state: Floats) -> tuple[Floats, Floats]:
-    """Each cell's membership probabilities (cells, k) and log probability (cells,)."""
-    members = cells.sums(np.log(np.maximum(state, TINY)))
-    log_densities = np.empty(len(members))
-    _softmax(members, members.ravel(), log_densities, np.empty(len(members)))
-    return members, log_densities
+    """Each cell's responsibilities (cells, k) and log probability (cells,) at a (rows, k) state.
+
+    Population j's responsibility for a cell x is proportional to θⱼ Π_c ω[j, c, x_c].
+    """
+    probabilities = cells.sums(np.log(np.maximum(state, TINY)))
+    log_densities = np.empty(len(probabilities))
+    _softmax(probabilities, probabilities.ravel(), log_densities, np.empty(len(probabilities)))
+    return probabilities, log_densities
 
 
 @kernel

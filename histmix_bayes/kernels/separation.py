@@ -9,12 +9,15 @@ from histmix_bayes.kernels.responsibilities import responsibilities
 
 
 def separation(cells: Cells, state: Floats) -> Floats:
-    """For each population, the part of its label's variance that the columns explain, 0 to 1."""
+    """(k,): the part of each label's variance that the columns explain, from 0 to 1.
+
+    It is Var(rⱼ) / (θⱼ (1 − θⱼ)), where rⱼ is a row's responsibility and θⱼ is its mean.
+    """
     cells = cells.thinned(20_000, np.random.default_rng(0))
-    members, _ = responsibilities(cells, state)
+    probabilities, _ = responsibilities(cells, state)
     weights = cells.counts / max(cells.n, 1)
-    share = weights @ members
-    return weights @ (members - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
+    share = weights @ probabilities
+    return weights @ (probabilities - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
 
 
 def column_information(layout: Layout, state: Floats) -> Floats:
@@ -24,11 +27,14 @@ def column_information(layout: Layout, state: Floats) -> Floats:
 
 
 def mean_ranks(layout: Layout, state: Floats) -> Floats:
-    """(histograms, k): each population's mean rank among all of them alike, from -½ to ½."""
+    """(histograms, k): each population's mean rank in the populations' equal mixture, less ½."""
     parts = [(bins, bins.mean(axis=1)) for bins in np.split(state, layout.first_rows)[1:]]
     return np.array([(every.cumsum() - every / 2 - 0.5) @ bins for bins, every in parts])
 
 
-def entropy(members: Floats, counts: Floats) -> float:
-    """The "entropy" of latent class papers: 1 if every row's population is sure, 0 if none is."""
-    return float(1 - counts @ entr(members).sum(axis=1) / counts.sum() / np.log(members.shape[1]))
+def entropy(probabilities: Floats, counts: Floats) -> float:
+    """The relative entropy of latent class papers, from (cells, k) responsibilities r.
+
+    It is 1 + Σ r log r / (n log k): 1 if every row's population is sure, and 0 if none is.
+    """
+    return float(1 - counts @ entr(probabilities).sum(axis=1) / counts.sum() / np.log(probabilities.shape[1]))

@@ -11,22 +11,25 @@ import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.compiler import kernel, subkernel
+from histmix_bayes.kernels.constants import CONCENTRATION_GRID
 from histmix_bayes.kernels.gibbs import count_labels
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, normalise, workspace
 
-_CONCENTRATIONS = 0.75 * np.array([1.0, 3.0, 9.0, 27.0, 81.0, 729.0])  # of an average bin
 
 
 def hierarchical_draws(
     cells: Cells, plain: Floats, start: Floats, thin: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
-    """States without end, each with its prior. The weights keep the `plain` one."""
+    """Endless (rows, k) states, `thin` sweeps apart, each with its (rows, k) concentrations.
+
+    The weights keep their concentrations in `plain`.
+    """
     layout, k = cells.layout, start.shape[1]
     work, known = workspace(cells, k), cells.known_counts(k)
     state, prior, counts = start.copy(), plain.copy(), np.empty(start.shape)
     flat = known.ravel(), state.ravel(), prior.ravel(), counts.ravel()
-    firsts, grid = layout.row_bounds, np.ones((2, len(_CONCENTRATIONS)))
+    firsts, grid = layout.row_bounds, np.ones((2, len(CONCENTRATION_GRID)))
     scratch = np.empty((k + 2, k))
     while True:
         _advance(work, flat, counts, prior, firsts, cells.frequencies, grid, scratch, thin, rng)
@@ -50,13 +53,13 @@ def _advance(
     known, state, flat_prior, flat_counts = flat
     for _ in range(n_sweeps):
         count_labels(work, known, state, flat_counts, rng)
-        for g in range(len(_CONCENTRATIONS)):
+        for g in range(len(CONCENTRATION_GRID)):
             grid[1, g] = 0.5
         for h in range(len(firsts) - 1):
             bins = slice(firsts[h], firsts[h + 1])
             chosen = _draw_prior(counts[bins], overall[bins], grid[0], prior[bins], scratch, rng)
             grid[1, chosen] += 1.0
-        for g in range(len(_CONCENTRATIONS)):
+        for g in range(len(CONCENTRATION_GRID)):
             grid[0, g] = rng.standard_gamma(grid[1, g])
         for p in range(len(state)):
             flat_counts[p] = rng.standard_gamma(flat_counts[p] + flat_prior[p])
@@ -86,10 +89,10 @@ def _draw_prior(
             overlaps[i, j] = overlaps[j, i] = overlap / (sizes[i] * sizes[j])
 
     chosen, best = 0, -math.inf
-    for g in range(len(_CONCENTRATIONS)):
+    for g in range(len(CONCENTRATION_GRID)):
         total, evidence = 0.0, 0.0
         for j in range(k):  # what a population's frequencies say of the centre, in rows
-            worth[j] = 1.0 / (1.0 / sizes[j] + 1.0 / (_CONCENTRATIONS[g] * n_bins))
+            worth[j] = 1.0 / (1.0 / sizes[j] + 1.0 / (CONCENTRATION_GRID[g] * n_bins))
             total += worth[j]
             evidence += (n_bins - 1) * math.log(worth[j]) - worth[j] * overlaps[j, j]
         for j in range(k):
@@ -100,12 +103,12 @@ def _draw_prior(
         if score > best:
             chosen, best = g, score
 
-    strength, total = _CONCENTRATIONS[chosen] * n_bins, 0.0
+    strength, total = CONCENTRATION_GRID[chosen] * n_bins, 0.0
     for m in range(n_bins):
-        votes = overall[m]
+        pooled = overall[m]
         for j in range(k):
-            votes += counts[m, j] / (1.0 + sizes[j] / strength)
-        prior[m, 0] = rng.standard_gamma(votes)
+            pooled += counts[m, j] / (1.0 + sizes[j] / strength)
+        prior[m, 0] = rng.standard_gamma(pooled)
         total += prior[m, 0]
     for m in range(n_bins):
         concentration = prior[m, 0] * strength / total

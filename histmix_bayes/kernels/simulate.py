@@ -1,4 +1,4 @@
-"""Rows drawn from the model, with the gaps of real ones."""
+"""Rows drawn from the model, with the missing values of real ones."""
 
 import numpy as np
 
@@ -21,14 +21,18 @@ def draw_labels(shares: Floats, rng: np.random.Generator) -> Ints:
 def draw_codes(
     data: Cells, state: Floats, samples: Ints, labels: Ints, rng: np.random.Generator
 ) -> Ints:
-    """(rows, columns) bin numbers. Each sample's patterns of gaps in `data` are used evenly."""
+    """(rows, columns) bin numbers. The rows have these `samples` and `labels`.
+
+    Each copies the missing values of a row of its sample in `data`, by systematic sampling.
+    """
     layout, donors = data.layout, np.zeros(len(samples), np.intp)
     like = np.zeros((1, len(layout.histogram_of)), np.int16)
     if data.has_missing:
         order, sizes = np.lexsort([rng.random(len(samples)), samples]), np.bincount(samples)
-        own = samples[order]
-        part = (np.arange(len(own)) - (sizes.cumsum() - sizes)[own] + rng.random()) / sizes[own]
-        position = (data.sizes.cumsum() - data.sizes)[own] + part * data.sizes[own]
+        sample = samples[order]
+        rank = np.arange(len(sample)) - (sizes.cumsum() - sizes)[sample]
+        part = (rank + rng.random()) / sizes[sample]
+        position = (data.sizes.cumsum() - data.sizes)[sample] + part * data.sizes[sample]
         donors[order] = np.searchsorted(data.counts.cumsum()[:-1], position, side="right")
         like = np.ascontiguousarray(data.codes, np.int16)
     codes, below = np.empty((len(samples), like.shape[1]), np.int16), state.T.cumsum(axis=1)
@@ -58,12 +62,12 @@ def _stratify(
         for start in range(0, len(firsts), _STRIPE):
             n_columns = _STRIPE if start + _STRIPE < len(firsts) else len(firsts) - start
             for s in range(n_columns):
-                own, last = chances[j, firsts[start + s] :], levels[start + s] - 1
-                code, end = 0, rng.random() + each * own[0]
+                histogram, last = chances[j, firsts[start + s] :], levels[start + s] - 1
+                code, end = 0, rng.random() + each * histogram[0]
                 for i in range(each):
                     while i + 1 > end and code < last:
                         code += 1
-                        end += each * own[code]
+                        end += each * histogram[code]
                     place = int(rng.random() * (i + 1))  # shuffled as it is filled
                     scratch[s, i] = scratch[s, place]
                     scratch[s, place] = code
@@ -85,11 +89,11 @@ def _draw(
 ) -> None:
     """`below` is each population's running sum over all state rows."""
     for i in range(len(codes)):
-        own = below[labels[i]]
+        cumulative = below[labels[i]]
         for c in range(len(firsts)):
             code = -1
             if like[donors[i], c] >= 0:
-                code, u = 0, own[firsts[c] - 1] + rng.random()
+                code, u = 0, cumulative[firsts[c] - 1] + rng.random()
                 for row in range(firsts[c], firsts[c] + levels[c] - 1):
-                    code += u >= own[row]
+                    code += u >= cumulative[row]
             codes[i, c] = code

@@ -1,4 +1,4 @@
-"""The mode and the curvature of a likelihood that has free numbers beside a state."""
+"""The mode and the curvature of a likelihood that has unconstrained parameters as well as a state."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,21 +8,21 @@ from scipy.optimize import minimize
 
 from histmix_bayes.kernels.layout import Floats, Layout
 
-# Of a state and the free numbers: the log-likelihood, label counts or what has their totals and
-# gives their gradient, and the gradient for the free numbers.
+# Takes a (rows, k) state and the `free` parameters. Gives the log-likelihood; (rows, k) expected
+# label counts, or an array with their totals and their gradient; and the gradient for `free`.
 type Smooth = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 
-NUDGE = 1e-4  # for finite differences
+NUDGE = 1e-4  # the step of a finite difference
 
 
 def scores_of(function: Smooth, layout: Layout, state: Floats, free: Floats) -> Floats:
-    """The gradient for the logarithms of the state, and then for the free numbers."""
+    """The log-likelihood's gradient for the state's flattened logarithms, and then for `free`."""
     _, counts, slopes = function(state, free)
     return np.append(counts - layout.totals(counts) * state, slopes)
 
 
 def information_of(function: Smooth, layout: Layout, state: Floats, free: Floats) -> Floats:
-    """The observed information about the same."""
+    """The observed information: minus the Jacobian of `scores_of`, by forward differences."""
 
     def nudged(nudge: Floats) -> Floats:
         moved = layout.normalise(state * np.exp(nudge[: state.size]).reshape(state.shape))
@@ -42,7 +42,10 @@ def maximise(
     tolerance: float = 1e-2,
     bound: Any = np.inf,
 ) -> tuple[Floats, Floats, float]:
-    """The nearest mode's state, free numbers and objective, which is as in `Mode`."""
+    """The state, the `free` parameters and the objective at the nearest mode, by L-BFGS.
+
+    The objective is as in `Mode`, and each free parameter stays within ± `bound`.
+    """
     origin, counts, _ = function(start, free)
     expected, n = layout.totals(counts + pseudo_counts) * start, counts[: layout.n_samples].sum()
     scales = np.append(expected + 1, np.full(free.size, n / 4 + 1)) ** -0.5

@@ -17,6 +17,7 @@ from histmix_bayes.limits import MAX_BINS
 
 
 class HistogramMixtureRV(SymbolicRandomVariable):
+    """The PyTensor operation behind `HistogramMixture`."""
     name = "histogram_mixture"
     extended_signature = "[rng],[size],(k),(k,d,m),()->[rng],(d)"
     _print_name = ("HistogramMixture", "\\operatorname{HistogramMixture}")
@@ -32,6 +33,7 @@ class HistogramMixtureRV(SymbolicRandomVariable):
         rng: Any = None,
         dtype: str = "int32",
     ) -> Any:
+        """Draws each row's label from `weights`, and then its bins from `omega`, by inversion."""
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         rows = size
         if rv_size_is_none(size):
@@ -85,6 +87,7 @@ class HistogramMixture(Discrete):
 
     @classmethod
     def dist(cls, weights: Any, omega: Any, counts: Any = 1.0, **kwargs: Any) -> Any:
+        """The distribution outside a model. It refuses constants that are not probabilities."""
         weights, omega, counts = map(pt.as_tensor_variable, (weights, omega, counts))
         if weights.ndim < 1 or omega.ndim != 3:
             raise ValueError("weights must have shape (..., k), and omega (k, columns, bins).")
@@ -101,10 +104,12 @@ class HistogramMixture(Discrete):
         return super().dist([weights, omega, counts], **{"dtype": "float64"} | kwargs)
 
     def support_point(rv: Any, size: Any, weights: Any, omega: Any, counts: Any) -> Any:
+        """The likeliest bins of the likeliest population."""
         likeliest = weights.argmax(axis=-1)
         return pt.full_like(rv, omega.argmax(axis=-1)[likeliest])
 
     def logp(value: Any, weights: Any, omega: Any, counts: Any) -> Any:
+        """counts · log Σⱼ weightsⱼ Π_c omega[j, c, value_c], over the columns that a row has."""
         from histmix_bayes.model.row_logp import RowLogp  # loads PyTensor's compiler
 
         codes = value  # PyMC's cast of observed data would hide fractions and NaN

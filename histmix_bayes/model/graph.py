@@ -55,9 +55,8 @@ def graph_of(model: Model, setup: Any = None) -> HistogramModel:
         graph.add_coord("population", coordinates(binned.populations))
         if binned.sample_names:
             graph.add_coord("group", coordinates(binned.sample_names))
-        variables = model.label_model.add_variables(model) | model.emission_model.add_variables(
-            model
-        )
+        variables = model.label_model.add_variables(model)
+        variables |= model.emission_model.add_variables(model)
         for variable in graph.free_RVs:
             variable.tag.label_gibbs = model.sampler == "gibbs"
         model.label_model.observe(model, variables)

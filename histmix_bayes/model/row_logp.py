@@ -1,6 +1,6 @@
 """Each row's log-probability and its gradient, as two PyTensor operations.
 
-PyTensor compiles a graph node by node. Written with its own operations this likelihood has dozens
+PyTensor compiles a graph node by node. Written with its source operations this likelihood has dozens
 of nodes, and takes five times as long to compile.
 """
 
@@ -48,26 +48,26 @@ def _forward(codes: Ints, weights: Floats, omega: Floats) -> tuple[Floats, Float
 
     logp, ratios = np.empty(n), np.empty((n, k))
     for i in range(n):
-        own, possible, total, density, peak = min(i, len(weights) - 1), valid, 0.0, 0.0, 0.0
+        source, possible, total, density, peak = min(i, len(weights) - 1), valid, 0.0, 0.0, 0.0
         for j in range(k):
             product = 1.0
             for c in range(d):
                 product *= table[j, c, _slot(codes[i, c], n_bins)]
             ratios[i, j] = product
-            density += weights[own, j] * product
-            total += weights[own, j]
-            possible &= weights[own, j] >= 0.0
+            density += weights[source, j] * product
+            total += weights[source, j]
+            possible &= weights[source, j] >= 0.0
         if density < _LEAST_PRODUCT:
             peak, density = -math.inf, 0.0
             for j in range(k):
                 ratios[i, j] = 0.0
                 for c in range(d):
                     ratios[i, j] += np.log(table[j, c, _slot(codes[i, c], n_bins)])
-                if weights[own, j] > 0.0 and ratios[i, j] > peak:
+                if weights[source, j] > 0.0 and ratios[i, j] > peak:
                     peak = ratios[i, j]
             for j in range(k):  # only a population of weight zero can exceed the peak
                 ratios[i, j] = math.exp(min(ratios[i, j] - peak, 600.0))
-                density += weights[own, j] * ratios[i, j]
+                density += weights[source, j] * ratios[i, j]
         possible &= abs(total - 1.0) < _SUM_TOLERANCE and peak > -math.inf
         logp[i] = peak + np.log(density) if possible else -math.inf
         for j in range(k):
@@ -83,11 +83,11 @@ def _backward(
     k, d, n_bins = omega.shape
     by_weight, by_slot = np.zeros(weights.shape), np.zeros((k, d, n_bins + 2))
     for i in range(len(codes)):
-        own = min(i, len(weights) - 1)
+        source = min(i, len(weights) - 1)
         for j in range(k):
             slope = pull[i] * ratios[i, j]
-            by_weight[own, j] += slope
-            slope *= weights[own, j]
+            by_weight[source, j] += slope
+            slope *= weights[source, j]
             for c in range(d):
                 by_slot[j, c, _slot(codes[i, c], n_bins)] += slope
     by_bin = np.zeros(omega.shape)  # an entry of zero is padding, which nothing moves
@@ -114,9 +114,9 @@ class _CompiledOp(Op):
 
 
 class RowLogp(_CompiledOp):
-    """Of codes (n, d), weights (1 or n, k) and omega (k, d, m).
+    """The mixture's log-probability at codes (n, d), weights (1 or n, k) and omega (k, d, m).
 
-    Gives the log-probabilities (n,), and each population's density over the mixture's (n, k).
+    It gives the log-probabilities (n,), and each population's density over the mixture's (n, k).
     Parameters that are not probabilities give minus infinity.
     """
 
@@ -124,15 +124,18 @@ class RowLogp(_CompiledOp):
     gufunc_signature = "(n,d),(w,k),(k,d,m)->(n),(n,k)"
 
     def make_node(self, codes: Any, weights: Any, omega: Any) -> Any:
+        """Applies the operation, with the parameters in double precision."""
         n = codes.type.shape[0]
         inputs = [codes, weights.astype("float64"), omega.astype("float64")]
         return Apply(self, inputs, [pt.dvector(shape=(n,)), pt.dmatrix(shape=(n, None))])
 
     def infer_shape(self, *graph_node_and_shapes: Any) -> Any:
+        """The outputs' shapes, (n,) and (n, k)."""
         codes, _, omega = graph_node_and_shapes[-1]
         return [(codes[0],), (codes[0], omega[0])]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
+        """The gradient for the weights and omega. The codes have none."""
         if not isinstance(cotangents[1].type, DisconnectedType):
             raise NotImplementedError("HistogramMixture has no second derivatives.")
         gradients = RowLogpGradient()(*inputs, outputs[1], cotangents[0])
@@ -146,9 +149,11 @@ class RowLogpGradient(_CompiledOp):
     gufunc_signature = "(n,d),(w,k),(k,d,m),(n,k),(n)->(w,k),(k,d,m)"
 
     def make_node(self, *inputs: Any) -> Any:
+        """Applies the operation to `RowLogp`'s inputs, its ratios (n, k), and `pull` (n,)."""
         return Apply(self, inputs, [inputs[1].type(), inputs[2].type()])
 
     def infer_shape(self, *graph_node_and_shapes: Any) -> Any:
+        """The outputs' shapes, which are those of the weights and omega."""
         return graph_node_and_shapes[-1][1:3]
 
 

@@ -92,7 +92,7 @@ def observe_rows(
     """Adds `bins`, for rows whose labels are independent given their weights.
 
     A row has its sample's `weights`, or all on one population if it is labelled. Where rows differ
-    further, `of_rows` turns those (rows, k) weights and the rows' positions into their own.
+    further, `of_rows` turns those (rows, k) weights and the rows' positions into the rows' weights.
     """
     binned = model.binned
     n, n_samples = len(binned.codes), binned.layout.n_samples

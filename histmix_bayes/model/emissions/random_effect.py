@@ -21,9 +21,9 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.constants import MOST_CORRELATION
 from histmix_bayes.kernels.effect import (
     EDGE,
-    MOST_CORRELATION,
     NODE_WEIGHTS,
     NODES,
     EffectWork,
