@@ -1,6 +1,6 @@
 """How long the chains run, and when they have converged."""
 
-# With this many effective draws, the ends of a 95% interval have an error of under a tenth of an sd.
+# With this many effective draws, the ends of a 95% interval err by under a tenth of an sd.
 LEAST_ESS = 1000
 
 # The limit that Vehtari et al. (2021) recommend, and the effective size below which R-hat is itself

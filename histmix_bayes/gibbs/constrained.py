@@ -9,7 +9,6 @@ from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.layout import Floats
 
 
-
 class ConstrainedChain:
     """Keeps the states s with Σ s · `constraint` > 0. Their law is the truncated posterior.
 

@@ -8,7 +8,6 @@ from histmix_bayes.gibbs.constants import LEAST_ESS, LEAST_ESS_FOR_R_HAT, MOST_R
 from histmix_bayes.kernels.layout import Floats
 
 
-
 class Convergence(NamedTuple):
     """The bulk effective size and the rank-normalised R-hat of each of some quantities."""
 

@@ -36,7 +36,7 @@ class SamplerOptions:
 
     @property
     def n_draws(self) -> int:
-        """The draws that each chain keeps. By default they total twice the effective size sought."""
+        """The draws that each chain keeps. By default they total twice `LEAST_ESS`."""
         return self.draws or math.ceil(2 * LEAST_ESS / min(self.n_chains, 4))
 
     @property

@@ -14,6 +14,7 @@ from pytensor.tensor.random.basic import DirichletRV
 
 class StartedDirichletRV(DirichletRV):
     """The Dirichlet operation, with a place for the starting point."""
+
     tag: Any  # its first variable's: PyMC's model transforms keep an operation, but not tags
 
 

@@ -77,7 +77,9 @@ class GibbsChain(CompiledChain):
     ) -> None:
         layout, k = cells.layout, prior.shape[1]
         known, cost = cells.known_counts(k), sweep_cost(cells, k)
-        super().__init__(prior.shape, prior + known, known[: layout.n_samples], prior.size, cost, rng)
+        super().__init__(
+            prior.shape, prior + known, known[: layout.n_samples], prior.size, cost, rng
+        )
         self._layout, self._work = layout, workspace(cells, k)
         self._step_cost = _pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size
         self._state = layout.normalise(start).ravel()

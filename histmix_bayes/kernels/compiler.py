@@ -174,6 +174,7 @@ def load(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
     """Sets one row of a contiguous (rows, width) array."""
+
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _row_pointer(context, builder, signature, args, args[2].type)
         builder.store(args[2], pointer, align=8)
@@ -223,6 +224,7 @@ def plus(typing: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
     """The sum over all lanes."""
+
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         while (half := total.type.count // 2) > 0:

@@ -16,7 +16,13 @@ from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel, subkernel
 from histmix_bayes.kernels.constants import MOST_CORRELATION
 from histmix_bayes.kernels.effect import EffectWork, evaluate, log_likelihood
-from histmix_bayes.kernels.hamiltonian import Memory, Metric, hamiltonian_move, metric_of, new_memory
+from histmix_bayes.kernels.hamiltonian import (
+    Memory,
+    Metric,
+    hamiltonian_move,
+    metric_of,
+    new_memory,
+)
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.smooth import Smooth, information_of, maximise, scores_of
 

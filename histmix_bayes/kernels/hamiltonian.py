@@ -88,7 +88,7 @@ def metric_of(
 ) -> Metric:
     """The metric of any likelihood with this information about the logarithms of `state`.
 
-    `totals` and `prior_totals` are the label counts and the concentrations of each entry's Dirichlet
+    `totals` and `prior_totals` are the label counts and concentrations of each entry's Dirichlet
     vector. Any further parameters are unconstrained, with the prior standard deviation `free_sd`.
     """
     root, simplex, n = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel(), state.size

@@ -12,8 +12,8 @@ def second_moment(
 ) -> Floats:
     """Σ weight · φφ′ over cells, where φ holds one individual's expected label counts.
 
-    `responsibilities` is (cells, k), and φ is laid out as a flattened state. With `covariance`, φφ′ is
-    replaced by the covariance of that individual's label counts.
+    `responsibilities` is (cells, k), and φ is laid out as a flattened state. With `covariance`,
+    φφ′ is replaced by the covariance of that individual's label counts.
     """
     rows, k = cells.layout.n_rows, responsibilities.shape[1]
     if cells.codes.shape[1] >= rows:  # many tied columns: pairs of rows are fewer than of columns
@@ -61,7 +61,11 @@ def _add_pairs(
         for j in range(k):
             weight = counts[cell] * responsibilities[cell, j]
             for i in range(k):
-                other = (i == j) - responsibilities[cell, i] if covariance else responsibilities[cell, i]
+                other = (
+                    (i == j) - responsibilities[cell, i]
+                    if covariance
+                    else responsibilities[cell, i]
+                )
                 block[j * k + i] = weight * other
         for a in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
             for b in range(np.uint64(bounds[cell]), a + np.uint64(1)):

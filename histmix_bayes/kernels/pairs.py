@@ -27,7 +27,9 @@ def trend_sums(bins: Ints, scores: Floats, counts: Floats, responsibilities: Flo
     sums, values = np.zeros((2, d, d), np.float32), np.empty((n, d), np.float32)
     # Subnormal floats are slow.
     responsibilities = np.where(responsibilities > 1e-6, responsibilities, 0).astype(np.float32)
-    _add_trends(bins, np.append(scores, 0).astype(np.float32), counts, responsibilities, values, sums)
+    _add_trends(
+        bins, np.append(scores, 0).astype(np.float32), counts, responsibilities, values, sums
+    )
     return sums  # type: ignore[return-value]
 
 
@@ -52,7 +54,12 @@ def pearson_sums(
 
 @kernel
 def _add_trends(
-    bins: Ints, scores: Floats, counts: Floats, responsibilities: Floats, values: Floats, sums: Floats
+    bins: Ints,
+    scores: Floats,
+    counts: Floats,
+    responsibilities: Floats,
+    values: Floats,
+    sums: Floats,
 ) -> None:
     n, d = bins.shape
     for cell in range(n):

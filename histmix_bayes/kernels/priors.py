@@ -13,7 +13,6 @@ from histmix_bayes.kernels.constants import MEAN_CONCENTRATION
 from histmix_bayes.kernels.layout import Floats
 
 
-
 @dataclass(frozen=True)
 class Prior:
     """The concentration of every weight and of every bin, but for those with a user prior.

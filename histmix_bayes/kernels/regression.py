@@ -36,7 +36,6 @@ from histmix_bayes.kernels.likelihood import (
 )
 
 
-
 class Lots(NamedTuple):
     """The rows that count in the shares."""
 

@@ -24,6 +24,7 @@ _LEAST_CONCENTRATION = 0.2
 
 def regression_function(work: RegressionWork) -> Smooth:
     """The log-likelihood plus the slopes' log prior, as a function of the state and the slopes."""
+
     def function(state: Floats, slopes: Floats) -> tuple[float, Floats, Floats]:
         out = np.empty(state.size + slopes.size)
         value = evaluate(work, np.append(state, slopes), np.zeros(len(work.state)), out)
@@ -65,7 +66,8 @@ class RegressionChain(CompiledChain):
         self._metric, self._work = metric, regression_work(lots, k, len(metric.root) < start.size)
         self._work.state[:] = layout.normalise(start[: len(prior)]).ravel()
         self._moving = np.append(self._work.state[: len(self._work.simplex)], start[len(prior) :])
-        known, cost = lots.cells.known_counts(k)[: layout.n_samples], regression_cost(lots, k)
+        known, cost = np.zeros((layout.n_samples, k)), regression_cost(lots, k)
+        np.add.at(known, lots.samples, lots.known)
         super().__init__(start.shape, prior, known, len(self._moving), cost, rng)
 
     def _fill(self, draws: Floats, thin: int, tune: bool) -> None:

@@ -37,4 +37,6 @@ def entropy(probabilities: Floats, counts: Floats) -> float:
 
     It is 1 + Σ r log r / (n log k): 1 if every row's population is sure, and 0 if none is.
     """
-    return float(1 - counts @ entr(probabilities).sum(axis=1) / counts.sum() / np.log(probabilities.shape[1]))
+    return float(
+        1 - counts @ entr(probabilities).sum(axis=1) / counts.sum() / np.log(probabilities.shape[1])
+    )

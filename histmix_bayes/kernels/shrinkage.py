@@ -17,7 +17,6 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, normalise, workspace
 
 
-
 def hierarchical_draws(
     cells: Cells, plain: Floats, start: Floats, thin: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:

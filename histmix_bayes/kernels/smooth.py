@@ -1,4 +1,4 @@
-"""The mode and the curvature of a likelihood that has unconstrained parameters as well as a state."""
+"""The mode and the curvature of a likelihood of a state and further, `free` parameters."""
 
 from collections.abc import Callable
 from typing import Any

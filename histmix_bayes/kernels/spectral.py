@@ -95,7 +95,7 @@ class _View:
         )
         self.transposed = self.indicators.T
         self.margin = (self.transposed @ mass)[:, None]
-        # Filling missing values with the margin, and inflating the rest, keeps each population's mean.
+        # Imputing the margin, and inflating the rest, keeps each population's mean.
         self.fill = None if seen.all() else 1 - seen / seen_share
         self.scale = 1 / np.sqrt(self.margin + 1 / levels[self.column, None])
 

@@ -18,6 +18,7 @@ from histmix_bayes.limits import MAX_BINS
 
 class HistogramMixtureRV(SymbolicRandomVariable):
     """The PyTensor operation behind `HistogramMixture`."""
+
     name = "histogram_mixture"
     extended_signature = "[rng],[size],(k),(k,d,m),()->[rng],(d)"
     _print_name = ("HistogramMixture", "\\operatorname{HistogramMixture}")

@@ -1,6 +1,6 @@
 """Each row's log-probability and its gradient, as two PyTensor operations.
 
-PyTensor compiles a graph node by node. Written with its source operations this likelihood has dozens
+PyTensor compiles a graph node by node. Written with built-in operations this likelihood has dozens
 of nodes, and takes five times as long to compile.
 """
 
