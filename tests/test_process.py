@@ -59,12 +59,14 @@ def test_other_threads_draw_chains_and_change_no_draw(model, monkeypatch):
     def after_another_thread(self, n, *args, **kwargs):
         if threading.current_thread() is not threading.main_thread():
             others_began.set()
-        assert n == 1 or others_began.wait(600)
+        calls.append(None)  # the first compiles the kernel, before any thread is started
+        assert len(calls) == 1 or others_began.wait(60)
         return draw(self, n, *args, **kwargs)
 
     monkeypatch.setattr(chain.GibbsChain, "draw", after_another_thread)
     for cores in (2, 3, 9):
         others_began.clear()
+        calls = []
         assert np.array_equal(sample(model, cores=cores), alone)
     assert len(np.unique(alone[:, -1, 0, 0])) == 4
 
