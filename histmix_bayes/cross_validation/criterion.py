@@ -57,7 +57,7 @@ def minimise_criterion(
     reason = (
         f"The criterion decided: {name} is least on scheme {scheme}'s {n_blocks} blocks of {size}."
     )
-    return BinSelection(candidates[best], frame, "criterion", reason)
+    return BinSelection(candidates[best], frame, "criterion", reason, scheme=scheme)
 
 
 def squared_errors(

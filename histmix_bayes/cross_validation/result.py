@@ -29,6 +29,8 @@ class BinSelection:
         version 0.2.0 or earlier may say "rule".
     reason : str
         The same in a sentence.
+    scheme : str or None
+        The paper's scheme of blocks, if its criterion decided.
     used : Partition
         The bins that were fitted: `best`, unless a repair or a score took its place.
     """
@@ -39,6 +41,7 @@ class BinSelection:
     reason: str
     _criterion: Callable[[], pd.DataFrame] | None = None  # the columns that `_scores` lacks
     _replacement: Partition | None = None
+    scheme: str | None = None
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -1,4 +1,7 @@
-"""Matches populations between states by their histograms, never by sorting the weights."""
+"""Undoes label switching: all matching of one set of populations with another is done here.
+
+An *order* is a (k,) permutation that puts the old population `order[j]` in place j.
+"""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,32 +11,50 @@ from histmix_bayes.kernels.layout import Floats, Ints, Layout
 _CHUNK_ENTRIES = 2**16
 
 
-def match(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()] = ()) -> Ints:
-    """(m, k): the order of each (m, rows, k) state's populations that lies closest to `pivot`.
+def best_order(affinity: Floats, fixed: Ints | tuple[()] = ()) -> Ints:
+    """The (..., k) orders that maximise Σⱼ affinity[j, order[j]], for (..., k, k) affinities.
 
-    It maximises Σ √(θω · θ′ω′). The `fixed` populations stay where they are.
+    The `fixed` populations stay in their places.
     """
-    m, _, k = states.shape
-    order = np.tile(np.arange(k), (m, 1))
-    free = np.setdiff1d(np.arange(k), fixed)
-    if len(free) < 2:
-        return order
-    bins, theta = slice(layout.n_samples, layout.n_rows), states[:, : layout.n_samples].mean(axis=1)
-    target = np.sqrt(pivot[: layout.n_samples].mean(axis=0) * pivot[bins])[:, free].T
+    k = affinity.shape[-1]
+    matrices, free = affinity.reshape(-1, k, k), np.setdiff1d(np.arange(k), fixed)
+    orders = np.tile(np.arange(k), (len(matrices), 1))
+    if len(free) > 1:
+        matrices = matrices[:, free[:, None], free]
+        # Where each place prefers another population, that already solves the assignment problem.
+        best = matrices.argmax(axis=2)
+        for i in np.flatnonzero((np.sort(best) != np.arange(len(free))).any(axis=1)):
+            best[i] = linear_sum_assignment(matrices[i], maximize=True)[1]
+        orders[:, free] = free[best]
+    return orders.reshape(affinity.shape[:-1])
+
+
+def match(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()] = ()) -> Ints:
+    """(m, k): the order that brings each of (m, rows, k) states closest to the state `pivot`.
+
+    It maximises the Bhattacharyya coefficient Σ √(θω · θ′ω′) over all populations and bins. So
+    populations are told apart by their histograms, even where their shares are equal.
+    """
+    m, bins = len(states), slice(layout.n_samples, layout.n_rows)
+    theta = states[:, : layout.n_samples].mean(axis=1)
+    target = np.sqrt(pivot[: layout.n_samples].mean(axis=0) * pivot[bins]).T
     chunks = np.array_split(states[:, bins], min(m, 1 + states.size // _CHUNK_ENTRIES))
     affinity = np.concatenate([target @ np.sqrt(chunk) for chunk in chunks])
-    affinity = (affinity * np.sqrt(theta)[:, None])[..., free]
-    best = affinity.argmax(axis=2)
-    for i in np.flatnonzero((np.sort(best) != np.arange(len(free))).any(axis=1)):
-        best[i] = linear_sum_assignment(affinity[i], maximize=True)[1]
-    order[:, free] = free[best]
-    return order
+    return best_order(affinity * np.sqrt(theta)[:, None], fixed)
 
 
-def relabel(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()] = ()) -> None:
-    """Reorders the populations of each state in place: to `pivot`, then to the aligned mean."""
+def relabel(layout: Layout, states: Floats, pivot: Floats, fixed: Ints | tuple[()] = ()) -> Ints:
+    """Reorders (m, rows, k) states in place, and returns the (m, k) orders that it applied.
+
+    They are matched with `pivot`, and then once more with their own mean.
+    """
+    m, _, k = states.shape
+    applied = np.tile(np.arange(k), (m, 1))
+    if k - len(fixed) < 2:
+        return applied
     for _ in range(2):
-        order = match(layout, states, pivot, fixed)
-        for i in np.flatnonzero((order != np.arange(states.shape[2])).any(axis=1)):
-            states[i] = states[i][:, order[i]]
+        orders = match(layout, states, pivot, fixed)
+        for i in np.flatnonzero((orders != np.arange(k)).any(axis=1)):
+            states[i], applied[i] = states[i][:, orders[i]], applied[i, orders[i]]
         pivot = states.mean(axis=0)
+    return applied

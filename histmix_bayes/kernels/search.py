@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import Mode, run_em
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.relabel import best_order
 from histmix_bayes.kernels.starts import split_start, starts
 from histmix_bayes.threads import in_threads
 
 _SCREENING_CELLS = 8000  # starts are tried on about this many individuals
-_FINALISTS = 4
+_FINALISTS = 4  # the distinct optima on which EM is run to the end
 _SAME = 0.05  # optima this close in log-likelihood count as one
 
 
@@ -24,7 +24,7 @@ def find_modes(
     n_starts: int = 20,
     tolerance: float = 1e-9,
 ) -> list[Mode]:
-    """One mode for each start, best first. The leading few are climbed to `tolerance`.
+    """One mode for each start, best first. For the best few, EM is run on to `tolerance`.
 
     On a large table starts are screened on a subsample, and only those that led to a
     finalist are returned.
@@ -42,23 +42,26 @@ def find_modes(
     for _ in range(n_splits):
         modes = _best_first([*modes, screen(split_start(few, modes[0].state, rng))])
 
-    # Starts that reached one optimum share its finalist's last climb.
+    # Starts that reached one optimum share its finalist's last run of EM.
     finalists = _distinct(modes)[:_FINALISTS]
     effort = (tolerance, 3000) if few is cells else (1e-2, 10)
     further = in_threads(lambda mode: run_em(cells, mode.state, pseudo_counts, *effort), finalists)
-    climbed = dict(zip(finalists, further, strict=True))
+    converged = dict(zip(finalists, further, strict=True))
     if few is not cells:
-        leader = max(finalists, key=lambda m: climbed[m].objective)
-        climbed[leader] = run_em(cells, climbed[leader].state, pseudo_counts, tolerance, 500)
+        best = max(finalists, key=lambda m: converged[m].objective)
+        converged[best] = run_em(cells, converged[best].state, pseudo_counts, tolerance, 500)
         modes = [m for m in modes if m.objective > finalists[-1].objective - _SAME]
     return _best_first(
-        next((climbed[f] for f in finalists if 0 <= f.objective - m.objective <= _SAME), m)
+        next((converged[f] for f in finalists if 0 <= f.objective - m.objective <= _SAME), m)
         for m in modes
     )
 
 
 def chain_starts(cells: Cells, prior: Floats, rng: np.random.Generator) -> list[Floats]:
-    """The distinct optima that could hold real mass under this (rows, k) prior, best first."""
+    """The distinct optima that could hold real mass under this (rows, k) prior, best first.
+
+    Their densities are within a factor e² of the highest.
+    """
     modes = find_modes(cells, prior.shape[1], rng, prior, tolerance=1e-3)
     modes = modes if cells.user_prior is None or not len(cells.fixed) else modes[:1]  # one naming
     return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
@@ -77,5 +80,5 @@ def _distinct(modes: list[Mode]) -> list[Mode]:
 
 
 def _agree_with_labels(cells: Cells, state: Floats) -> Floats:
-    fit = cells.known_counts(state.shape[1]).T @ np.log(state)
-    return state[:, linear_sum_assignment(fit, maximize=True)[1]]
+    """The state, with its populations in the order that makes the labelled rows likeliest."""
+    return state[:, best_order(cells.known_counts(state.shape[1]).T @ np.log(state))]

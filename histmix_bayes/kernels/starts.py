@@ -4,32 +4,38 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.kmeans import k_means
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.kernels.spectral import SpectralError, spectral_estimate
 
 _KMEANS_CELLS = 2000
-_LLOYD_STEPS = 6
+_LLOYD_STEPS = 6  # EM does the rest
 
 
 def starts(cells: Cells, k: int, n: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """n starts: the spectral one where it exists, then k-means and random ones in turn."""
-    first = []
+    """n (rows, k) states, of which k-means and random ones take turns after the first few.
+
+    Those first are the one that labels or priors imply, and the spectral one, where they exist.
+    """
+    informed = []
     if len(cells.fixed):
-        first.append(
-            cells.layout.normalise(cells.informed.known_counts(k) + 0.1 * pooled(cells, k))
-        )
+        counts = cells.informed.known_counts(k) + 0.1 * pooled(cells, k)
+        informed.append(cells.layout.normalise(counts))
     if k > 1 and n > 2:
         with suppress(SpectralError):
-            first.append(spectral_start(cells, k, rng))
-    yield from first[:n]
+            informed.append(spectral_start(cells, k, rng))
+    yield from informed[:n]
     few = cells.thinned(_KMEANS_CELLS, rng)
     points = _bin_scores(few)
-    for i in range(n - len(first)):
-        yield random_start(cells, k, rng) if i % 2 else _kmeans_start(few, points, k, rng)
+    for i in range(n - len(informed)):
+        if i % 2:
+            yield random_start(cells, k, rng)
+        else:
+            clusters = k_means(points, k, rng, few.counts, max_steps=_LLOYD_STEPS)
+            yield start_from_responsibilities(few, np.eye(k)[clusters])
 
 
 def pooled(cells: Cells, k: int) -> Floats:
@@ -40,6 +46,7 @@ def pooled(cells: Cells, k: int) -> Floats:
 
 
 def random_start(cells: Cells, k: int, rng: np.random.Generator) -> Floats:
+    """The `pooled` state, with each bin multiplied by a standard exponential and normalised."""
     state = pooled(cells, k)
     state[cells.layout.n_samples :] *= rng.standard_exponential((sum(cells.layout.levels), k))
     return cells.layout.normalise(state)
@@ -52,10 +59,10 @@ def spectral_start(cells: Cells, k: int, rng: np.random.Generator) -> Floats:
     return 0.95 * layout.join(theta, omega) + 0.05 * pooled(cells, k)
 
 
-def start_from_responsibilities(cells: Cells, members: Floats) -> Floats:
-    """The state that (cells, k) membership probabilities imply, moved off the boundary."""
-    counts = cells.indicators.T @ (members * cells.counts[:, None])
-    return 0.95 * cells.layout.normalise(counts) + 0.05 * pooled(cells, members.shape[1])
+def start_from_responsibilities(cells: Cells, responsibilities: Floats) -> Floats:
+    """One M-step from (cells, k) responsibilities, moved off the boundary."""
+    counts = cells.indicators.T @ (responsibilities * cells.counts[:, None])
+    return 0.95 * cells.layout.normalise(counts) + 0.05 * pooled(cells, responsibilities.shape[1])
 
 
 def split_start(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats:
@@ -74,26 +81,8 @@ def split_start(cells: Cells, state: Floats, rng: np.random.Generator) -> Floats
 
 
 def _bin_scores(cells: Cells) -> Floats:
-    """Bin numbers, standardised; a missing value is put at the mean."""
+    """(cells, columns): bin numbers, standardised. A missing value is put at the mean."""
     weights = (cells.codes >= 0) * cells.counts[:, None]
     weights /= np.maximum(weights.sum(axis=0), 1e-12)
     centred = np.where(cells.codes >= 0, cells.codes - (weights * cells.codes).sum(axis=0), 0)
     return centred / np.sqrt((weights * centred**2).sum(axis=0) + 1e-12)
-
-
-def _kmeans_start(cells: Cells, points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++ and a few of Lloyd's steps, at a small part of a library call's overhead."""
-    centres = np.empty((k, points.shape[1]))
-    distance = np.full(len(points), 1e12)
-    for j in range(k):
-        chance = np.cumsum(cells.counts * (distance + 1e-12))
-        tried = points[np.searchsorted(chance, rng.random(1 + j) * chance[-1])]
-        distances = np.minimum(distance, cdist(tried, points, "sqeuclidean"))
-        best = (distances @ cells.counts).argmin()
-        centres[j], distance = tried[best], distances[best]
-    for _ in range(_LLOYD_STEPS):
-        nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
-        members = nearest == np.arange(k)[:, None]
-        weights = members * cells.counts
-        centres = weights @ points / (weights.sum(axis=1, keepdims=True) + 1e-12)
-    return start_from_responsibilities(cells, members.T.astype(float))

@@ -101,7 +101,6 @@ def _described(
         weights=weights,
         departures=tuple(str(model.departure) for model in models),
         reselected=repaired is not None,
-        replaced=repaired is not None and repaired.name != FIRST_FIT,
         **found,
     )
 

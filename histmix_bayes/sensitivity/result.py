@@ -65,7 +65,6 @@ class Repair:
     dependence_weight: float = 0.0
     departures: tuple[str, ...] = ()  # the `Departure` of each alternative model
     reselected: bool = False  # whether a failed check led to a choice among models
-    replaced: bool = False  # whether that choice fell on another model than the initial one
 
     @property
     def candidates(self) -> pd.DataFrame:
