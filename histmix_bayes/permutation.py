@@ -28,7 +28,7 @@ Populations = Annotated[tuple[Hashable, ...], "names"]
 def permute[T](value: T, order: NDArray[Any], names: tuple[Hashable, ...] | None = None) -> T:
     """`value` with the old population `order[j]` in place j.
 
-    The populations take the new `names`, or by default keep their own. Dataclasses and mappings
+    The populations take the new `names`, or else keep the old ones. Dataclasses and mappings
     are searched through. A part that does not change is not copied, and so keeps its caches.
     """
     is_identity = bool((np.diff(order) > 0).all())

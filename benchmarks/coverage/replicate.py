@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut_many
-from histmix_bayes.cross_validation.held_out import LADDER
+from histmix_bayes.cross_validation.constants import LADDER
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.fisher.quick import corrected_draws
 from histmix_bayes.kernels.chain import GibbsChain

@@ -19,22 +19,9 @@ def nothing(*_):
     return None
 
 
-def without_clustering(word):
-    whole = repair.standard_clusterings
-    return patch.object(
-        repair,
-        "standard_clusterings",
-        lambda *given: {name: r for name, r in whole(*given).items() if word not in name},
-    )
-
-
-def without_starts(numbers):
-    whole = search._clusterings
-    return patch.object(
-        search,
-        "_clusterings",
-        lambda *given: [start for n, start in enumerate(whole(*given)) if n not in numbers],
-    )
+def without_spare_clusters():
+    every = search._k_means_starts
+    return patch.object(search, "_k_means_starts", lambda *given: [next(every(*given))])
 
 
 MEASUREMENTS = [name for name in CONTINUOUS + OTHERS if name not in ("segment", "judges")]
@@ -53,19 +40,21 @@ PARTS = {
         patch.object(projection, "_even_rotation", lambda means: np.eye(means.shape[1])),
         MEASUREMENTS,
     ),
-    "the penalty for overlap": Part(patch.object(search, "_OVERLAP_PENALTY", 0), MEASUREMENTS),
-    "oversplit starts": Part(without_starts({1, 2, 3}), MEASUREMENTS),
-    "the first fit after a narrow failure": Part(patch.object(repair, "_CLEAR", 1), SMALL),
+    "the penalty for overlap": Part(patch.object(search, "OVERLAP_PENALTY", 0), MEASUREMENTS),
+    "starts with spare clusters": Part(without_spare_clusters(), MEASUREMENTS),
+    "the first fit after a narrow failure": Part(patch.object(repair, "CLEAR_FAILURE", 1), SMALL),
     "a trait against one population more": Part(
         patch.object(splits, "loglik_with_trait", lambda *_: -np.inf), TRAITS[1:] + SMALL
     ),
-    "spectral clustering of values": Part(without_clustering("5 neighbours"), CATEGORICAL),
-    "clusterings of ranks": Part(without_clustering("ranks"), [*SMALL, "junk rows"]),
+    "clusterings of ranks": Part(
+        patch.object(repair, "standard_clusterings", lambda *_: {}),
+        [*SMALL, *CATEGORICAL, "junk rows"],
+    ),
     "no averaged effect for ratings": Part(
-        patch.object(effects, "_FEW_LEVELS", 12), ["5 rating scales"]
+        patch.object(effects, "FEW_LEVELS", 12), ["5 rating scales"]
     ),
     "the effect keeps the populations": Part(
-        patch.object(repair, "_SAME_POPULATIONS", 1), ["6 tests, all at 0.55"]
+        patch.object(repair, "MOST_REASSIGNED", 1), ["6 tests, all at 0.55"]
     ),
     "blocks": Part(patch.object(repair, "with_blocks", nothing), PAIRS),
     "a random effect as the model": Part(patch.object(repair, "is_coarse", nothing), TRAITS),
@@ -77,7 +66,7 @@ PARTS = {
         patch.object(missing, "_plausibility", lambda *_: 1.0), ["missing by another column"]
     ),
     "samples alone": Part(patch.object(widening, "samples_alone", nothing), SHIFTS),
-    "votes for one population more": Part(patch.object(splits, "_PENALTY", np.inf), EXTRA),
+    "votes for one population more": Part(patch.object(splits, "PARAMETER_PENALTY", np.inf), EXTRA),
     "the weight of the dependence": Part(
         patch.object(repair, "_weight_of_dependence", lambda *_: 1.0), PAIRS
     ),

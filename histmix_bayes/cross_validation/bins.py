@@ -12,8 +12,9 @@ from histmix_bayes.cross_validation.candidates import (
     regular,
     usable,
 )
+from histmix_bayes.cross_validation.constants import LADDER
 from histmix_bayes.cross_validation.criterion import minimise_criterion
-from histmix_bayes.cross_validation.held_out import LADDER, cross_validate
+from histmix_bayes.cross_validation.held_out import cross_validate
 from histmix_bayes.cross_validation.result import BinSelection
 from histmix_bayes.fisher.estimators import Settings, find_estimator
 from histmix_bayes.fisher.identification import is_identified, require_identified
@@ -118,38 +119,44 @@ def choose_bins(
         raise ValueError(f"criterion must be 'cv' or 'cv1', not {criterion!r}.")
     if criterion == "cv1" and (scheme is None or reference is not None):
         raise ValueError("criterion='cv1' needs a scheme, and takes no reference.")
-    weights = _BlockWeights(estimator, k, prior)
+    shares_of = _ShareEstimator(estimator, k, prior)
     offered = cut_candidates(table, LADDER if candidates is None else candidates, tied, blocks)
     partitions = usable(offered, k)
 
-    base = None if reference is None else cut(table, reference, tied, blocks)
-    if base is None and scheme is not None and criterion == "cv":
+    reference_partition = None if reference is None else cut(table, reference, tied, blocks)
+    if reference_partition is None and scheme is not None and criterion == "cv":
         if isinstance(candidates, str):
-            base = regular(table, [reference_size(k)], tied, blocks)[0]
+            reference_partition = regular(table, [reference_size(k)], tied, blocks)[0]
         else:
-            base = cut(table, reference_size(k), tied, blocks)
-    if base is not None:
-        require_identified(base.layout, k)
+            reference_partition = cut(table, reference_size(k), tied, blocks)
+    if reference_partition is not None:
+        require_identified(reference_partition.layout, k)
 
     with progress("Choosing the bins", progressbar) as advance:
         if scheme is not None:
-            selection = minimise_criterion(table, partitions, base, scheme, weights, rng, advance)
+            selection = minimise_criterion(
+                table, partitions, reference_partition, scheme, shares_of, rng, advance
+            )
         else:
-            # The check has a quicker posterior mean of its own, started from the whole table's.
-            own = None if estimator == "posterior_mean" else weights
-            selection = cross_validate(table, k, partitions, prior, rng, base, own, advance)
+            # The check has a quicker posterior mean, which starts from the whole table's mode.
+            for_check = None if estimator == "posterior_mean" else shares_of
+            selection = cross_validate(
+                table, k, partitions, prior, rng, reference_partition, for_check, advance
+            )
 
     notes = [selection.reason]
-    if weights.failures:
-        notes.append(f"The estimate did not exist in {weights.failures} of {weights.calls} fits.")
+    if shares_of.failures:
+        notes.append(
+            f"The estimate did not exist in {shares_of.failures} of {shares_of.calls} fits."
+        )
     too_coarse = [p.description for p in offered if not is_identified(p.layout, k)]
     if too_coarse and candidates is not None:
         notes.append(f"Left out, with too few cells for k = {k}: {'; '.join(too_coarse)}.")
     return replace(selection, best=replace(selection.best, chosen=True), reason=" ".join(notes))
 
 
-class _BlockWeights:
-    """An estimator's weights on one block, with less effort than on a whole table."""
+class _ShareEstimator:
+    """θ̃ of one block of rows, with less effort than for a whole table. It counts its failures."""
 
     def __init__(self, estimator: Any, k: int, prior: Prior) -> None:
         self.estimator, self.k = find_estimator(estimator), k

@@ -1,4 +1,4 @@
-"""The partitions that a selection compares."""
+"""The candidate partitions I that a selection compares."""
 
 import math
 from collections import Counter
@@ -22,9 +22,9 @@ def reference_size(k: int) -> int:
 
 
 def cut_candidates(table: Table, candidates: Any, tied: Any, blocks: Any) -> list[Partition]:
-    """The distinct partitions among the candidates, each with a description of its own."""
+    """The distinct partitions among the candidates, each with a different description."""
     listed = isinstance(candidates, Iterable) and not isinstance(candidates, str | Mapping)
-    if isinstance(candidates, str) and candidates == "regular":
+    if isinstance(candidates, str) and candidates == "regular":  # the paper's P ≤ ⌊1.5 ln n⌋
         most = max(2, min(1.5 * math.log(table.n_individuals), math.log2(MAX_BINS)))
         partitions = regular(table, [2**power for power in range(1, int(most) + 1)], tied, blocks)
     elif listed and (candidates := list(islice(candidates, MAX_CANDIDATES + 1))):
@@ -49,7 +49,8 @@ def cut_candidates(table: Table, candidates: Any, tied: Any, blocks: Any) -> lis
 def regular(table: Table, sizes: Sequence[int], tied: Any, blocks: Any) -> list[Partition]:
     """For each size, bins of equal width over each column's range, pooled over tied columns.
 
-    Categories, columns with few values and blocks have no widths, and keep the default bins.
+    With sizes 2^P these are the paper's regular dyadic partitions. Categories, columns with few
+    values and blocks have no widths, and keep the default bins.
     """
     ranges = {
         c.name: (c.edges[0], c.edges[-1])

@@ -23,8 +23,12 @@ import pandas as pd
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.ordering import canonical_order, permuted
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.binning.quantiles import Quantiles
-from histmix_bayes.cross_validation.criterion import Weights, criterion_table, squared_errors
+from histmix_bayes.cross_validation.constants import (
+    LARGEST_ROW_BLOCK,
+    MOST_INDIVIDUALS,
+    N_ROW_BLOCKS,
+)
+from histmix_bayes.cross_validation.criterion import ShareEstimator, criterion_table, squared_errors
 from histmix_bayes.cross_validation.result import BinSelection
 from histmix_bayes.gibbs.driver import short_chain
 from histmix_bayes.kernels.cells import Cells
@@ -34,14 +38,9 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.kernels.starts import pooled
+from histmix_bayes.reading.dataset import N_FOLDS
 from histmix_bayes.reading.table import Table
 from histmix_bayes.threads import in_threads
-
-LADDER = tuple(Quantiles(m, fine_tails=True) for m in (4, 6, 8, 12, 16))
-
-_FOLDS = 5
-_MOST_INDIVIDUALS = 6000
-_N_BLOCKS, _LARGEST_BLOCK = 12, 500  # for the paper's criterion
 
 
 class _Fitted(NamedTuple):
@@ -49,9 +48,10 @@ class _Fitted(NamedTuple):
 
     cells: Cells
     cell_of: Ints  # (individuals,)
-    mode: Floats
+    mode: Floats  # a state
 
     def among(self, individuals: Any) -> Cells:
+        """The table of cells of the individuals at these positions, or under this mask."""
         counts = np.bincount(self.cell_of[individuals], minlength=len(self.cells.counts))
         return self.cells.with_counts(counts)
 
@@ -62,19 +62,26 @@ def cross_validate(
     candidates: Sequence[Partition],
     prior: Prior,
     rng: np.random.Generator,
-    reference: Partition | None,
-    estimate: Weights | None,
+    reference_partition: Partition | None,
+    estimate: ShareEstimator | None,
     advance: Callable[[float], object],
 ) -> BinSelection:
-    """Chooses by held-out likelihood. `reference` and `estimate` are for the paper's criterion.
+    """The coarsest candidate whose held-out score is within a standard error of the highest.
 
-    By default the reference is the candidate nearest to k + 2 bins.
+    `reference_partition` and `estimate` are the I₀ and θ̃ of the paper's criterion. By default I₀
+    is the candidate nearest to k + 2 bins.
     """
     candidates = sorted(candidates, key=lambda partition: partition.size)
-    rows, order = _individuals(table, candidates[0], rng)
+    # The columns are put in an order that depends on their bins alone, so that the user's does not
+    # change the choice. Labels, samples and a design are left out.
+    coarsest = candidates[0]
+    order = canonical_order(coarsest.encode(table), table.row_counts)
+    columns = tuple(table[name] for c in order for name in coarsest.coordinates[c].columns)
+    rows = Table(columns, counts=table.counts).subsample(MOST_INDIVIDUALS, rng)
+    fold_of = rows.deal(N_FOLDS, np.arange(rows.n_rows)).folds  # the rows are in random order
 
     def fit(partition: Partition, rng: np.random.Generator) -> _Fitted:
-        if partition.names == candidates[0].names:
+        if partition.names == coarsest.names:
             partition = permuted(partition, order, 1)[0]
         cells, cell_of = distinct_cells(partition, rows)
         cells = replace(cells, counts=np.bincount(cell_of).astype(float))
@@ -83,12 +90,12 @@ def cross_validate(
 
     def score(job: tuple[Partition, np.random.Generator]) -> tuple[_Fitted, Floats]:
         fitted = fit(*job)
-        return fitted, _heldout_scores(fitted, prior)
+        return fitted, _heldout_scores(fitted, fold_of, prior)
 
     fits, scores = [], np.empty((len(candidates), rows.n_rows))
     jobs = zip(candidates, rng.spawn(len(candidates)), strict=True)
-    for number, (fitted, own) in enumerate(in_threads(score, jobs)):
-        scores[number] = own
+    for number, (fitted, of_rows) in enumerate(in_threads(score, jobs)):
+        scores[number] = of_rows
         fits.append(fitted)
         advance(1 / len(candidates))
 
@@ -109,53 +116,52 @@ def cross_validate(
         else "There was no other candidate."
     )
     coarse = fits[np.abs(np.log(sizes / (k + 2))).argmin()]
-    base = coarse if reference is None else fit(reference, rng)
+    on_reference = coarse if reference_partition is None else fit(reference_partition, rng)
     check = partial(
-        _paper_criterion, candidates, fits, base, prior, estimate, int(rng.integers(2**62))
+        _paper_criterion, candidates, fits, on_reference, prior, estimate, int(rng.integers(2**62))
     )
     return BinSelection(candidates[best], frame, "heldout", reason, check)
 
 
-def _individuals(table: Table, bins: Partition, rng: np.random.Generator) -> tuple[Table, Ints]:
-    """A row for each individual, in random order, and an order for the coordinates of `bins`.
-
-    Neither depends on the order of the user's columns. Labels and samples are left out.
-    """
-    order = canonical_order(bins.encode(table), table.row_counts)
-    columns = tuple(table[name] for c in order for name in bins.coordinates[c].columns)
-    return Table(columns, counts=table.counts).subsample(_MOST_INDIVIDUALS, rng), order
-
-
-def _heldout_scores(fitted: _Fitted, prior: Prior) -> Floats:
-    """(individuals,): each one's score, at the mode that EM reaches without its fold."""
-    k, scores = fitted.mode.shape[1], np.zeros(len(fitted.cell_of))
-    fold_of = np.arange(len(scores)) % _FOLDS
-    for fold in range(min(_FOLDS, len(scores))):
-        training = fitted.among(fold_of != fold)
-        mode = run_em(training, fitted.mode, prior.concentrations(training, k), 1e-2, 20).state
-        mixture, single = (
-            responsibilities(fitted.cells, state)[1] for state in (mode, pooled(training, 1))
-        )
-        scores[fold_of == fold] = (mixture - single)[fitted.cell_of[fold_of == fold]]
+def _heldout_scores(fitted: _Fitted, fold_of: Ints, prior: Prior) -> Floats:
+    """(individuals,): each one's score under a fit to those outside its fold."""
+    scores = np.zeros(len(fold_of))
+    for fold in np.unique(fold_of):
+        scores[fold_of == fold] = _score_fold(fitted, fold_of != fold, fold_of == fold, prior)
     return scores
+
+
+def _score_fold(fitted: _Fitted, training: Any, held_out: Any, prior: Prior) -> Floats:
+    """The scores of the `held_out` individuals, at the mode that EM reaches on the `training` ones.
+
+    Both are positions or masks. EM starts at the mode of all individuals, which saves a search.
+    """
+    cells, k = fitted.among(training), fitted.mode.shape[1]
+    mode = run_em(cells, fitted.mode, prior.concentrations(cells, k), 1e-2, 20).state
+    mixture = responsibilities(fitted.cells, mode)[1]
+    one_population = responsibilities(fitted.cells, pooled(cells, 1))[1]
+    return (mixture - one_population)[fitted.cell_of[held_out]]
 
 
 def _paper_criterion(
     candidates: Sequence[Partition],
     fits: Sequence[_Fitted],
-    reference: _Fitted,
+    on_reference: _Fitted,
     prior: Prior,
-    estimate: Weights | None,
+    estimate: ShareEstimator | None,
     seed: int,
 ) -> pd.DataFrame:
     """C_CV on random blocks of a quarter of the rows, with the reference on all the others.
 
     By default a block's shares are the mean of a short Gibbs chain from the whole table's mode.
     """
-    rng, (n, k) = np.random.default_rng(seed), (len(reference.cell_of), reference.mode.shape[1])
+    rng, (n, k) = (
+        np.random.default_rng(seed),
+        (len(on_reference.cell_of), on_reference.mode.shape[1]),
+    )
 
-    def shares(fitted: _Fitted, block: Any) -> Floats:
-        cells = fitted.among(block)
+    def shares(fitted: _Fitted, row_block: Any) -> Floats:
+        cells = fitted.among(row_block)
         if estimate is not None:
             return estimate(cells, rng)
         states = short_chain(
@@ -163,7 +169,11 @@ def _paper_criterion(
         )
         return states[:, 0].mean(axis=0)
 
-    blocks = [rng.permutation(n) < np.clip(n // 4, 1, _LARGEST_BLOCK) for _ in range(_N_BLOCKS)]
-    *own, target = (partial(shares, fitted) for fitted in (*fits, reference))
-    errors = squared_errors(((block, ~block) for block in blocks), own, target, lambda: None)
+    row_blocks = [
+        rng.permutation(n) < np.clip(n // 4, 1, LARGEST_ROW_BLOCK) for _ in range(N_ROW_BLOCKS)
+    ]
+    *on_candidates, target = (partial(shares, fitted) for fitted in (*fits, on_reference))
+    errors = squared_errors(
+        ((row_block, ~row_block) for row_block in row_blocks), on_candidates, target, lambda: None
+    )
     return criterion_table(candidates, errors).drop(columns="bins")

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.cross_validation.candidates import cut_candidates
+from histmix_bayes.cross_validation.constants import EM_RUNS, GAIN_LEVEL
 from histmix_bayes.fisher.estimators import ESTIMATORS, Settings, maximum_likelihood
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
@@ -22,9 +23,7 @@ from histmix_bayes.limits import read_k
 from histmix_bayes.progress import progress
 from histmix_bayes.reading.frames import read_table
 
-_EM_RUNS = 10
 _OTHERS = ("spectral", "spectral_em", "map", "posterior_mean")
-_CHANCE = 0.001  # nominal: the χ² is only a guide to the gain from a population that is not there
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +90,7 @@ def check_reference(
     ReferenceCheck
     """
     k = read_k(k)
-    settings = Settings(Prior.given(weight_prior, bin_prior), n_starts=_EM_RUNS, draws=1000)
+    settings = Settings(Prior.given(weight_prior, bin_prior), n_starts=EM_RUNS, draws=1000)
     rng = np.random.default_rng(random_seed)
     table = read_table(data, columns=columns, counts=counts, missing=missing)
     candidates = [k, k + 2, 2 * k + 2] if candidates is None else candidates
@@ -120,48 +119,52 @@ def check_reference(
     return ReferenceCheck(best, frame, stacked, advice)
 
 
-def indicator(weights: Floats, n: float) -> float:
-    """ID(M₀) of (estimators, k) weights from n rows. For k = 2 it is the paper's formula."""
-    if not (weights > n**-0.5).all():
+def indicator(shares: Floats, n: float) -> float:
+    """ID(M₀) of (estimators, k) shares from n rows. For k = 2 it is the paper's formula.
+
+    It is 1 / Σⱼ Var(θ̃ⱼ) over the k − 1 smallest shares, and 0 unless every share is above 1/√n.
+    """
+    if not (shares > n**-0.5).all():
         return 0.0
-    return float(1 / max(_variance(weights), np.finfo(float).tiny))
+    return float(1 / max(_variance(shares), np.finfo(float).tiny))
 
 
-def _variance(weights: Floats) -> float:
-    return float(np.sort(weights)[:, :-1].var(axis=0).sum())
+def _variance(shares: Floats) -> float:
+    return float(np.sort(shares)[:, :-1].var(axis=0).sum())
 
 
 def _fit_every_way(
     cells: Cells, k: int, settings: Settings, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float]:
-    """Each estimator's weights, and twice the log-likelihood that the k-th population adds."""
-    names = [*(f"em {run + 1}" for run in range(_EM_RUNS)), *_OTHERS]
-    weights = np.full((len(names), k), np.nan)
+    """Each estimator's shares, and twice the log-likelihood that the k-th population adds."""
+    names = [*(f"em {run + 1}" for run in range(EM_RUNS)), *_OTHERS]
+    shares = np.full((len(names), k), np.nan)
     if not is_identified(cells.layout, k):
-        return pd.DataFrame(weights, names), np.nan
-    modes = [run_em(cells, random_start(cells, k, rng), 0.0, 1e-6, 500) for _ in range(_EM_RUNS)]
-    weights[:_EM_RUNS] = [mode.state[0] for mode in modes]
-    for row, name in enumerate(_OTHERS, _EM_RUNS):
+        return pd.DataFrame(shares, names), np.nan
+    modes = [run_em(cells, random_start(cells, k, rng), 0.0, 1e-6, 500) for _ in range(EM_RUNS)]
+    shares[:EM_RUNS] = [mode.state[0] for mode in modes]
+    for row, name in enumerate(_OTHERS, EM_RUNS):
         with suppress(SpectralError):
-            weights[row] = ESTIMATORS[name](cells, k, settings, rng).state[0]
+            shares[row] = ESTIMATORS[name](cells, k, settings, rng).state[0]
     fewer = run_em(cells, maximum_likelihood(cells, k - 1, settings, rng).state, max_cycles=0)
     gain = 2 * (max(mode.objective for mode in modes) - fewer.objective)
-    return pd.DataFrame(np.sort(weights)[:, ::-1], names), gain
+    return pd.DataFrame(np.sort(shares)[:, ::-1], names), gain
 
 
-def _judge(cells: Cells, weights: Floats, gain: float) -> dict[str, Any]:
-    layout, k = cells.layout, weights.shape[1]
-    found = weights[~np.isnan(weights[:, 0])]
-    by_chance = chdtri(layout.n_parameters(k) - layout.n_parameters(k - 1), _CHANCE)
+def _judge(cells: Cells, shares: Floats, gain: float) -> dict[str, Any]:
+    """A candidate's row of `ReferenceCheck.table`."""
+    layout, k = cells.layout, shares.shape[1]
+    found = shares[~np.isnan(shares[:, 0])]
+    by_chance = chdtri(layout.n_parameters(k) - layout.n_parameters(k - 1), GAIN_LEVEL)
     symptoms = {
         "too few cells": len(found) == 0,
-        "no spectral estimate": 0 < len(found) < len(weights),
+        "no spectral estimate": 0 < len(found) < len(shares),
         "a share of at most 1/√n": (found <= cells.n**-0.5).any(),
         "one population fewer fits as well": gain < by_chance,
     }
     return {
         "bins": max(layout.levels),
-        "indicator": indicator(weights, cells.n),
+        "indicator": indicator(shares, cells.n),
         "spread": np.sqrt(_variance(found)) if len(found) else np.nan,
         "smallest": found.min() if len(found) else np.nan,
         "gain": gain,

@@ -23,7 +23,7 @@ class BinSelection:
     Attributes
     ----------
     best : Partition
-        Of the table's own columns. It is usable as `bins`, and carries its edges.
+        Of the table's columns. It is usable as `bins`, and carries its edges.
     decided_by : {"heldout", "criterion"}
         The held-out likelihood, or with a `scheme` the paper's criterion. A fit that was saved by
         version 0.2.0 or earlier may say "rule".
@@ -61,14 +61,13 @@ class BinSelection:
 
     @property
     def used(self) -> Partition:
+        """The bins that were fitted."""
         return self._replacement or self.best
 
     def _fitted_on(self, partition: Partition) -> "BinSelection":
         """The same selection, in a fit whose model has these bins."""
-        same = (partition.description, partition.n_bins) == (
-            self.best.description,
-            self.best.n_bins,
-        )
+        best = self.best
+        same = partition.description == best.description and partition.n_bins == best.n_bins
         return replace(self, _replacement=None if same else partition)
 
     def __repr__(self) -> str:

@@ -1,7 +1,12 @@
-"""The paper's six ways to cut a sample into blocks for cross-validation (section 4.1).
+"""The paper's six schemes of b blocks of a rows each, out of n (section 4.1).
 
-In a D scheme each block has a reference block of its own, and all are disjoint. In a V scheme a
-block's reference is everyone outside it. Blocks hold individuals, so a cell's count can be split.
+    D1  b = ⌈n^⅔ ln n / 20⌉,  a = ⌊n / 2b⌋        V1  a = ⌊n^⅓⌋,      b = ⌊n / a⌋
+    D2  b = ⌈n^⅓⌉,            a = ⌊n / 2b⌋        V2  a = ⌊n^⅔ / 2⌋,  b = ⌊n / a⌋
+    D3  a = ⌊n / 10⌋,         b = ⌊n / 2a⌋        V3  a = ⌊n / 10⌋,   b = ⌊n / a⌋
+
+A candidate partition is fitted to each block B_b, and the reference partition to other rows B_−b.
+In a D scheme those are one more block, and all 2b are disjoint. In a V scheme they are all rows
+outside B_b. Blocks hold individuals, so a cell's count can be split.
 """
 
 import math
@@ -16,11 +21,11 @@ from histmix_bayes.reading.dataset import HYPERGEOMETRIC_LIMIT, draw_counts
 Counts = NDArray[np.integer[Any]]
 
 SCHEMES = ("D1", "D2", "D3", "V1", "V2", "V3")
-_LISTED_LIMIT = 10**7  # the largest block whose members we list one by one
+_LISTED_LIMIT = 10**7  # the largest block whose individuals are listed one by one
 
 
 def scheme_sizes(scheme: str, n: int) -> tuple[int, int]:
-    """The size of a block, and the number of blocks, of a scheme on n individuals."""
+    """A scheme's a and b for n individuals: the size of a block of rows, and their number."""
     if scheme not in SCHEMES:
         raise ValueError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}.")
     n = int(n)
@@ -31,7 +36,7 @@ def scheme_sizes(scheme: str, n: int) -> tuple[int, int]:
 
 
 def split(counts: Counts, scheme: str, rng: np.random.Generator) -> Iterator[tuple[Counts, Counts]]:
-    """Each block of a scheme with its reference, both as counts over the cells of `counts`."""
+    """Each B_b of a scheme with its B_−b, both as counts over the cells of `counts`."""
     counts = np.asarray(counts, dtype=np.int64)
     size, n_blocks = scheme_sizes(scheme, int(counts.sum()))
     if scheme.startswith("V"):

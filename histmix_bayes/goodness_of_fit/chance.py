@@ -1,18 +1,16 @@
-"""How large a statistic gets by chance, from as few simulations as settle the question."""
+"""How large a statistic gets by chance: a parametric bootstrap that stops early."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from histmix_bayes.goodness_of_fit.constants import SIMULATIONS
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.simulate import draw_codes, draw_labels
 from histmix_bayes.threads import in_threads
-
-SIMULATIONS = 249  # a statistic beats them all once in 250, so three give 1.2% false alarms
-SMOOTHING = 0.1  # a pseudo-count that keeps refits off the boundary
 
 
 def chance_limits(
@@ -26,8 +24,9 @@ def chance_limits(
 ) -> tuple[Floats, int]:
     """The most that chance gives each statistic, and the number of simulations made.
 
-    Samples of these `sizes` are drawn from `state`, given the gaps of `cells`, refitted and
-    measured. That stops once chance has matched every statistic, or one lies far beyond its reach.
+    Samples of these `sizes` are drawn from `state`, with missing values as in `cells`, and are
+    refitted and measured. That stops once a simulation has matched every `observed` statistic, or
+    once one of those lies 8 standard deviations above the simulations' mean.
     """
     samples = np.repeat(np.arange(cells.layout.n_samples, dtype=np.int16), np.asarray(sizes, int))
 

@@ -28,12 +28,15 @@ def direct_effects(
     state: Floats,
     rng: np.random.Generator,
 ) -> tuple[DirectEffect, ...]:
-    """Strongest first. Each variable's (rows, variables) `groups` are compared as samples are."""
+    """The columns whose histograms differ between a variable's groups, strongest first.
+
+    `groups` is (rows, variables), with -1 where missing. They are compared as samples are.
+    """
     rows, pooled, found = binned.rows, binned.cells.pool(state), []
     counts = rows.counts * (rows.labels < 0)
-    for name, own in zip(names, groups.T, strict=True):
-        live = (counts > 0) & (own >= 0)
-        used, samples = np.unique(own[live], return_inverse=True)
+    for name, group in zip(names, groups.T, strict=True):
+        live = (counts > 0) & (group >= 0)
+        used, samples = np.unique(group[live], return_inverse=True)
         if len(used) > 1:
             layout = replace(binned.layout, n_samples=len(used))
             cells = Cells.count(layout, binned.codes[live], counts[live], samples.astype(np.int16))
@@ -43,13 +46,20 @@ def direct_effects(
                 DirectEffect(name, *pair)
                 for pair in zip(binned.partition.names, strength.tolist(), strict=True)
             ]
-    return tuple(sorted((own for own in found if own.strength > 1), key=lambda own: -own.strength))
+    return tuple(
+        sorted(
+            (effect for effect in found if effect.strength > 1), key=lambda effect: -effect.strength
+        )
+    )
 
 
 def without_columns(binned: Binned, direct: Iterable[DirectEffect]) -> Binned | None:
-    """With the columns that are named first made missing, as far as the shares stay identified."""
+    """With each of these columns in turn made missing, as long as the shares stay identified.
+
+    It is None if no column can be spared.
+    """
     kept = binned
-    for name in dict.fromkeys(own.column for own in direct):
+    for name in dict.fromkeys(effect.column for effect in direct):
         hidden = [name == c.name or name in c.columns for c in binned.partition.coordinates]
         trial = replace(binned, codes=np.where(hidden, np.int16(-1), kept.codes))
         if (

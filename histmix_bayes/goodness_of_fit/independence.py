@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.binning.partition import Partition
 from histmix_bayes.fisher.identification import free_cells
-from histmix_bayes.goodness_of_fit.chance import SMOOTHING, chance_limits
+from histmix_bayes.goodness_of_fit.chance import chance_limits
+from histmix_bayes.goodness_of_fit.constants import MOST_TESTED_CELLS, NARROW_FAILURE, SMOOTHING
 from histmix_bayes.goodness_of_fit.labelled import within_classes
 from histmix_bayes.goodness_of_fit.residuals import Residuals, views_of
 from histmix_bayes.kernels.cells import Cells
@@ -18,8 +18,6 @@ from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.search import find_modes
 
-NARROW_FAILURE = 1.5
-LARGEST_BY_CHANCE = 3.5  # of a table's normal deviates, roughly, where nothing is simulated
 _PAIRS_SHOWN = 8
 
 
@@ -112,6 +110,7 @@ class NotChecked(Check):
 
     @classmethod
     def of(cls, columns: Collection[Hashable], scored: bool) -> "NotChecked":
+        """For a fit of these columns as one coordinate, which is a score if `scored`."""
         model = "one column or block, so there is no pair whose independence could be tested"
         if scored:
             model = "a classifier's score, which does not take the columns to be independent"
@@ -146,7 +145,7 @@ def is_saturated(layout: Layout, k: int) -> bool:
 
 
 def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> Check:
-    """Ties are set aside: independence is the same question without them."""
+    """The check of all rows, without their labels. Ties are set aside: they do not matter here."""
     layout = binned.layout
     untied = replace(Layout.untied(layout.column_levels), n_samples=layout.n_samples)
     if binned.labels is None:
@@ -158,17 +157,17 @@ def _check_mixture(binned: Binned, state: Floats, rng: np.random.Generator) -> C
         return Check(names, np.zeros((len(names), len(names))), 0.0, 0, testable=False)
     if layout != untied:
         state = untied.join(state[: layout.n_samples], layout.omega(state))
-    check = check_cells(binned, cells, state, rng)
+    check = _check_cells(binned, cells, state, rng)
     if 1 < check.excess < NARROW_FAILURE:
         # An optimum that has missed a rare population leaves what looks like dependence.
-        few = cells.thinned(20_000, rng)
+        few = cells.thinned(MOST_TESTED_CELLS, rng)
         best = find_modes(few, binned.k, rng, SMOOTHING, 12, 1e-3)[0]
         if best.objective > run_em(few, state, SMOOTHING, 1e-3, 100).objective + 1:
-            return check_cells(binned, cells, best.state, rng)
+            return _check_cells(binned, cells, best.state, rng)
     return check
 
 
-def check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Generator) -> Check:
+def _check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Generator) -> Check:
     """Compares the pairs of columns in untied `cells` with tables simulated from their fit.
 
     The statistics' distribution under independence hardly depends on the number of rows, so a
@@ -176,6 +175,7 @@ def check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Gene
     """
     k, views = state.shape[1], views_of(binned.partition)
     residuals = Residuals(views, cells, state)
+    # The simulated tables are as large as a fixed number of operations allows, within limits.
     fill = float(cells.counts @ (cells.codes >= 0).mean(axis=1) / cells.n)
     cost = k * residuals.cost(fill)
     size = int(np.clip(4e8 / cost, 500, min(2000 / fill, 20_000)))
@@ -185,8 +185,8 @@ def check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Gene
     )
     size = int(cells.n if cells.n < 1.1 * size else size)
     state = run_em(cells, state, SMOOTHING, 1e-3, 100).state
-    worth = replace(cells, counts=cells.counts / binned.design_effect)
-    pairs = residuals.measure(worth, state, worth.n / size)
+    effective = replace(cells, counts=cells.counts / binned.design_effect)
+    pairs = residuals.measure(effective, state, effective.n / size)
     usual = pairs[2].sum()
     observed = _extremes(pairs, usual)
 
@@ -198,11 +198,6 @@ def check_cells(binned: Binned, cells: Cells, state: Floats, rng: np.random.Gene
     strength = np.maximum((pairs[:2] / limits[:2, None, None]).max(axis=0), 0)
     names = tuple(view.name for view in views)
     return Check(names, strength + strength.T, float((observed / limits).max()), count)
-
-
-def table_deviates(partition: Partition, cells: Cells, state: Floats) -> Floats:
-    """Each pair's Pearson statistic, which has one scale for any number of populations."""
-    return Residuals(views_of(partition), cells, state).measure(cells, state)[1]
 
 
 def _extremes(pairs: Floats, usual: float) -> Floats:

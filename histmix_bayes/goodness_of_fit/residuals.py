@@ -11,29 +11,43 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.pairs import pearson_sums, trend_sums
 from histmix_bayes.kernels.responsibilities import responsibilities
 
-# Whole tables cost the square of their bins, so wide data gets coarser ones, for some columns.
-_TABLE_COLUMNS, _TABLE_BINS, _MOST_GROUPS = 100, 400, 16
+# Pearson's tables cost the square of their bins, so wide data has coarser ones, for some columns.
+_TABLE_COLUMNS = 100
+_TABLE_BINS = 400  # in all columns
+_MOST_GROUPS = 16  # in one
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One column as the model sees it: a coordinate, or one member of a block."""
+    """One column as the model sees it: a coordinate, or one of the columns of a block."""
 
     name: Hashable
     coordinate: int
-    bins: Ints  # the column's own bin, for each bin of the coordinate
+    bins: Ints  # the column's bin, for each bin of the coordinate
 
 
 def views_of(partition: Partition) -> list[View]:
+    """A view for each coordinate, but for a block one for each of its columns."""
     views = []
     for c, coordinate in enumerate(partition.coordinates):
         if isinstance(coordinate, Block):
-            members = zip(coordinate.parts, coordinate.combinations.T, strict=True)
-            # A gap that has bins in the block is one more bin of the member.
-            views += [View(member.name, c, bins - bins.min()) for member, bins in members]
+            parts = zip(coordinate.parts, coordinate.combinations.T, strict=True)
+            # Where the block has bins for a missing value, that is one more bin of the column.
+            views += [View(part.name, c, bins - bins.min()) for part, bins in parts]
         else:
             views.append(View(coordinate.name, c, np.arange(coordinate.n_bins)))
     return views
+
+
+def pair_deviates(partition: Partition, cells: Cells, state: Floats) -> Floats:
+    """(2, columns, columns): the trend and the table statistic of `Residuals` at this state."""
+    return Residuals(views_of(partition), cells, state).measure(cells, state)[:2]
+
+
+def normal_deviate(chi_square: Floats, freedom: Floats) -> Floats:
+    """Wilson and Hilferty's cube root, which makes a χ² variable nearly standard normal."""
+    variance = 2 / (9 * freedom)
+    return (np.cbrt(chi_square / freedom) - 1 + variance) / np.sqrt(variance)
 
 
 class Residuals:
@@ -79,24 +93,24 @@ class Residuals:
         """
         codes = cells.codes.take(self.coordinates, axis=1)
         bins = np.where(codes < 0, np.int32(-1), codes + self.starts.astype(np.int32))
-        omega, memberships = state[self.rows], responsibilities(cells, state)[0]
+        omega, posterior = state[self.rows], responsibilities(cells, state)[0]
         result = np.zeros((3, *self.tested.shape))
-        result[0], result[2] = self._trend(bins, cells.counts, memberships, omega, floor)
-        weights = cells.counts[:, None] * memberships
+        result[0], result[2] = self._trend(bins, cells.counts, posterior, omega, floor)
+        weights = cells.counts[:, None] * posterior
         table = self._table(bins.take(self.tabled, axis=1), weights, omega, floor)
         result[1][np.ix_(self.tabled, self.tabled)] = table
         return result * self.tested
 
     def _trend(
-        self, bins: Ints, counts: Floats, memberships: Floats, omega: Floats, floor: float
+        self, bins: Ints, counts: Floats, posterior: Floats, omega: Floats, floor: float
     ) -> tuple[Floats, Floats]:
         means = np.add.reduceat(self.ranks[:, None] * omega, self.starts)
         variances = np.add.reduceat(self.ranks[:, None] ** 2 * omega, self.starts) - means**2
         view = np.repeat(np.arange(len(means)), np.diff(self.starts, append=len(omega)))
         scores = (self.ranks[:, None] - means[view]) / np.sqrt(variances + 0.002)[view]
         total, usual = np.zeros((2, *self.tested.shape), np.float32)
-        for own, share in zip(scores.T, memberships.T, strict=True):
-            products, squares = trend_sums(bins, own, counts, share)
+        for score, share in zip(scores.T, posterior.T, strict=True):
+            products, squares = trend_sums(bins, score, counts, share)
             total += products**2 / (squares + np.float32(floor))
             usual += squares / (squares + np.float32(floor))
         return np.sqrt(total), usual
@@ -110,6 +124,4 @@ class Residuals:
         )
         free = 1 - 1 / self.sizes
         freedom = np.maximum(counted * np.outer(free, free), 0.5)
-        # Wilson and Hilferty's cube root puts tables of all sizes on one scale.
-        spread = 2 / (9 * freedom)
-        return (np.cbrt(pearson / freedom) - 1 + spread) / np.sqrt(spread)
+        return normal_deviate(pearson, freedom)

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from histmix_bayes.goodness_of_fit.chance import SMOOTHING, chance_limits
+from histmix_bayes.goodness_of_fit.chance import chance_limits
+from histmix_bayes.goodness_of_fit.constants import SMOOTHING
+from histmix_bayes.goodness_of_fit.residuals import normal_deviate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
@@ -26,18 +28,18 @@ def shift_strength(
     fewer = np.minimum(sizes, np.clip(_SIMULATED_ROWS // n_samples, *_SIMULATED_SAMPLE))
     state = run_em(cells, state, SMOOTHING, 1e-2, 30).state
     scale = sizes * (1 - sizes / sizes.sum()) / (fewer * (1 - fewer / fewer.sum()))
-    worth = replace(cells, counts=cells.counts / design_effect)
-    observed = departures(worth, state, scale / design_effect)
+    effective = replace(cells, counts=cells.counts / design_effect)
+    observed = shift_deviates(effective, state, scale / design_effect)
 
     def extremes(table: Cells, refit: Floats) -> Floats:
-        return departures(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
+        return shift_deviates(table, refit, np.ones(n_samples)).max(axis=(1, 2, 3))
 
     largest = observed.max(axis=(1, 2, 3))
     limits, _ = chance_limits(largest, extremes, cells, state, fewer, SMOOTHING, rng)
     return np.maximum((observed / limits[:, None, None, None]).max(axis=0), 0)
 
 
-def departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
+def shift_deviates(cells: Cells, state: Floats, floors: Floats) -> Floats:
     """(2, samples, k, columns): a sample's histogram against the others', as normal deviates.
 
     The first compares mean ranks, and the second is Pearson's statistic, which sees any change of
@@ -50,10 +52,10 @@ def departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
         slots = cells.samples.astype(np.intp) * (n_bins + 1) + cells.codes[:, c] + 1
         counts = np.stack([np.bincount(slots, w, layout.n_samples * (n_bins + 1)) for w in weights])
         counts = counts.reshape(k, layout.n_samples, -1).swapaxes(0, 1)[..., 1:]
-        own = counts.sum(axis=2, keepdims=True)
-        everyone = own.sum(axis=0) + 1e-12
-        common = counts.sum(axis=0) / everyone
-        excess, size = counts - own * common, own * (1 - own / everyone)
+        in_sample = counts.sum(axis=2, keepdims=True)
+        in_all = in_sample.sum(axis=0) + 1e-12
+        common = counts.sum(axis=0) / in_all
+        excess, size = counts - in_sample * common, in_sample * (1 - in_sample / in_all)
 
         ranks = common.cumsum(axis=1) - common / 2 - 0.5
         spread = size * (common * ranks**2).sum(axis=1, keepdims=True) + floors / 12
@@ -61,6 +63,5 @@ def departures(cells: Cells, state: Floats, floors: Floats) -> Floats:
 
         variances = size * common + floors
         freedom = np.maximum((size * common * (1 - common) / variances).sum(axis=2), 0.5)
-        pearson, width = (excess**2 / variances).sum(axis=2), 2 / (9 * freedom)
-        result[1, ..., c] = (np.cbrt(pearson / freedom) - 1 + width) / np.sqrt(width)
+        result[1, ..., c] = normal_deviate((excess**2 / variances).sum(axis=2), freedom)
     return result

@@ -1,4 +1,4 @@
-"""The larger models that a fit calls for. Each function gives those of one departure."""
+"""The alternative models of a sensitivity range. Each function gives those of one departure."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -30,21 +30,19 @@ type Alternatives = Iterator[Alternative | None]
 
 
 def _moved_classes(analysis: Analysis) -> Alternatives:
-    """Where only a reference tells the classes apart.
+    """Classes that have moved since they were labelled, where only labels tell them apart.
 
-    With no more bins than classes, a class's rates are taken as a test's accuracy is.
+    With no more bins than classes, a class's rates are taken to hold, as a test's accuracy is.
     """
-    fit, cells, differences = (
-        analysis.fit,
-        analysis.model.binned.cells,
-        analysis.evidence.differences,
-    )
+    fit, cells = analysis.fit, analysis.model.binned.cells
+    differences = analysis.evidence.differences
     if not _assumes_independence(fit) and differences and cells.layout.levels[0] > analysis.plan.k:
         shares, rng = fit.kinds["corrected"].shares, analysis.streams.draws.spawn(1)[0]
         yield moved_classes(cells.informed, fit.mean_state(), shares, differences, rng)
 
 
 def _informative_missingness(analysis: Analysis) -> Alternatives:
+    """Values that are missing because of what they would have been."""
     fit, original, repaired = analysis.fit, analysis.original, analysis.repaired is not None
     if _assumes_independence(fit):
         prior = analysis.plan.prior.concentrations(original.cells, original.k)
@@ -85,10 +83,8 @@ def _swapped_names(analysis: Analysis) -> Alternatives:
     if fit.finding(NamesInDoubt) is None:
         return
     orders, chances = namings(analysis.model.binned.cells, fit.states(most=N_STATES))
-    states, bins = (
-        {fit.setup.partition: draws.states, fit.margins: draws.margins},
-        slice(len(fit.setup.sizes), None),
-    )
+    states = {fit.setup.partition: draws.states, fit.margins: draws.margins}
+    bins = slice(len(fit.setup.sizes), None)
     for number, (order, chance) in enumerate(zip(orders[1:], chances[1:], strict=True), 1):
         histograms = {
             p.coordinates: s[:, bins, order] for p, s in states.items() if p and s is not None
@@ -99,13 +95,10 @@ def _swapped_names(analysis: Analysis) -> Alternatives:
 
 def _direct_effects(analysis: Analysis) -> Alternatives:
     """The fit without the columns that a covariate moves, if the others identify the shares."""
-    model, found, logit = (
-        analysis.model,
-        analysis.fit.finding(DirectEffects),
-        analysis.model.label_model,
-    )
+    model, found = analysis.model, analysis.fit.finding(DirectEffects)
     if found is None or (fewer := without_columns(model.binned, found.effects)) is None:
         return
+    logit = model.label_model
     assert isinstance(logit, LogitShares)
     modes = (logit.mode(rows, model.concentrations, model.start) for rows in (model.binned, fewer))
     parameters, layout = np.array([np.vstack(mode[:2]) for mode in modes]), model.binned.layout

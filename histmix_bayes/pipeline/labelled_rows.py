@@ -9,7 +9,10 @@ from histmix_bayes.reference.verification import leaves_some_unverified, verifie
 
 
 def place_labelled_rows(analysis: Analysis) -> Analysis:
-    """Unless the user has said, they are part of it if their values show why they were labelled."""
+    """The stage that settles `labels_in_shares`, unless the user has.
+
+    Labelled rows are part of the sample if a rule on their values shows why they were labelled.
+    """
     table, plan, rng = analysis.as_read, analysis.plan, analysis.streams.labels
     if plan.labels_in_shares not in (None, True, False):
         raise ValueError(f"labels_in_shares must be True or False, not {plan.labels_in_shares!r}.")

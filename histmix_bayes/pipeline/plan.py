@@ -1,5 +1,6 @@
 """The model that the user asks for, and how it cuts a table."""
 
+import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +29,8 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.crossfit import can_score
 from histmix_bayes.reference.score import score_of
 
+SHOWN_BINS = 8  # in the histograms of a fit that does not rest on them
+
 
 class Plan(NamedTuple):
     """The model that the user asks for. The fields are `fit`'s arguments."""
@@ -48,6 +51,7 @@ class Plan(NamedTuple):
 
     @property
     def automatic(self) -> bool:
+        """Whether the bins are left to the fit."""
         return isinstance(self.bins, str) and self.bins == "auto"
 
     def with_covariates(self, covariates: Covariates | None) -> "Plan":
@@ -68,14 +72,35 @@ class Plan(NamedTuple):
         return binned, selection
 
     def binned(self, table: Table, partition: Partition) -> Binned:
+        """The rows on these bins, with the user's priors."""
         binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
         return with_user_priors(
             replace(binned, populations=POPULATIONS) if self.tests else binned, self.prior
         )
 
     def may_score(self, table: Table) -> bool:
-        """A score has no place for a prior on a column, and knows only kinds of row it saw."""
+        """Whether the labelled rows allow a score in place of the columns.
+
+        It has no place for a prior on a column, and knows only the kinds of row that were labelled.
+        """
         return can_score(table) and not self.prior.columns and not self.unverified
+
+    def joins_columns(self, table: Table) -> bool:
+        """Whether all columns are one block: they are too few to check, and labels suffice."""
+        all_labelled = np.count_nonzero(table.class_sizes) == self.k
+        return (
+            len(table.columns) < 3 and all_labelled and not (self.prior.columns or self.unverified)
+        )
+
+    def has_few_values(self, table: Table) -> bool:
+        """Whether that block can have a bin for each value, so that a score would add nothing."""
+        if not self.joins_columns(table) or self.tied:
+            return False
+        if len(table.columns) > 1 and any(np.isnan(c.values).any() for c in table.columns):
+            return False  # a block would lose the rows that have one value
+        columns = cut(table, SHOWN_BINS)
+        n_values = math.prod(columns.layout.levels)
+        return not columns.is_cut and self.k <= n_values <= max(SHOWN_BINS, 3 * self.k)
 
     def _partition(
         self, table: Table, rng: np.random.Generator, show: bool
@@ -83,13 +108,10 @@ class Plan(NamedTuple):
         k, bins, prior, tied, blocks, scheme, *_ = self
         if isinstance(bins, Partition) and score_of(bins):
             raise ValueError("A score is exact only for the rows that made it. Leave `bins` out.")
-        if (
-            len(table.columns) < 3
-            and np.count_nonzero(table.class_sizes) == k
-            and not (prior.columns or self.unverified)
-        ):
-            # Labels need no independence, so columns too few to be checked are one coordinate.
-            bins, blocks = 2 * k if self.automatic else bins, [table.names]
+        if self.joins_columns(table):
+            blocks = [table.names]
+            if self.automatic:
+                bins = SHOWN_BINS if self.has_few_values(table) else 2 * k
         elif self.automatic:
             # Blocks of pooled rows may leave open what samples, labels or priors identify.
             with suppress(NotIdentified):

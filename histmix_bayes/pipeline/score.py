@@ -8,15 +8,16 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.user_priors import with_user_priors
 from histmix_bayes.fisher.identification import is_identified
-from histmix_bayes.goodness_of_fit.independence import NARROW_FAILURE, check_fit
+from histmix_bayes.goodness_of_fit.constants import NARROW_FAILURE
+from histmix_bayes.goodness_of_fit.independence import check_fit
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.pipeline.analysis import Analysis
-from histmix_bayes.reference.crossfit import FEWEST_LABELS, can_score, scored
-
-SHOWN_BINS = 8  # in the histograms of a fit that does not rest on them
+from histmix_bayes.pipeline.plan import SHOWN_BINS
+from histmix_bayes.reference.constants import FEWEST_LABELS
+from histmix_bayes.reference.crossfit import can_score, scored
 
 
 def with_score(analysis: Analysis) -> Analysis:
@@ -38,7 +39,7 @@ def with_score(analysis: Analysis) -> Analysis:
 
 
 def with_score_if_needed(analysis: Analysis) -> Analysis | None:
-    """`with_score`, if one is asked for, or a glance shows that the columns will not serve."""
+    """`with_score`, if one is asked for, or the columns are unidentified or clearly dependent."""
     table, plan = analysis.table, analysis.plan
     k, asked = plan.k, plan.classifier is not None
     if asked and not can_score(table):
@@ -50,9 +51,8 @@ def with_score_if_needed(analysis: Analysis) -> Analysis | None:
         raise ValueError(
             "A `classifier` takes the place of `scheme`, `tied`, `blocks` and column priors."
         )
-    if not asked and not (
-        plan.automatic and not plan.scheme and len(table.label_names) == k and plan.may_score(table)
-    ):
+    left_open = plan.automatic and not plan.scheme and len(table.label_names) == k
+    if not asked and not (left_open and plan.may_score(table) and not plan.has_few_values(table)):
         return None
     bins = cut(table, SHOWN_BINS if plan.automatic else plan.bins, plan.tied, plan.blocks)
     original = Binned.of(table, bins, k, bool(plan.labels_in_shares))
@@ -68,6 +68,6 @@ def with_score_if_needed(analysis: Analysis) -> Analysis | None:
 
 
 def _mode_from_labels(cells: Cells, concentrations: Floats, cycles: int) -> Floats:
-    """The mode that the labelled rows lead to."""
+    """The mode that EM reaches from the histograms of the labelled rows."""
     start = cells.layout.normalise(concentrations + cells.known_counts(concentrations.shape[1]))
     return run_em(cells, start, concentrations, 1e-3, cycles).state

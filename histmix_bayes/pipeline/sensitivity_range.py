@@ -11,11 +11,10 @@ from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Draws, following, normalised
 from histmix_bayes.results.record import Record
+from histmix_bayes.sensitivity.constants import LEAST_WEIGHT, NEGLIGIBLE_WIDENING
 from histmix_bayes.sensitivity.ranges import Alternative, averaged, enclosing, enclosing_shares
-from histmix_bayes.sensitivity.repair import FIRST_FIT, RepairedModel
-from histmix_bayes.sensitivity.result import FAINT, Repair, Role
-
-_NEGLIGIBLE = 1.1  # times the model's own interval; less is within the Monte Carlo error
+from histmix_bayes.sensitivity.repair import RepairedModel
+from histmix_bayes.sensitivity.result import FIRST_FIT, Repair, Role
 
 
 def widened(
@@ -23,22 +22,24 @@ def widened(
 ) -> Record:
     """With the range: the average over the models, plus the misclassification of a repaired fit.
 
-    It is left out if it would change next to nothing: no share's interval, no bin's that a larger
-    model has drawn, and no effect.
+    It is left out if it would change next to nothing: no share's interval, no bin's that an
+    alternative model has drawn, and no effect.
     """
     if not models and repaired is None:
         return fit
     assert fit.definition is not None
-    setup, own, binned = fit.setup, fit.kinds["corrected"], fit.definition.binned
+    setup, fitted, binned = fit.setup, fit.kinds["corrected"], fit.definition.binned
     weights, n_samples = [model.weight for model in models], len(setup.sizes)
-    mixed = shares = averaged(own.shares, weights, [model.shares for model in models])
+    mixed = shares = averaged(fitted.shares, weights, [model.shares for model in models])
     if repaired is not None:
         unlabelled, errors = binned.cells.sizes / binned.sizes, repaired.misclassification
         transfers = errors.transfers(len(shares), rng)
-        theta = setup.overall(own.estimate) + 1e-12
-        shares = errors.moved_shares(shares, transfers, unlabelled[:, None] * own.estimate / theta)
+        theta = setup.overall(fitted.estimate) + 1e-12
+        shares = errors.moved_shares(
+            shares, transfers, unlabelled[:, None] * fitted.estimate / theta
+        )
         theta /= setup.overall(unlabelled)
-    shares = _unless_fixed(enclosing_shares(shares, own.shares), own.shares)
+    shares = _unless_fixed(enclosing_shares(shares, fitted.shares), fitted.shares)
 
     def with_histograms(states: Floats | None, partition: Partition | None) -> Floats | None:
         if states is None or partition is None:
@@ -55,13 +56,13 @@ def widened(
         return normalised(partition, moved)
 
     matters = repaired is not None or any(model.coefficients is not None for model in models)
-    matters = matters or _widens(shares, own.shares)
+    matters = matters or _widens(shares, fitted.shares)
     if not matters and not any(model.histograms for model in models):
         return fit
-    states = with_histograms(own.states, setup.partition)
-    if not matters and not _widens(states, own.states):
+    states = with_histograms(fitted.states, setup.partition)
+    if not matters and not _widens(states, fitted.states):
         return fit
-    ranges = Draws(own.estimate, shares, states, with_histograms(own.margins, fit.margins))
+    ranges = Draws(fitted.estimate, shares, states, with_histograms(fitted.margins, fit.margins))
     if repaired is not None:
         fit.idata.attrs["candidate"] = repaired.name
     repair = _described(fit, ranges, models, repaired)
@@ -71,6 +72,7 @@ def widened(
 def _described(
     fit: Record, ranges: Draws, models: list[Alternative], repaired: RepairedModel | None
 ) -> Repair:
+    """The list of what the range was made from, with the fitted model first."""
     overall, estimate = fit.setup.overall, fit.setup.overall(ranges.estimate)
     total = sum(model.weight for model in models)
     leading = FIRST_FIT if repaired is None else repaired.name
@@ -82,13 +84,14 @@ def _described(
         for name, difference in repaired.differences.items():
             listed[name] = project_to_simplex(estimate + difference), np.nan
         found = {
+            "replaced": repaired.replaced,
             "one_more": repaired.one_more,
             "other_columns": repaired.other_columns,
             "disputed": errors.disputed.mean(axis=0),
             "dependence_weight": errors.weight,
         }
     shares, weights = map(np.array, zip(*listed.values(), strict=True))
-    roles: list[Role] = ["" if weight < FAINT else "range" for weight in weights[1:]]
+    roles: list[Role] = ["" if weight < LEAST_WEIGHT else "range" for weight in weights[1:]]
     draws, populations = overall(ranges.shares), fit.setup.populations
     return Repair(
         tuple(listed),
@@ -105,13 +108,15 @@ def _described(
     )
 
 
-def _unless_fixed(ranges: Floats, own: Floats) -> Floats:
+def _unless_fixed(ranges: Floats, fitted: Floats) -> Floats:
     """A value that the user fixed is taken as exact in every model."""
-    fixed = (own.std(axis=0) < 10 / np.sqrt(FIXED_CONCENTRATION)) & (own > 0).all(axis=0)
-    return np.where(fixed, own, ranges)
+    fixed = (fitted.std(axis=0) < 10 / np.sqrt(FIXED_CONCENTRATION)) & (fitted > 0).all(axis=0)
+    return np.where(fixed, fitted, ranges)
 
 
-def _widens(ranges: Any, own: Any) -> bool:
+def _widens(ranges: Any, fitted: Any) -> bool:
     """Whether any entry's 95% interval is more than negligibly wider."""
-    wide, narrow = (np.ptp(np.quantile(d, [0.025, 0.975], axis=0), axis=0) for d in (ranges, own))
-    return bool((wide > _NEGLIGIBLE * narrow + 1e-9).any())
+    wide, narrow = (
+        np.ptp(np.quantile(d, [0.025, 0.975], axis=0), axis=0) for d in (ranges, fitted)
+    )
+    return bool((wide > NEGLIGIBLE_WIDENING * narrow + 1e-9).any())

@@ -17,6 +17,7 @@ from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.permutation import Labels
 from histmix_bayes.reading.survey import Survey
 
+N_FOLDS = 5  # in all cross-validation and cross-fitting: each fit sees 80% of the rows
 MOST_SORTED_VALUES = 10**6  # the rows of a larger table are not sorted by their values
 HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's sampler needs fewer individuals than this
 

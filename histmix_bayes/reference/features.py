@@ -8,7 +8,7 @@ import numpy as np
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.table import Table
-from histmix_bayes.sensitivity.sample import finite
+from histmix_bayes.sensitivity.warp import clip_infinities
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Features:
 
     @classmethod
     def of(cls, rows: Table) -> "Features":
+        """The `shared` features of these rows, which must have some."""
         if not (pairs := cls.shared(rows)):
             raise ValueError(
                 f"None of the columns {rows.names} has values in both the labelled rows and the "
@@ -29,17 +30,17 @@ class Features:
 
     @staticmethod
     def shared(rows: Table) -> list[tuple[Hashable, Any]]:
-        """Those that vary in these rows, and that both labelled and unlabelled rows have."""
+        """The column and category of each that varies, and is seen with and without labels."""
         assert rows.labels is not None
         pairs: list[tuple[Hashable, Any]] = []
         for column in rows.columns:
             seen = ~np.isnan(column.values)
-            levels = np.unique(finite(column.values[seen])) if seen.any() else np.zeros(0)
+            levels = np.unique(clip_infinities(column.values[seen])) if seen.any() else np.zeros(0)
             if len(levels) < 2 or len(np.unique(rows.labels[seen] < 0)) < 2:
                 continue
             if column.categories is None:
                 pairs.append((column.name, None))
-            else:  # of two, one says it all
+            else:  # two categories need only one indicator
                 shown = levels[int(len(levels) == 2) :]
                 pairs += [(column.name, column.categories[int(m)]) for m in shown]
         return pairs
@@ -48,8 +49,8 @@ class Features:
         """(rows, features), NaN where missing."""
         values = np.empty((table.n_rows, len(self.columns)))
         for f, (name, category) in enumerate(zip(self.columns, self.categories, strict=True)):
-            values[:, f] = own = table[name].values
+            values[:, f] = column = table[name].values
             if category is not None:
-                chosen = own == (table[name].categories or ()).index(category)
-                values[:, f] = np.where(np.isnan(own), np.nan, chosen)
+                chosen = column == (table[name].categories or ()).index(category)
+                values[:, f] = np.where(np.isnan(column), np.nan, chosen)
         return values

@@ -1,4 +1,4 @@
-"""Gives the labelled rows and every sample the same gaps, since gaps blur a score."""
+"""Gives the labelled rows and every sample the same rates of missing values, which blur a score."""
 
 from dataclasses import replace
 
@@ -9,10 +9,10 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import canonical_columns, for_sorting
 
 
-def with_even_gaps(table: Table, rng: np.random.Generator) -> Table:
+def with_equal_missingness(table: Table, rng: np.random.Generator) -> Table:
     """Hides values at random, until each column is as full in the reference as in each sample.
 
-    Otherwise a class would have one law of scores in the reference, and another in the new rows.
+    Otherwise a class would have one law of scores in the reference, and another in a sample.
     """
     kept = {
         column.name: _kept(table, np.isnan(column.values)) for column in canonical_columns(table)
@@ -22,7 +22,7 @@ def with_even_gaps(table: Table, rng: np.random.Generator) -> Table:
             continue
         order = for_sorting(table).row_order()
         hidden: np.ndarray = np.empty(table.n_rows, np.int64)
-        hidden[order] = rng.binomial(table.row_counts[order], 1 - chances[_groups(table)[order]])
+        hidden[order] = rng.binomial(table.row_counts[order], 1 - chances[table.groups[order]])
         if table.counts is not None:  # a row of individuals is split in two
             counts = np.concatenate([table.counts - hidden, hidden])
             rows = np.union1d(np.flatnonzero(counts), np.flatnonzero(table.counts == 0))
@@ -35,31 +35,23 @@ def with_even_gaps(table: Table, rng: np.random.Generator) -> Table:
     return table
 
 
-def _groups(table: Table) -> np.ndarray:
-    """Each row's class, or else the number of classes and its sample."""
-    assert table.labels is not None
-    samples = 0 if table.samples is None else table.samples
-    return np.where(table.labels < 0, len(table.label_names) + samples, table.labels)
+def _kept(table: Table, missing: np.ndarray) -> Floats:
+    """The part of a column's values that each of `table.groups` keeps.
 
-
-def _kept(table: Table, gaps: np.ndarray) -> Floats:
-    """The part of a column's values that each group keeps.
-
-    Differences within chance stay, and so do those that the classes' own rates of gaps explain.
+    Differences in the part that is observed stay if they are within chance, or if the classes'
+    different rates of missing values explain them.
     """
-    n_classes, n_groups = (
-        len(table.label_names),
-        len(table.label_names) + (len(table.sample_names) or 1),
-    )
-    if not gaps.any():
+    n_samples, n_classes = len(table.sample_names) or 1, len(table.label_names)
+    n_groups, samples, classes = n_samples + n_classes, slice(n_samples), slice(n_samples, None)
+    if not missing.any():
         return np.ones(n_groups)
-    counts, groups = table.row_counts * ~table.blank, _groups(table)
-    sizes = np.maximum(np.bincount(groups, counts, n_groups), 1)
-    full = np.bincount(groups, counts * ~gaps, n_groups) / sizes
-    usual = np.full(n_groups, np.average(full[:n_classes], weights=sizes[:n_classes]))
-    errors = np.sqrt(np.maximum(usual * (1 - usual), full * (1 - full)) / sizes)
-    own = np.clip(usual, full - 2 * errors, full + 2 * errors)[:n_classes]
-    expected = np.clip(full, own.min() - errors, own.max() + errors)[n_classes:]
-    ratios = (full[n_classes:] + 1e-12) / (expected + 1e-12)
-    reference = min(ratios.min(), 1)
-    return np.concatenate([np.full(n_classes, reference), reference / ratios])
+    counts = table.row_counts * ~table.blank
+    sizes = np.maximum(np.bincount(table.groups, counts, n_groups), 1)
+    observed = np.bincount(table.groups, counts * ~missing, n_groups) / sizes
+    usual = observed[classes] @ sizes[classes] / sizes[classes].sum()
+    errors = np.sqrt(np.maximum(usual * (1 - usual), observed * (1 - observed)) / sizes)
+    of_classes = np.clip(usual, observed - 2 * errors, observed + 2 * errors)[classes]
+    expected = np.clip(observed, of_classes.min() - errors, of_classes.max() + errors)[samples]
+    ratios = (observed[samples] + 1e-12) / (expected + 1e-12)
+    in_reference = min(ratios.min(), 1)
+    return np.concatenate([in_reference / ratios, np.full(n_classes, in_reference)])

@@ -6,7 +6,7 @@ deviations towards l. The moves towards all other classes add up, and
 
     δⱼₗ = τ (βⱼₗ + εⱼₗ) / √(k − 1),    βⱼₗ = −βₗⱼ ~ N(0, 1),    εⱼₗ ~ N(0, 1).
 
-β is a drift of the score, which takes both classes the same way, and ε is a class's own move. The
+β is a drift of the score, which takes both classes the same way, and ε moves one class alone. The
 new rows update the prior of the size τ, but not the moves themselves, since a real class changes
 its shape too. Everything is to first order in δ.
 
@@ -21,54 +21,54 @@ from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.labels.cut import counts_by_sample
+from histmix_bayes.reference.constants import MOVE_PRIOR
 from histmix_bayes.reference.differences import Differences
 from histmix_bayes.sensitivity.ranges import Alternative, Departure
 from histmix_bayes.sensitivity.shifts import shift_slopes
 
-# The prior of τ.
-_SIZES = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6])
-_CHANCES = np.array([0.3, 0.1, 0.1, 0.2, 0.25, 0.04, 0.01])
-
 
 def moved_classes(
-    cells: Cells, state: Floats, own: Floats, differences: Differences, rng: np.random.Generator
+    cells: Cells, state: Floats, draws: Floats, differences: Differences, rng: np.random.Generator
 ) -> Alternative:
-    """The (m, samples, k) draws `own`, plus the error that moved classes would cause in them.
+    """The (m, samples, k) `draws`, plus the error that moved classes would cause in them.
 
     `cells` have one coordinate with more bins than classes, and `state` is their posterior mean.
     The evidence on τ is how badly the classes' histograms fit a sample's bins, and the
     `differences` in its columns.
     """
-    (m, n_samples, k), counts = own.shape, counts_by_sample(cells)
+    (m, n_samples, k), counts = draws.shape, counts_by_sample(cells)
     shares, omega = np.split(state, [n_samples])
     labelled = cells.known_counts(k)[n_samples:].sum(axis=0) + 1
     # Variances are taken at the histograms of all rows: a few labelled ones leave bins empty.
     pooled = omega * (labelled + (counts / (shares @ omega.T)).T @ shares)
     pooled /= pooled.sum(axis=0)
-    slopes, from_columns = _slopes(pooled), differences.log_likelihoods(_SIZES)
+    taus, prior = np.array([*MOVE_PRIOR.items()]).T
+    slopes, from_columns = _slopes(pooled), differences.log_likelihoods(taus)
     # The reference may be the one that differs, so the samples share half of a move's variance.
     common, levels = rng.standard_normal((m, k)), rng.random(m)
-    sizes, errors = np.empty((m, n_samples, 1)), np.empty(own.shape)
+    sizes, errors = np.empty((m, n_samples, 1)), np.empty(draws.shape)
     for s, (theta, seen) in enumerate(zip(shares, counts, strict=True)):
         sampling = pooled @ (theta / seen.sum() + theta**2 / labelled)
         moves = _covariance(slopes * theta[:, None])
         from_bins = [
             _log_likelihood(seen / seen.sum(), omega, np.diag(sampling) + size**2 * moves)
-            for size in _SIZES
+            for size in taus
         ]
-        chances = softmax(np.log(_CHANCES) + from_bins + from_columns[s])
-        sizes[:, s, 0] = _SIZES[np.searchsorted(chances.cumsum()[:-1], levels)]
+        posterior = softmax(np.log(prior) + from_bins + from_columns[s])
+        sizes[:, s, 0] = taus[np.searchsorted(posterior.cumsum()[:-1], levels)]
         # The shares follow the bins' frequencies as their weighted least-squares estimate does.
         follows = np.linalg.pinv(omega / np.sqrt(sampling)[:, None]) / np.sqrt(sampling)
         variances, axes = np.linalg.eigh(follows @ moves @ follows.T)
         root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
         errors[:, s] = (common + rng.standard_normal((m, k))) / np.sqrt(2) @ root
-    strangers = differences.strangers * differences.fails[:, None]
-    drawn = project_to_simplex(own + sizes * errors)
-    drawn *= np.maximum(1 - 2 * rng.random((m, 1, 1)) * strangers / shares, 1e-3)
+    outliers = differences.outliers * differences.fails[:, None]
+    drawn = project_to_simplex(draws + sizes * errors)
+    drawn *= np.maximum(1 - 2 * rng.random((m, 1, 1)) * outliers / shares, 1e-3)
     drawn /= drawn.sum(axis=2, keepdims=True)
-    moved = sizes.any(axis=(1, 2)) | strangers.any()
-    return Alternative(Departure.MOVED_CLASSES, moved.mean(), drawn[moved] if moved.any() else own)
+    moved = sizes.any(axis=(1, 2)) | outliers.any()
+    return Alternative(
+        Departure.MOVED_CLASSES, moved.mean(), drawn[moved] if moved.any() else draws
+    )
 
 
 def _slopes(omega: Floats) -> Floats:
@@ -82,8 +82,8 @@ def _slopes(omega: Floats) -> Floats:
 
 def _covariance(slopes: Floats) -> Floats:
     """(bins, bins): that of the bins' probabilities at τ = 1, from their slopes in each δⱼₗ."""
-    own, drift = (each.reshape(len(slopes), -1) for each in (slopes, slopes - slopes.mT))
-    return (own @ own.T + drift @ drift.T / 2) / (slopes.shape[1] - 1)
+    single, drift = (each.reshape(len(slopes), -1) for each in (slopes, slopes - slopes.mT))
+    return (single @ single.T + drift @ drift.T / 2) / (slopes.shape[1] - 1)
 
 
 def _log_likelihood(frequencies: Floats, omega: Floats, covariance: Floats) -> float:

@@ -7,8 +7,7 @@ from scipy.special import logsumexp
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
-
-_LEAST_ODDS = 0.025  # below these, a naming could not reach a 95% interval
+from histmix_bayes.reference.constants import LEAST_ODDS
 
 
 def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
@@ -26,7 +25,7 @@ def namings(cells: Cells, states: Floats) -> tuple[Ints, Floats]:
     for a, b in combinations(range(k), 2):
         ratios = fits[:, a, b] + fits[:, b, a] - fits[:, a, a] - fits[:, b, b]
         chance = np.exp(min(logsumexp(ratios) - np.log(len(states)), 0) / 2)
-        if np.ptp(known[:, [a, b]], axis=1).any() and chance > _LEAST_ODDS:
+        if np.ptp(known[:, [a, b]], axis=1).any() and chance > LEAST_ODDS:
             orders.append(np.arange(k))
             orders[-1][[a, b]] = b, a
             odds.append(chance)

@@ -5,9 +5,8 @@ import numpy as np
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.reference.constants import MARGIN_QUANTILES
 from histmix_bayes.reference.score import score_of
-
-_SPENT = 5  # degrees of freedom: a class and its rivals have six bins of a score between them
 
 
 def is_poststratified(binned: Binned) -> bool:
@@ -27,9 +26,11 @@ def is_poststratified(binned: Binned) -> bool:
 def poststratified_draws(binned: Binned, exact: Floats) -> Floats:
     """The (m, 1, k) `exact` draws; for a score, with their variance multiplied by 1 + 5 / n.
 
-    Its bins and their prior were made from the same n labelled rows.
+    Its bins and their prior were made from the same n labelled rows. A class and the rest have six
+    bins between them, which spends five degrees of freedom.
     """
     if score_of(binned.partition) is None:
         return exact
     centre, n = exact.mean(axis=0), binned.known_shares.sum()
-    return project_to_simplex(centre + np.sqrt(1 + _SPENT / n) * (exact - centre))
+    spent = 2 * (len(MARGIN_QUANTILES) + 1) - 1
+    return project_to_simplex(centre + np.sqrt(1 + spent / n) * (exact - centre))

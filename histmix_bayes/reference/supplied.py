@@ -1,4 +1,4 @@
-"""The user's own scikit-learn classifier, which is given the user's own labels and columns."""
+"""The user's scikit-learn classifier, which gets the labels and columns as the user has them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _REFUSALS = (LookupError, TypeError, ValueError)  # how scikit-learn turns input
 
 
 @dataclass(frozen=True, eq=False)
-class OwnColumns:
+class UserColumns:
     """Makes a data frame of the columns as the user has them, with NaN where missing.
 
     A classifier meets no kind of value later that it did not meet in the fit: an infinity becomes
@@ -31,7 +31,8 @@ class OwnColumns:
     named: bool  # scikit-learn takes only text as the names of columns
 
     @classmethod
-    def of(cls, table: Table, drawn: Table, classifier: Any) -> "OwnColumns":
+    def of(cls, table: Table, drawn: Table, classifier: Any) -> "UserColumns":
+        """For a classifier that is to be trained on the rows `drawn` from the table."""
         names = list(getattr(classifier, "feature_names_in_", table.names))
         if absent := [name for name in names if name not in table.names]:
             raise ValueError(
@@ -40,15 +41,15 @@ class OwnColumns:
             )
         ends, fills = {}, {}
         for name in names:
-            values, own = table[name].values, drawn[name].values
+            values, trained_on = table[name].values, drawn[name].values
             seen = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
             ends[name] = seen.min(), seen.max()
             if np.isnan(values[~table.blank]).any():
                 fills[name] = np.nan
             elif table[name].categories is None:
-                fills[name] = np.median(np.clip(own, *ends[name]))
+                fills[name] = np.median(np.clip(trained_on, *ends[name]))
             else:
-                fills[name] = float(np.bincount(own.astype(int)).argmax())
+                fills[name] = float(np.bincount(trained_on.astype(int)).argmax())
         unnamed = hasattr(classifier, "n_features_in_") > hasattr(classifier, "feature_names_in_")
         declared = frozenset(name for name in names if table[name].declared)
         return cls(
@@ -83,18 +84,18 @@ class Standardised:
 
 
 @dataclass(frozen=True, eq=False)
-class Supplied:
+class SuppliedClassifier:
     """The classifier as fitted to one fold's labelled rows."""
 
     model: Any
-    inputs: OwnColumns | Standardised
+    inputs: UserColumns | Standardised
     places: Ints  # of the labelled classes among the model's `classes_`
-    shown: Floats  # the log-shares of the classes among those rows
+    log_shares: Floats  # the log-shares of the classes among those rows
 
-    def logs(self, rows: Table) -> Floats:
+    def log_probabilities(self, rows: Table) -> Floats:
         """(rows, labelled classes) log-probabilities, as if all classes were equally common."""
         try:
-            return _logs(self.model, self.inputs(rows))[:, self.places] - self.shown
+            return _logs(self.model, self.inputs(rows))[:, self.places] - self.log_shares
         except _REFUSALS as error:
             raise ValueError(f"The `classifier` cannot score these rows: {error}") from error
 
@@ -103,11 +104,11 @@ def fit_supplied(
     classifier: Any,
     table: Table,
     drawn: Table,
-    hidden: Sequence[Ints],
+    labels_by_fold: Sequence[Ints],
     default: tuple[Features, Warp],
     rng: np.random.Generator,
-) -> list[Supplied]:
-    """A copy for each fold, fitted to the `drawn` rows whose labels that fold has not `hidden`.
+) -> list[SuppliedClassifier]:
+    """A copy for each fold, fitted to the `drawn` rows that have a label in that fold.
 
     One that cannot take the user's columns, because of their text or missing values, is given the
     `default` classifier's. A frozen one never is, since it was not fitted to those.
@@ -121,28 +122,30 @@ def fit_supplied(
         raise ValueError(f"`classifier` must be a scikit-learn classifier, not {classifier!r}.")
     model, names = clone(classifier), _targets(table.label_names)
     unseeded = [n for n, v in model.get_params().items() if "random_state" in n and v is None]
-    seeds = rng.integers(2**31, size=len(hidden)).tolist()
+    seeds = rng.integers(2**31, size=len(labels_by_fold)).tolist()
     incomplete = {(np.isnan(column.values) & ~table.blank).argmax() for column in table.columns}
     trial = table.take(np.array(sorted(incomplete), int))
 
-    def fitted(inputs: OwnColumns | Standardised, labels: Ints, seed: int) -> Supplied:
-        own, known = clone(model), labels >= 0
-        own.set_params(**dict.fromkeys(unseeded, seed))
-        own.fit(inputs(drawn.take(known)), names[labels[known]])
-        _logs(own, inputs(trial))  # the labelled rows may be the only complete ones
-        classes = np.asarray(own.classes_).tolist()
+    def fitted(inputs: UserColumns | Standardised, labels: Ints, seed: int) -> SuppliedClassifier:
+        copy, known = clone(model), labels >= 0
+        copy.set_params(**dict.fromkeys(unseeded, seed))
+        copy.fit(inputs(drawn.take(known)), names[labels[known]])
+        _logs(copy, inputs(trial))  # the labelled rows may be the only complete ones
+        classes = np.asarray(copy.classes_).tolist()
         if absent := [name for name in names.tolist() if name not in classes]:
             raise ValueError(f"its classes are {abridged(classes)}, without {abridged(absent)}.")
-        shown = np.log(np.bincount(labels[known]) / known.sum())
-        return Supplied(own, inputs, np.array([*map(classes.index, names.tolist())]), shown)
+        log_shares = np.log(np.bincount(labels[known]) / known.sum())
+        return SuppliedClassifier(
+            copy, inputs, np.array([*map(classes.index, names.tolist())]), log_shares
+        )
 
-    choices: list[OwnColumns | Standardised] = [OwnColumns.of(table, drawn, model)]
+    choices: list[UserColumns | Standardised] = [UserColumns.of(table, drawn, model)]
     if not any(isinstance(part, FrozenEstimator) for part in (model, *model.get_params().values())):
         choices.append(Standardised(*default, get_tags(model).input_tags.positive_only))
     errors = []
     for inputs in choices:
         try:
-            return [fitted(inputs, *fold) for fold in zip(hidden, seeds, strict=True)]
+            return [fitted(inputs, *fold) for fold in zip(labels_by_fold, seeds, strict=True)]
         except _REFUSALS as error:
             errors.append(error)
     raise ValueError(
@@ -151,7 +154,7 @@ def fit_supplied(
 
 
 def each_class(logits: Floats) -> Floats:
-    """scikit-learn gives two classes one column."""
+    """(rows, classes) logits, from scikit-learn's, which give two classes only one column."""
     return np.hstack([0 * logits, logits]) if logits.shape[1] == 1 else logits
 
 

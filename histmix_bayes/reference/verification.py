@@ -9,16 +9,17 @@ from scipy.special import rel_entr
 
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
+from histmix_bayes.reference.constants import (
+    COMPETING_GAIN,
+    MOST_LABELLED,
+    MOST_LAPSES,
+    MOST_STRATA,
+)
 from histmix_bayes.reference.features import Features
 from histmix_bayes.reference.rows import balanced_draw
-from histmix_bayes.sensitivity.sample import finite
-from histmix_bayes.sensitivity.warp import Warp
+from histmix_bayes.sensitivity.warp import Warp, clip_infinities
 
-_ROWS = 5000  # labelled, and as many others
-_MOST_STRATA = 8
-_LAPSES = 0.05  # rows that break a rule of several cut-offs, for each labelled row
-_AS_GOOD = 0.8  # as the rule, for one in the other columns
-_GAP = -1e30  # so that a rule can ask whether a value is there
+_MISSING = -1e30  # so that a rule can ask whether a value is there
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Strata:
 
     @classmethod
     def found(cls, table: Table, rng: np.random.Generator) -> "Strata | None":
+        """The strata `among` a subsample of the table."""
         return cls.among(*_weighted(table, rng))
 
     @classmethod
@@ -42,8 +44,8 @@ class Strata:
         features = Features.of(rows)
         tree = DecisionTreeClassifier(
             criterion="entropy",
-            max_leaf_nodes=_MOST_STRATA,
-            min_impurity_decrease=_price(rows) / rows.n_rows / np.log(2),
+            max_leaf_nodes=MOST_STRATA,
+            min_impurity_decrease=_penalty(rows) / rows.n_rows / np.log(2),
             random_state=0,
         )
         nodes = tree.fit(_filled(features, rows), rows.labels >= 0, weights).tree_
@@ -54,14 +56,14 @@ class Strata:
         for node in np.flatnonzero(nodes.feature >= 0):
             below, above = nodes.children_left[node], nodes.children_right[node]
             low[[below, above]], high[[below, above]] = low[node], high[node]
-            high[below, nodes.feature[node]] = low[above, nodes.feature[node]] = nodes.threshold[
-                node
-            ]
+            feature = nodes.feature[node]
+            high[below, feature] = low[above, feature] = nodes.threshold[node]
         used, leaves = np.unique(nodes.feature[nodes.feature >= 0]), nodes.feature < 0
-        kept = (tuple(own[f] for f in used) for own in (features.columns, features.categories))
+        kept = (tuple(field[f] for f in used) for field in (features.columns, features.categories))
         return cls(Features(*kept), low[leaves][:, used], high[leaves][:, used])
 
     def of(self, table: Table) -> Ints:
+        """(rows,): each row's stratum."""
         values = _filled(self.features, table)[:, None]
         return ((self.low < values) & (values <= self.high)).all(axis=2).argmax(axis=1)
 
@@ -77,16 +79,16 @@ def verified_by(table: Table, rng: np.random.Generator) -> tuple[Hashable, ...]:
     if (strata := Strata.among(rows, weights)) is None:
         return ()
     counts, columns = _tally(strata, rows, weights), tuple(dict.fromkeys(strata.features.columns))
-    price, known = 2 * _price(rows) * (len(strata.low) - 1), counts[:-1].sum(axis=0)
-    if len(strata.low) > 2 and np.minimum(known, counts[-1]).sum() > _LAPSES * known.sum():
+    penalty, known = 2 * _penalty(rows) * (len(strata.low) - 1), counts[:-1].sum(axis=0)
+    if len(strata.low) > 2 and np.minimum(known, counts[-1]).sum() > MOST_LAPSES * known.sum():
         return ()
-    if _beyond_classes(counts[:-1], counts[-1]) < price:
+    if _beyond_classes(counts[:-1], counts[-1]) < penalty:
         return ()
     rest = rows.without(dict.fromkeys(columns, ""))
     second = Strata.among(rest, weights) if Features.shared(rest) else None
-    if second is not None and _gain(_tally(second, rest, weights)) > _AS_GOOD * _gain(counts):
+    if second is not None and _gain(_tally(second, rest, weights)) > COMPETING_GAIN * _gain(counts):
         return ()
-    return columns if _gain(counts) - price / 2 > _smooth_gain(rows, weights) else ()
+    return columns if _gain(counts) - penalty / 2 > _smooth_gain(rows, weights) else ()
 
 
 def leaves_some_unverified(table: Table, rng: np.random.Generator) -> bool:
@@ -109,7 +111,7 @@ def verification_weights(rows: Table, strata: Strata | None) -> Floats:
 
 
 def _tally(strata: Strata, rows: Table, weights: Floats) -> Floats:
-    """(classes and the unlabelled, strata)."""
+    """The weighted (classes + 1, strata) counts, with those of the unlabelled rows last."""
     assert rows.labels is not None
     counts = np.zeros((len(rows.label_names) + 1, len(strata.low)))
     np.add.at(counts, (rows.labels, strata.of(rows)), weights)
@@ -123,12 +125,12 @@ def _gain(counts: Floats) -> float:
 
 
 def _smooth_gain(rows: Table, weights: Floats) -> float:
-    """The same of a logistic regression, less what BIC charges for it."""
+    """What a logistic regression adds to that log-likelihood, less BIC's penalty."""
     from sklearn.linear_model import LogisticRegression
 
     assert rows.labels is not None
-    values, known = finite(Features.of(rows).values(rows)), (rows.labels >= 0).astype(int)
-    points = np.nan_to_num(Warp.of(values, 1e-6).apply(values))
+    values, known = clip_infinities(Features.of(rows).values(rows)), (rows.labels >= 0).astype(int)
+    points = np.nan_to_num(Warp.linear(values).apply(values))
     model = LogisticRegression(tol=1e-3, max_iter=1000).fit(points, known, weights)
     fitted = weights @ np.log(model.predict_proba(points)[np.arange(len(known)), known] + 1e-300)
     blind = weights @ np.log(np.bincount(known, weights)[known] / weights.sum())
@@ -142,30 +144,35 @@ def _beyond_classes(classes: Floats, new: Floats) -> float:
     """
     shares = np.append(np.full(len(classes), 0.5 / len(classes)), 0.5)[:, None]
     known = np.vstack([classes, 0 * new])
-    taught = known + 0.5
+    totals = known + 0.5
     for _ in range(200):
-        rates = taught / taught.sum(axis=1, keepdims=True)
-        members = new * shares * rates / ((shares * rates).sum(axis=0) + 1e-300) + 1e-12
-        shares[:-1, 0], taught = members[:-1].sum(axis=1) / members[:-1].sum() / 2, known + members
+        rates = totals / totals.sum(axis=1, keepdims=True)
+        expected = new * shares * rates / ((shares * rates).sum(axis=0) + 1e-300) + 1e-12
+        shares[:-1, 0], totals = (
+            expected[:-1].sum(axis=1) / expected[:-1].sum() / 2,
+            known + expected,
+        )
     every, fitted = np.vstack([classes, new]), np.vstack([rates[:-1], (shares * rates).sum(axis=0)])
     return float(rel_entr(every, fitted * every.sum(axis=1, keepdims=True)).sum())
 
 
 def _weighted(table: Table, rng: np.random.Generator) -> tuple[Table, Floats]:
     """Some individuals, weighted so that the classes keep their proportions."""
-    rows = replace(table.take(balanced_draw(table, _ROWS, _ROWS, rng)), counts=None)
+    rows = replace(
+        table.take(balanced_draw(table, MOST_LABELLED // 2, MOST_LABELLED // 2, rng)), counts=None
+    )
     assert rows.labels is not None
     sizes, drawn = table.class_sizes, np.maximum(rows.class_sizes, 1)
     return rows, np.append(sizes / sizes.sum() * drawn.sum() / drawn, 1)[rows.labels]
 
 
-def _price(rows: Table) -> float:
-    """Of a split, in log-likelihood: it was the best of all columns and places, and has a rate."""
+def _penalty(rows: Table) -> float:
+    """A split's penalty in log-likelihood: log(places tried), and BIC's for one more rate."""
     places = sum(len(np.unique(column.values)) - 1 for column in rows.columns)
     return float(np.log(places) + np.log(rows.n_rows) / 2)
 
 
 def _filled(features: Features, table: Table) -> Any:
     """In single precision, as the tree sees them."""
-    values = np.clip(features.values(table), _GAP / 2, -_GAP)
-    return np.nan_to_num(values, nan=_GAP).astype(np.float32)
+    values = np.clip(features.values(table), _MISSING / 2, -_MISSING)
+    return np.nan_to_num(values, nan=_MISSING).astype(np.float32)

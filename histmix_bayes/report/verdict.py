@@ -12,7 +12,7 @@ from histmix_bayes.reading.columns import abridged
 from histmix_bayes.report.constants import LEAST_IN_COMMON, WIDE_INTERVAL
 from histmix_bayes.report.latent_classes import latent_class_report
 from histmix_bayes.results.record import Record
-from histmix_bayes.sensitivity.result import WIDEST_USEFUL
+from histmix_bayes.sensitivity.constants import WIDEST_USEFUL
 from histmix_bayes.tables.accuracy import rates_of
 from histmix_bayes.tables.estimates import interval
 from histmix_bayes.tables.priors import part_from_priors

@@ -6,12 +6,8 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.simulate import draw_codes, draw_labels
-from histmix_bayes.selection.sample import WeightedRows, best_mode
-
-MOST_INDIVIDUALS = 100_000
-
-_STARTS = 6
-_ENOUGH_EXCEEDANCES = 10
+from histmix_bayes.selection.constants import ENOUGH_EXCEEDANCES, N_STARTS
+from histmix_bayes.selection.rows import WeightedRows, best_mode
 
 
 def bootstrap_p_value(rows: WeightedRows, k: int, most: int, rng: np.random.Generator) -> float:
@@ -34,12 +30,15 @@ def bootstrap_p_value(rows: WeightedRows, k: int, most: int, rng: np.random.Gene
         codes[missing] = -1
         ratio = _likelihood_ratio(Cells.count(layout, codes, weights), k, rng)[0]
         exceedances += ratio >= observed
-        if exceedances == _ENOUGH_EXCEEDANCES:
+        if exceedances == ENOUGH_EXCEEDANCES:
             return exceedances / drawn
     return (exceedances + 1) / (most + 1)
 
 
 def _likelihood_ratio(cells: Cells, k: int, rng: np.random.Generator) -> tuple[float, Floats]:
-    """With the smaller model's estimate. Real and simulated tables get the same search."""
-    smaller, larger = (best_mode(cells, own, rng, 0.0, _STARTS, 1e-2) for own in (k - 1, k))
+    """Twice the log-likelihood that the k-th population adds, and the state without it.
+
+    Real and simulated tables get the same search.
+    """
+    smaller, larger = (best_mode(cells, size, rng, 0.0, N_STARTS, 1e-2) for size in (k - 1, k))
     return max(2 * (larger.objective - smaller.objective), 0), smaller.state

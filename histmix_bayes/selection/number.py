@@ -18,21 +18,17 @@ from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.separation import entropy, separation
 from histmix_bayes.limits import read_integer, read_k
 from histmix_bayes.progress import progress
-from histmix_bayes.reading.dataset import Folds
+from histmix_bayes.reading.dataset import N_FOLDS, Folds
 from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import read_with_reference
-from histmix_bayes.selection.bootstrap import MOST_INDIVIDUALS, bootstrap_p_value
+from histmix_bayes.selection.bootstrap import bootstrap_p_value
+from histmix_bayes.selection.constants import LEAST_SEPARATION, MOST_ROWS, N_STARTS, RANK_LEVEL
 from histmix_bayes.selection.ranks import rank_p_values
-from histmix_bayes.selection.sample import WeightedRows, best_mode
+from histmix_bayes.selection.rows import WeightedRows, best_mode
 
-_FOLDS = 5
-_FOLD_STARTS = 5
-_STANDARD_ERRORS = 1.0  # by which a larger k must predict better
-_RANK_LEVEL = 0.001
 _MOST_REPLICATES = 10_000
 _FEWEST_INDIVIDUALS = 10
-_LEAST_SEPARATION = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,7 +145,7 @@ def select_k(
     clustered = clusters is not None
     _require_suitable(rows, bootstrap, clustered)
 
-    cells, folds = rows.cells(rows.row_counts), rows.folds(_FOLDS, rng)
+    cells, folds = rows.cells(rows.row_counts), rows.folds(N_FOLDS, rng)
     fits, predictions = [], []
     with progress("Choosing k", progressbar) as advance:
         for k in ks:
@@ -160,7 +156,7 @@ def select_k(
     frame = pd.DataFrame(fits, pd.Index(ks, name="k"))
     heldout, errors = rows.totals(np.array(predictions), folds)
     p_values = np.full(max(ks), np.nan) if clustered else rank_p_values(cells, max(ks))
-    rank_bound = 1 + int((p_values < _RANK_LEVEL).sum())
+    rank_bound = 1 + int((p_values < RANK_LEVEL).sum())
     frame.insert(3, "heldout", heldout)
     frame.insert(4, "heldout_se", errors[heldout.argmax()])
     frame.insert(5, "rank_p", p_values[frame.index - 1])
@@ -168,7 +164,7 @@ def select_k(
         frame["bootstrap_p"] = _bootstrap_tests(rows, ks, bootstrap, rng, progressbar)
     frame["identified"] = identified
 
-    beaten = heldout - heldout[:, None] > _STANDARD_ERRORS * errors  # [a, b]: b outpredicts a
+    beaten = heldout - heldout[:, None] > errors  # [a, b]: b predicts better by a standard error
     contenders = identified & ~beaten[:, identified].any(axis=1)
     allowed = identified & (frame.index >= max(frame.index[contenders][0], rank_bound))
     best = int(frame.index[allowed][0] if allowed.any() else frame.index[identified][-1])
@@ -196,8 +192,8 @@ def _require_suitable(rows: WeightedRows, bootstrap: int, clustered: bool) -> No
             "The bootstrap test simulates independent rows, so it cannot allow for `clusters`. "
             "Compare `heldout` with `heldout_se`, which do."
         )
-    if bootstrap and n > MOST_INDIVIDUALS:
-        raise ValueError(f"The bootstrap test takes at most {MOST_INDIVIDUALS:,} rows, not {n:,}.")
+    if bootstrap and n > MOST_ROWS:
+        raise ValueError(f"The bootstrap test takes at most {MOST_ROWS:,} rows, not {n:,}.")
 
 
 def _bootstrap_tests(
@@ -212,7 +208,8 @@ def _bootstrap_tests(
 
 
 def _fit(cells: Cells, k: int, rng: np.random.Generator) -> dict[str, Any]:
-    mode = best_mode(cells, k, rng, 0.0, 12, 1e-4)
+    """The columns of `KSelection.table` that come from the maximum likelihood fit."""
+    mode = best_mode(cells, k, rng, 0.0, 2 * N_STARTS, 1e-4)
     n_parameters = cells.layout.n_parameters(k)
     return {
         "n_parameters": n_parameters,
@@ -232,7 +229,7 @@ def _predict(rows: WeightedRows, folds: Folds, k: int, rng: np.random.Generator)
     for fold in np.unique(folds.folds):
         held_out = folds.folds == fold
         training = rows.cells(np.bincount(folds.rows, folds.counts * ~held_out))
-        mode = best_mode(training, k, rng, Prior().concentrations(training, k), _FOLD_STARTS, 1e-2)
+        mode = best_mode(training, k, rng, Prior().concentrations(training, k), N_STARTS, 1e-2)
         log_probabilities = responsibilities(rows.distinct, mode.state)[1]
         predictions[held_out] = log_probabilities[rows.cell_of[folds.rows[held_out]]]
     return predictions
@@ -251,7 +248,7 @@ def _notes(frame: pd.DataFrame, best: int, rank_bound: int, beaten: bool) -> tup
             f"{best} is the largest k tried. Either there are {best} populations or more, "
             f"{inflated}."
         )
-    if frame.loc[best, "separation"] < _LEAST_SEPARATION:
+    if frame.loc[best, "separation"] < LEAST_SEPARATION:
         notes.append(
             f"At k = {best} a population overlaps the others too much for its share to be "
             "determined. It may only stand for dependence between columns."

@@ -9,10 +9,10 @@ from scipy.special import chdtrc
 
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.selection.constants import LEAST_EXPECTED
 
 _MOST_COLUMNS = 40  # of a wider table, evenly spaced ones are paired
 _MOST_GROUPS = 32
-_LEAST_EXPECTED = 3  # in each cell of a pair's table, for the χ² law to hold
 
 
 def rank_p_values(cells: Cells, most: int) -> Floats:
@@ -58,7 +58,7 @@ def _p_values(table: Floats, most: int) -> Iterator[float]:
 def _grouped(codes: Ints, counts: Floats) -> Ints:
     """Merges thin bins with their neighbours, which cannot raise a table's rank."""
     sizes = np.bincount(codes, counts)
-    least = max(math.sqrt(_LEAST_EXPECTED * sizes.sum()), sizes.sum() / _MOST_GROUPS)
+    least = max(math.sqrt(LEAST_EXPECTED * sizes.sum()), sizes.sum() / _MOST_GROUPS)
     groups, group, held = np.empty(len(sizes), np.intp), 0, 0.0
     for m, size in enumerate(sizes):
         groups[m], held = group, held + size

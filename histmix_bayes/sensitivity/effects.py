@@ -1,5 +1,6 @@
 """Dependence through a random effect: a normal trait that each row has, within its population."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -27,28 +28,31 @@ from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.model.emissions.random_effect import RandomEffect
-from histmix_bayes.sensitivity.histograms import Optimum
+from histmix_bayes.sensitivity.constants import (
+    CORRELATION_DECAY,
+    EFFECT_ON_A_PAIR,
+    EFFECT_ON_ALL,
+    FEW_LEVELS,
+    MOST_CELLS,
+)
+from histmix_bayes.sensitivity.local_mode import LocalMode
 from histmix_bayes.sensitivity.ranges import Alternative, Departure
 
-NAME = "a random effect"
-
-# The prior chances that a population's effect is on all columns, and that it is on one pair.
-_ON_ALL, _ON_A_PAIR = 0.25, 0.1
-_DECAY = 2.5  # of the prior of a correlation on all columns; that of a pair is uniform
-_MOST_PAIRS, _FEW_LEVELS = 28, 3
-MOST_CELLS = 4000
-_DRAWS, _NANOSECONDS = (100, 1000), 6e8
+_MOST_PAIRS = 28  # with more, no effect on a single pair is tried
+_DRAWS = 100, 1000  # of each chain, at least and at most
+_NANOSECONDS = 6e8  # for all chains
 
 
 class Aligned(NamedTuple):
     """Rows whose categories are put in order along the axis on which the populations differ."""
 
     binned: Binned
-    rows: Ints  # the user's state row for each of these
+    rows: Ints  # `state[rows]` is a state of the original rows on these bins
     signs: Floats  # whether each histogram's bins rise or fall along it; 0 for a block
 
     @classmethod
     def of(cls, binned: Binned, state: Floats) -> "Aligned":
+        """Finds that axis by a correspondence analysis of the histograms in `state`."""
         layout, theta = binned.layout, binned.cells.pool(state)[0]
         bins, partition = state[layout.n_samples :], binned.partition
         contrasts = (bins - (bins @ theta)[:, None]) / np.sqrt(bins @ theta)[:, None]
@@ -74,13 +78,13 @@ class Aligned(NamedTuple):
 
 def hides_an_effect(partition: Partition, k: int) -> bool:
     """Whether two or more columns have at most three levels, among which the check sees little."""
-    return is_coarse(partition, k) and sum(c.n_bins <= _FEW_LEVELS for c in partition.members) > 1
+    return is_coarse(partition, k) and sum(c.n_bins <= FEW_LEVELS for c in partition.members) > 1
 
 
 def random_effects(
     binned: Binned, prior: Prior, state: Floats, rng: np.random.Generator
 ) -> Alternative | None:
-    """The posterior given that some population has an effect, and the probability of that."""
+    """The posterior given that some population has an effect, with that probability as weight."""
     if not hides_an_effect(binned.partition, binned.k) or state.size > 2 * MOST_COARSE_ENTRIES:
         return None
     concentrations = prior.flat.concentrations(binned.cells, binned.k)
@@ -96,17 +100,16 @@ def random_effects(
 def _states(
     binned: Binned, prior: Floats, state: Floats, rng: np.random.Generator
 ) -> tuple[Floats, np.ndarray]:
-    """States, and whether each has an effect."""
-    prior, (binned, rows, signs), k = (
-        prior + binned.known_shares,
-        Aligned.of(binned, state),
-        binned.k,
-    )
+    """(draws, rows, k) states of the model that may have effects, and whether each has one."""
+    prior, k = prior + binned.known_shares, binned.k
+    binned, rows, signs = Aligned.of(binned, state)
     work = effect_work(binned.cells.thinned(MOST_CELLS, rng), binned.labelled_cells, k)
-    n, chains = int(np.clip(_NANOSECONDS / 4 / effect_cost(work), *_DRAWS)), []
-    # Effects are each population's own, or in the last chain common. A long ridge is slow to
-    # cross, so the chains start along it.
-    for c, holders in enumerate([np.eye(k)] * 3 + [np.ones((1, k))]):
+    # Three chains give each population a separate effect, and one gives them a common effect.
+    holders_by_chain = [np.eye(k)] * 3 + [np.ones((1, k))]
+    n = int(np.clip(_NANOSECONDS / len(holders_by_chain) / effect_cost(work), *_DRAWS))
+    chains = []
+    for c, holders in enumerate(holders_by_chain):
+        # The posterior has a long ridge, which is slow to cross, so the chains start along it.
         start = np.vstack([state[rows], 0.3 * (np.arange(1, k + 1) == c)])
         scopes = _scopes(signs, holders)
         chains.append(EffectChain(work, binned.layout, prior[rows], scopes, start, rng))
@@ -116,26 +119,23 @@ def _states(
     return states[:, rows.argsort()], states[:, -1].any(axis=1)
 
 
-def with_effect(first: Optimum) -> Optimum:
+def with_effect(initial: LocalMode) -> LocalMode:
     """The mode at which the populations have one effect on all columns."""
-    binned, rows, signs = Aligned.of(first.binned, first.state)
-    prior = first.prior.flat.concentrations(first.binned.cells, binned.k)[rows]
+    binned, rows, signs = Aligned.of(initial.binned, initial.state)
+    prior = initial.prior.flat.concentrations(initial.binned.cells, binned.k)[rows]
     effect = RandomEffect(signs, np.full((1, binned.k), 0.2))
-    state, rho = effect.mode(binned, prior, first.state[rows])
-    partition = replace(binned.partition, description=NAME)
+    state, rho = effect.mode(binned, prior, initial.state[rows])
+    partition = replace(binned.partition, description="a random effect")
     binned, effect = replace(binned, partition=partition), replace(effect, start=rho[None])
-    return replace(first, binned=binned, state=state, effect=effect)
+    return replace(initial, binned=binned, state=state, effect=effect)
 
 
 def _scopes(signs: Floats, holders: Floats) -> Scopes:
-    used, picks = np.flatnonzero(signs), np.eye(len(signs))
-    n_pairs = len(used) * (len(used) - 1) // 2
-    pairs = [signs * (picks[a] + picks[b]) for a, b in combinations(used[: 9 * (n_pairs > 1)], 2)]
-    pairs = pairs if n_pairs <= _MOST_PAIRS else []
-    chances = [_ON_ALL, *(_ON_A_PAIR / n_pairs for _ in pairs)]
-    return Scopes(
-        holders,
-        np.array([signs, *pairs]),
-        np.array(chances),
-        np.array([_DECAY] + [1] * len(pairs)),
-    )
+    """The sets of columns that an effect may be on, with their priors: all, or one pair."""
+    pairs = []
+    if 1 < math.comb(np.count_nonzero(signs), 2) <= _MOST_PAIRS:
+        picks = np.eye(len(signs))
+        pairs = [signs * (picks[a] + picks[b]) for a, b in combinations(np.flatnonzero(signs), 2)]
+    probabilities = [EFFECT_ON_ALL, *(EFFECT_ON_A_PAIR / len(pairs) for _ in pairs)]
+    decays = [CORRELATION_DECAY] + [1] * len(pairs)  # a pair's correlation is uniform
+    return Scopes(holders, np.array([signs, *pairs]), np.array(probabilities), np.array(decays))

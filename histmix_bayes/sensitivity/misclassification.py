@@ -20,8 +20,7 @@ from histmix_bayes.binning.partition import Partition
 from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.table import Table
-
-_GROUP_SIZE = 0.3  # κ, which gave the best interval score on random real tasks
+from histmix_bayes.sensitivity.constants import GROUP_SIZE
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +34,24 @@ class Misclassification:
 
     @classmethod
     def of(
-        cls, rows: Table, own: Floats, others: list[Floats], votes: Floats, weight: float
+        cls, rows: Table, fitted: Floats, others: list[Floats], weights: Floats, weight: float
     ) -> "Misclassification":
         """From (rows, k) responsibilities: the fitted model's, and the clusterings' in its order.
 
-        The clusterings are averaged in proportion to their `votes`.
+        The clusterings are averaged in proportion to their `weights`.
         """
-        disputed = np.zeros((*own.shape, own.shape[1]))
-        for other, vote in zip(others, votes / votes.sum(), strict=True):
-            lost, gained = np.maximum(own - other, 0), np.maximum(other - own, 0)
+        disputed = np.zeros((*fitted.shape, fitted.shape[1]))
+        for other, part in zip(others, weights / weights.sum(), strict=True):
+            lost, gained = np.maximum(fitted - other, 0), np.maximum(other - fitted, 0)
             gained /= gained.sum(axis=1, keepdims=True) + 1e-12
-            disputed += lost[:, :, None] * gained[:, None] * vote
-        return cls(rows, own.mean(axis=0) + 1e-12, disputed, weight)
+            disputed += lost[:, :, None] * gained[:, None] * part
+        return cls(rows, fitted.mean(axis=0) + 1e-12, disputed, weight)
 
     def transfers(self, m: int, rng: np.random.Generator) -> Floats:
         """(m, k, k) draws of δ. A Latin hypercube keeps the seed from moving their quantiles."""
         disputed = self.disputed.mean(axis=0)
         sizes = self.shares + np.maximum(disputed.sum(axis=0) - disputed.sum(axis=1), 0)
-        variances = _GROUP_SIZE * disputed * np.sqrt(np.outer(sizes, sizes))
+        variances = GROUP_SIZE * disputed * np.sqrt(np.outer(sizes, sizes))
         normals = norm.ppf(qmc.LatinHypercube(disputed.size, rng=rng).random(m))
         return self.weight * (
             disputed / 2 + np.sqrt(variances) * normals.reshape(m, *disputed.shape)
@@ -72,7 +71,8 @@ class Misclassification:
     ) -> Floats:
         """(m, bins, k) histograms ω after the transfers, up to their normalisation.
 
-        That is θⱼ ωⱼ + Σₗ (δ[l, j] h[l, j] − δ[j, l] h[j, l]), with h the disputed rows' own.
+        That is θⱼ ωⱼ + Σₗ (δ[l, j] h[l, j] − δ[j, l] h[j, l]), where h[j, l] is the histogram of
+        the rows that are disputed between j and l.
         The (k,) `shares` θ are in units of all unlabelled rows, as δ is.
         """
         cells, cell_of = distinct_cells(partition, self.rows)

@@ -13,37 +13,35 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels
 from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.fisher.quick import quick_draws
+from histmix_bayes.goodness_of_fit.constants import MOST_TESTED_CELLS
 from histmix_bayes.goodness_of_fit.residuals import Residuals, View, views_of
-from histmix_bayes.goodness_of_fit.shifts import departures
+from histmix_bayes.goodness_of_fit.shifts import shift_deviates
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.sensitivity.constants import LEAST_WEIGHT, SLIGHT_MOVE
 from histmix_bayes.sensitivity.ranges import Alternative, Departure
-from histmix_bayes.sensitivity.result import FAINT
-
-_MOST_CELLS = 20_000
-_SLIGHT = 0.25  # standard deviations: a mode that moves less is not followed up
 
 
 def informative_missingness(
     binned: Binned,
     prior: Floats,
     state: Floats,
-    own: Floats,
+    draws: Floats,
     repaired: bool,
     rng: np.random.Generator,
 ) -> Alternative | None:
-    """The fit with a bin for "missing".
+    """The model with one more bin in each column, for "missing".
 
-    If a repair has replaced `binned`, the fitted draws `own` move as far as its mode does.
+    `draws` are the fit's (m, samples, k) shares. If a repair has replaced the model of `binned`,
+    the alternative is those draws, moved as far as the new bins move the mode of `binned`.
     """
     layout, n_samples = binned.layout, binned.layout.n_samples
-    # A prior for a column's values says nothing of its gaps, so the two cannot be one histogram.
+    # A prior for a column's values says nothing of missing ones, so such a column gets no new bin.
     free = np.ones(len(layout.column_rows), bool)
     if binned.user_prior is not None:
-        free = ~(
-            (binned.user_prior[layout.column_rows] != 0) & (prior[layout.column_rows] != 1)
-        ).any(1)
+        first_bins = layout.column_rows
+        free = ~((binned.user_prior[first_bins] != 0) & (prior[first_bins] != 1)).any(axis=1)
     if not (binned.cells.codes[:, free] < 0).any():
         return None
     plain = run_em(binned.cells, state, prior, 1e-2, 100).state
@@ -61,23 +59,23 @@ def informative_missingness(
 
     # Rows with no value count only as far as this model expects them: others are empty lines.
     blank = ((cells.codes == layout.column_levels) | (cells.codes < 0)).all(axis=1)
-    gaps = (cells.layout.column_rows + layout.column_levels)[free]
+    missing_bins = (cells.layout.column_rows + layout.column_levels)[free]
     for _ in range(4 if blank.any() else 1):
         other = cells.layout.normalise(other)
-        chances = other[:n_samples] @ other[gaps].prod(0)
-        expected = (binned.cells.sizes * chances / (1 - chances))[cells.samples]
+        p_blank = other[:n_samples] @ other[missing_bins].prod(0)
+        expected = (binned.cells.sizes * p_blank / (1 - p_blank))[cells.samples]
         counts = np.where(blank, np.minimum(cells.counts, np.ceil(expected)), cells.counts)
         other = run_em(cells.with_counts(counts), other, pseudo_counts, 1e-2, 100).state
 
     cells = cells.with_counts(counts)
     offset = (other - np.insert(plain, ends, 0, axis=0))[:n_samples]
-    if (np.abs(offset) < _SLIGHT * own.std(axis=0) + 1e-12).all():
+    if (np.abs(offset) < SLIGHT_MOVE * draws.std(axis=0) + 1e-12).all():
         return None
-    weight = _plausibility(binned, plain, cells.thinned(_MOST_CELLS, rng), other, rng)
+    weight = _plausibility(binned, plain, cells.thinned(MOST_TESTED_CELLS, rng), other, rng)
     drawn = (
         quick_draws(cells, pseudo_counts, other, rng)
-        if not repaired and weight > FAINT
-        else own + offset
+        if not repaired and weight > LEAST_WEIGHT
+        else draws + offset
     )
     return Alternative(Departure.INFORMATIVE_MISSINGNESS, weight, project_to_simplex(drawn))
 
@@ -85,15 +83,19 @@ def informative_missingness(
 def _plausibility(
     binned: Binned, plain: Floats, cells: Cells, state: Floats, rng: np.random.Generator
 ) -> float:
-    """Falls as gaps go with other columns or with samples, by more than chance or the values do."""
+    """The weight min(1, exp((a² − z²) / 2)), which falls as the bins for "missing" fit worse.
+
+    z is the largest deviate of dependence, between columns or on the samples, in the model with
+    those bins (`cells`, `state`). a is that of the `plain` model, or the limit of chance if larger.
+    """
     values, k, n_samples = views_of(binned.partition), binned.k, binned.layout.n_samples
-    fewer = binned.cells.thinned(_MOST_CELLS, rng)
+    fewer = binned.cells.thinned(MOST_TESTED_CELLS, rng)
     before = Residuals(values, fewer, plain).measure(fewer, plain)[0].max()
-    gaps = [View(None, v.coordinate, np.append(0 * v.bins, 1)) for v in values]
+    indicators = [View(None, v.coordinate, np.append(0 * v.bins, 1)) for v in values]
     values = [replace(v, bins=np.append(v.bins, len(v.bins) // 2)) for v in values]
-    after = Residuals(gaps + values, cells, state).measure(cells, state)[0].max()
+    after = Residuals(indicators + values, cells, state).measure(cells, state)[0].max()
     if n_samples > 1:
-        before = max(before, departures(fewer, plain, np.ones(n_samples)).max())
-        after = max(after, departures(cells, state, np.ones(n_samples)).max())
-    allowed = max(before, stats.chi(k).isf(0.01 / len(gaps) ** 2))
+        before = max(before, shift_deviates(fewer, plain, np.ones(n_samples)).max())
+        after = max(after, shift_deviates(cells, state, np.ones(n_samples)).max())
+    allowed = max(before, stats.chi(k).isf(0.01 / len(indicators) ** 2))
     return float(np.exp(min(allowed**2 - after**2, 0) / 2))

@@ -1,61 +1,82 @@
 """A mixture that lets continuous columns depend on each other: Student's t after a warp.
 
-It is a second opinion on the shares, and it shows in which directions to cut the data. Columns of
-few levels enter it as independent histograms.
+It gives a second estimate of the shares, and the linear combinations along which to cut the rows.
+Columns with few values enter it as independent histograms.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.student import fit_students, log_densities
-from histmix_bayes.sensitivity.sample import Sample
-from histmix_bayes.sensitivity.warp import Warp
+from histmix_bayes.sensitivity.warp import Warp, Warps
 
-_WARPS, _STEPS, _TOLERANCE = 3, 15, 1e-4
+_ROUNDS = 3  # of choosing the warp
+_STEPS = 15  # of EM in each
+_TOLERANCE = 1e-4  # of the mean log-likelihood
+
+
+class MixtureRows(NamedTuple):
+    """The individuals to which a t mixture is fitted."""
+
+    warps: Warps  # holds the (rows, d) values of the continuous columns
+    labels: Ints  # (rows,), -1 where unknown
+    discrete: Cells | None = None  # the other columns, with a cell for each row
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A fitted mixture, on the scale of its warp."""
+    """A fitted t mixture, on the scale of its warp."""
 
     warp: Warp
     means: Floats  # (k, d)
     scatters: Floats  # (k, d, d)
-    shared: bool  # whether the scatter matrices are all one
-    memberships: Floats  # (rows, k)
-    loglik: float  # for one row, on the data's own scale and up to a constant
+    common: bool  # whether the scatter matrices are all one
+    responsibilities: Floats  # (rows, k)
+    log_likelihood: float  # the mean over the rows, on the data's scale and up to a constant
 
 
-def fit_mixture(sample: Sample, memberships: Floats, shared: bool) -> Mixture:
-    """Alternates between the warp and EM. `shared` gives all populations one scatter matrix."""
-    for _ in range(_WARPS):
-        mixture = run_em(sample, memberships, shared)
-        settled = np.abs(mixture.memberships - memberships).mean() < 10 * _TOLERANCE
-        memberships = mixture.memberships
-        if settled:
+def fit_mixture(rows: MixtureRows, responsibilities: Floats, common: bool) -> Mixture:
+    """Alternates between choosing the warp and EM, from (rows, k) responsibilities.
+
+    With `common`, all populations have one scatter matrix.
+    """
+    for _ in range(_ROUNDS):
+        mixture = mixture_em(rows, responsibilities, common, rows.warps.best(responsibilities))
+        if np.abs(mixture.responsibilities - responsibilities).mean() < 10 * _TOLERANCE:
             break
+        responsibilities = mixture.responsibilities
     return mixture
 
 
-def run_em(
-    sample: Sample, memberships: Floats, shared: bool, warp: Warp | None = None, steps: int = _STEPS
+def mixture_em(
+    rows: MixtureRows, responsibilities: Floats, common: bool, warp: Warp, steps: int = _STEPS
 ) -> Mixture:
-    """EM from these memberships, under a fixed warp: by default, the one that suits them."""
-    warp = warp or sample.warps.best(memberships)
-    values, log_slope = sample.warps.applied(warp)
-    rows = sample.known, sample.discrete_rows, sample.warps.rounding
-    means, scatters, memberships, loglik = fit_students(
-        values, memberships, *rows, shared, steps, _TOLERANCE
+    """EM from (rows, k) responsibilities, under a fixed warp."""
+    values, log_jacobian = rows.warps.applied(warp)
+    floor = rows.warps.rounding
+    fit = fit_students(
+        values, responsibilities, rows.labels, rows.discrete, floor, common, steps, _TOLERANCE
     )
-    return Mixture(warp, means, scatters, shared, memberships, loglik + log_slope)
+    log_likelihood = fit.loglik + log_jacobian
+    return Mixture(warp, fit.means, fit.scatters, common, fit.responsibilities, log_likelihood)
 
 
-def extend(mixture: Mixture, sample: Sample) -> Mixture:
-    """The mixture refitted to these rows, if they are more than it has seen."""
-    if sample.table.n_rows == len(mixture.memberships):
+def extend(mixture: Mixture, rows: MixtureRows) -> Mixture:
+    """The mixture refitted to these rows, if they are more than it was fitted to."""
+    if len(rows.labels) == len(mixture.responsibilities):
         return mixture
-    logs = log_densities(mixture.warp.apply(sample.values), mixture.means, mixture.scatters)
-    memberships = sample.posterior(logs + np.log(mixture.memberships.mean(axis=0) + 1e-12))
-    return run_em(sample, memberships, mixture.shared, mixture.warp)
+    logs = log_densities(mixture.warp.apply(rows.warps.values), mixture.means, mixture.scatters)
+    logs = logs + np.log(mixture.responsibilities.mean(axis=0) + 1e-12)
+    start = with_labels(softmax(logs, axis=1), rows.labels)
+    return mixture_em(rows, start, mixture.common, mixture.warp)
+
+
+def with_labels(responsibilities: Floats, labels: Ints) -> Floats:
+    """The (rows, k) responsibilities, with an indicator of its label in each labelled row."""
+    indicators = labels[:, None] == np.arange(responsibilities.shape[1])
+    return np.where(labels[:, None] < 0, responsibilities, indicators)

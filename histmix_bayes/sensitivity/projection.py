@@ -1,4 +1,4 @@
-"""Coordinates cut along combinations of the columns, chosen to be uncorrelated in a population."""
+"""Coordinates that are linear combinations of the columns, uncorrelated within the populations."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.student import filled
 from histmix_bayes.reading.table import Column, Table
 from histmix_bayes.sensitivity.mixture import Mixture
-from histmix_bayes.sensitivity.sample import Sample
+from histmix_bayes.sensitivity.rows import RepairRows
 from histmix_bayes.sensitivity.warp import Warp
 
 _CHUNK = 2**14
@@ -23,7 +23,7 @@ _PLACES = 64  # quantiles at which a cut may fall
 class Projection:
     """A weighted sum of warped columns, cut into intervals.
 
-    A gap in a row is filled by linear regression on the rest of that row.
+    A missing value in a row is filled by linear regression on the rest of that row.
     """
 
     intervals: Intervals
@@ -34,14 +34,16 @@ class Projection:
 
     @property
     def name(self) -> Hashable:
+        """Such as "direction 1"."""
         return self.intervals.name
 
     @property
     def n_bins(self) -> int:
+        """The number of intervals."""
         return self.intervals.n_bins
 
     def values(self, table: Table) -> Floats:
-        """Each row's position along this direction; NaN if all of its columns are missing."""
+        """(rows,): the weighted sum of each row; NaN if all of its columns are missing."""
         columns = [table[name].values for name in self.columns]
         positions = np.empty(table.n_rows)
         for start in range(0, table.n_rows, _CHUNK):
@@ -54,20 +56,23 @@ class Projection:
         return positions
 
     def encode(self, table: Table) -> Codes:
+        """(rows,): the interval that each row's sum falls in, or -1."""
         return self.intervals.encode(Table((Column(self.name, self.values(table)),)))
 
     def bin_labels(self) -> list[str]:
+        """The intervals as text."""
         return self.intervals.bin_labels()
 
 
-def decorrelated(sample: Sample, mixture: Mixture, description: str) -> Partition:
-    """Cuts along directions that the mixture finds uncorrelated within its populations.
+def decorrelated(rows: RepairRows, mixture: Mixture, description: str) -> Partition:
+    """Bins on up to k + 2 linear combinations that are uncorrelated within the populations.
 
-    Whitening alone would leave the populations' differences in k - 1 directions, and the model
-    needs three that each tell the populations apart. So those are rotated together with three
-    more, which mix all columns: the narrowest axes would be the differences of near copies.
+    Once the columns are whitened by the mean scatter, the populations' means differ in only k − 1
+    directions. But the model is identified only if they differ in three coordinates. So three more
+    directions are added, and all are rotated until the means differ along each. The added ones mix
+    all columns, because the narrowest principal axes would be the differences of near copies.
     """
-    shares, (k, d) = mixture.memberships.mean(axis=0), mixture.means.shape
+    shares, (k, d) = mixture.responsibilities.mean(axis=0), mixture.means.shape
     within = np.tensordot(shares, mixture.scatters, 1)
     offsets = mixture.means - shares @ mixture.means
     between = (offsets.T * shares) @ offsets
@@ -81,25 +86,25 @@ def decorrelated(sample: Sample, mixture: Mixture, description: str) -> Partitio
     precision, coordinates = np.linalg.inv(within + between), []
     for number, loadings in enumerate(directions.T, 1):
         uncut = Intervals(f"direction {number}", np.zeros(2))
-        projection = Projection(uncut, sample.continuous, mixture.warp, loadings.copy(), precision)
-        edges = _boundary_edges(projection.values(sample.table), mixture.memberships)
+        projection = Projection(uncut, rows.continuous, mixture.warp, loadings.copy(), precision)
+        edges = _boundary_edges(projection.values(rows.table), mixture.responsibilities)
         coordinates.append(replace(projection, intervals=Intervals(uncut.name, edges)))
-    return sample.partition([*coordinates, *sample.discrete], description)
+    return rows.partition([*coordinates, *rows.discrete], description)
 
 
 def _even_rotation(means: Floats) -> Floats:
-    """Spreads the gap between each two means over all directions, as evenly as it can.
+    """A rotation that spreads the difference of each two (k, d) means evenly over the coordinates.
 
-    The start does so for the first direction. Each turn then raises the sum of the unit
-    gaps' absolute coordinates.
+    The start does so for the first coordinate. Each step then raises the sum of the absolute
+    coordinates of the differences, which are scaled to length 1.
     """
     first, second = np.triu_indices(len(means), 1)
-    gaps = means[first] - means[second]
-    gaps /= np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-9
+    differences = means[first] - means[second]
+    differences /= np.linalg.norm(differences, axis=1, keepdims=True) + 1e-9
     rotation = _cosines(means.shape[1])
     for _ in range(_TURNS):
-        # The rotation's own term decides the directions in which no means differ.
-        rotation = linalg.polar(rotation + gaps.T @ np.sign(gaps @ rotation))[0]
+        # Adding the rotation itself decides the directions in which no means differ.
+        rotation = linalg.polar(rotation + differences.T @ np.sign(differences @ rotation))[0]
     return rotation
 
 
@@ -108,24 +113,26 @@ def _cosines(size: int) -> Floats:
     return fft.dct(np.eye(size), norm="ortho", axis=0)
 
 
-def _boundary_edges(values: Floats, memberships: Floats) -> Floats:
-    """The edges of up to k + 1 bins, each cut the one that tells most about the memberships.
+def _boundary_edges(values: Floats, responsibilities: Floats) -> Floats:
+    """The edges of up to k + 1 bins. Each cut in turn most lowers the labels' entropy in a bin.
 
     Few, wide bins that end where populations meet hide most of the dependence that is left.
     """
     seen = ~np.isnan(values)
-    values, memberships = values[seen], memberships[seen]
+    values, responsibilities = values[seen], responsibilities[seen]
     places = np.unique(np.quantile(values, np.arange(_PLACES) / _PLACES, method="lower"))
     places = np.union1d(places, np.unique(values)[:2])  # one cut, even if most values are equal
     bins = np.searchsorted(places, values, side="right")
-    below = np.stack([np.bincount(bins, r, len(places) + 1) for r in memberships.T], 1).cumsum(0)
+    below = np.stack([np.bincount(bins, r, len(places) + 1) for r in responsibilities.T], 1).cumsum(
+        0
+    )
 
     def entropy(counts: Floats) -> Floats:
         counts = np.maximum(counts, 0)
         return special.entr(counts).sum(axis=-1) - special.entr(counts.sum(axis=-1))
 
     ends = np.array([0, len(places)])
-    for _ in range(min(memberships.shape[1], len(places) - 1)):
+    for _ in range(min(responsibilities.shape[1], len(places) - 1)):
         free = np.setdiff1d(np.arange(len(places)), ends)
         after = np.searchsorted(ends, free)
         left, right = below[free] - below[ends[after - 1]], below[ends[after]] - below[free]

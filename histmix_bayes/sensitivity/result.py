@@ -10,12 +10,12 @@ import pandas as pd
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.permutation import ByPair, ByPopulation, Populations
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.sensitivity.constants import WIDEST_USEFUL
 
 type Role = Literal["vote", "range", ""]
 
-FAINT = 0.1  # a candidate of less weight hardly reaches a 95% range
+FIRST_FIT = "first fit"  # the name of the model on the user's columns, which was checked
 
-WIDEST_USEFUL = 0.5  # a 95% interval that is wider does not determine a share
 _COUNTS_IN = {"vote": "estimate, range", "range": "range", "": ""}
 
 
@@ -26,8 +26,9 @@ class Repair:
     Attributes
     ----------
     names, roles : tuple of str
-        Each candidate's name, and what it counts in. The fitted model gives the estimate ("vote"),
-        and the others widen the range ("range"), unless the data speak clearly against them ("").
+        The name of each candidate, which is a model or a clustering, and what it counts in. The
+        fitted model gives the estimate ("vote"), and the others widen the range ("range"), unless
+        the data speak clearly against them ("").
     candidate_shares : ndarray, shape (candidates, k)
     leading : str
         The name of the histogram model in `fit.model`.
@@ -65,6 +66,7 @@ class Repair:
     dependence_weight: float = 0.0
     departures: tuple[str, ...] = ()  # the `Departure` of each alternative model
     reselected: bool = False  # whether a failed check led to a choice among models
+    replaced: bool = False  # whether that choice fell on another model than the first fit
 
     @property
     def candidates(self) -> pd.DataFrame:

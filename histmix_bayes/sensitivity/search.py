@@ -1,100 +1,104 @@
-"""Tries several starts on a few rows, and finds each model's best optimum."""
+"""Finds the best t mixtures, from several starts on a subsample."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy import special
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import entr
 
+from histmix_bayes.kernels.kmeans import k_means
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.sensitivity.histograms import Optimum
-from histmix_bayes.sensitivity.mixture import Mixture, extend, fit_mixture, run_em
-from histmix_bayes.sensitivity.sample import Sample
+from histmix_bayes.kernels.relabel import best_order
+from histmix_bayes.sensitivity.constants import OVERLAP_PENALTY
+from histmix_bayes.sensitivity.local_mode import LocalMode
+from histmix_bayes.sensitivity.mixture import (
+    Mixture,
+    MixtureRows,
+    extend,
+    fit_mixture,
+    mixture_em,
+    with_labels,
+)
 
 _ROWS = 2000
-# The best likelihood often splits a large, oddly shaped population and merges two small ones.
-# Such a split overlaps, so mixtures pay this much for each unit of entropy in their memberships.
-_OVERLAP_PENALTY = 2.0
 
 
 def best_mixtures(
-    first: Optimum, rng: np.random.Generator, advance: Callable[[float], object]
+    initial: LocalMode, rng: np.random.Generator, advance: Callable[[float], object]
 ) -> dict[str, Mixture]:
-    """The best t mixtures, with separate covariances and with a common one."""
-    sample = few = first.sample
-    if sample.table.n_rows > _ROWS:
-        few = replace(sample, table=sample.table.subsample(_ROWS, rng, sample.table.groups))
-    again = Optimum.near(few, first.prior, first.partition, first.state)
+    """The best t mixture with separate covariances, and that with a common one, by name.
+
+    Each starts from the `initial` fit, from k-means, and from the best of the other kind. They are
+    ranked by their likelihood less a penalty for overlap.
+    """
+    rows, table = initial.rows, initial.rows.table
+    if table.n_rows > _ROWS:
+        rows = replace(rows, table=table.subsample(_ROWS, rng, table.groups))
+    few = rows.for_mixture
 
     @cache
     def score(mixture: Mixture) -> float:
-        """On one scale for both kinds: the fit of separate covariances, two EM steps on."""
-        loglik = run_em(few, mixture.memberships, shared=False, steps=2).loglik
-        entropy = special.entr(mixture.memberships).sum(axis=1).mean()
-        overall = special.entr(mixture.memberships.mean(axis=0)).sum()
+        """Both kinds are judged by the fit of separate covariances, two steps of EM later."""
+        found = mixture.responsibilities
+        refit = mixture_em(few, found, False, few.warps.best(found), steps=2)
+        entropy, of_shares = entr(found).sum(axis=1).mean(), entr(found.mean(axis=0)).sum()
         # A rare population has little entropy however it overlaps, so that is scaled up.
-        return loglik - _OVERLAP_PENALTY * entropy / np.clip(overall, 1e-9, 1)
+        return refit.log_likelihood - OVERLAP_PENALTY * entropy / np.clip(of_shares, 1e-9, 1)
 
-    starts = [again.memberships, *map(few.agreeing, _clusterings(few, first.binned.k, rng))]
-    own, shared = [], []
+    refitted = LocalMode.near(rows, initial.prior, initial.partition, initial.state)
+    starts = [refitted.responsibilities, *_k_means_starts(few, initial.binned.k, rng)]
+    separate, common = [], []
     for start in starts:
-        own.append(fit_mixture(few, start, shared=False))
-        shared.append(fit_mixture(few, start, shared=True))
+        separate.append(fit_mixture(few, start, common=False))
+        common.append(fit_mixture(few, start, common=True))
         advance(1 / (len(starts) + 1))
-    own.append(fit_mixture(few, max(shared, key=score).memberships, shared=False))
-    shared.append(fit_mixture(few, max(own, key=score).memberships, shared=True))
+    separate.append(fit_mixture(few, max(common, key=score).responsibilities, common=False))
+    common.append(fit_mixture(few, max(separate, key=score).responsibilities, common=True))
     return {
-        "t mixture (separate covariances)": extend(max(own, key=score), sample),
-        "t mixture (a common covariance)": extend(max(shared, key=score), sample),
+        f"t mixture ({name})": extend(max(fits, key=score), initial.rows.for_mixture)
+        for name, fits in (("separate covariances", separate), ("a common covariance", common))
     }
 
 
-def merged(memberships: Floats, kept: int, absorbed: int) -> Floats:
-    """With two populations made one."""
-    merged = memberships.copy()
-    merged[:, kept] += merged[:, absorbed]
-    return np.delete(merged, absorbed, axis=1)
+def joined(responsibilities: Floats, kept: int, absorbed: int) -> Floats:
+    """The (rows, k) responsibilities as (rows, k − 1), with two populations made one."""
+    result = responsibilities.copy()
+    result[:, kept] += result[:, absorbed]
+    return np.delete(result, absorbed, axis=1)
 
 
-def matching(memberships: Floats, reference: Floats, fixed: Iterable[int] = ()) -> Ints:
-    """The order of the populations that agrees best with `reference`. The `fixed` ones stay."""
-    agreement = reference.T @ memberships
-    agreement[[*fixed], [*fixed]] += 2 * len(reference)
-    return linear_sum_assignment(agreement, maximize=True)[1]
+def _k_means_starts(rows: MixtureRows, k: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """(rows, k) responsibilities: from k-means, the labelled rows' means, and spare clusters."""
+    linear, labels = rows.warps.linear, rows.labels
+    points = np.nan_to_num(linear.apply(rows.warps.values))
 
+    def labelled(start: Floats) -> Floats:
+        order = best_order((labels == np.arange(k)[:, None]) @ start)
+        return with_labels(start[:, order], labels)
 
-def _clusterings(sample: Sample, k: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Rough (rows, k) responsibilities, from k-means with k clusters and with more."""
-    from sklearn.cluster import KMeans
+    def clusters(size: int) -> Floats:
+        return _softened(k_means(points, size, rng, n_starts=3), size)
 
-    plain = sample.warps.straight
-    points = np.nan_to_num(plain.apply(sample.values))
-
-    def k_means(points: Floats, size: int) -> Floats:
-        means = KMeans(min(size, len(points)), n_init=3, random_state=int(rng.integers(2**31)))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated points
-            return _soften(means.fit_predict(points), size)
-
-    if sample.table.labels is not None:  # each labelled population starts at its examples
-        centres = np.linalg.lstsq(sample.agreeing(k_means(points, k)), points)[0]
-        for j in np.unique(sample.known[sample.known >= 0]):
-            centres[j] = points[sample.known == j].mean(axis=0)
-        yield _soften(cdist(points, centres).argmin(axis=1), k)
-    yield k_means(points, k)
-    # With clusters to spare, a small population gets one before a large one is split.
-    unlabelled = replace(sample, table=replace(sample.table, labels=None))
+    yield (start := labelled(clusters(k)))
+    if (labels >= 0).any():
+        centres = np.linalg.lstsq(start, points)[0]
+        for j in np.unique(labels[labels >= 0]):
+            centres[j] = points[labels == j].mean(axis=0)
+        yield labelled(_softened(cdist(points, centres).argmin(axis=1), k))
+    # With clusters to spare, a small population gets one before a large one is split. Those that
+    # overlap most are then joined.
+    unlabelled = rows._replace(labels=np.full(len(labels), -1))
     for size in sorted({k + 1, k + 2, 2 * k + 1}):
-        memberships = run_em(unlabelled, k_means(points, size), False, plain).memberships
-        while memberships.shape[1] > k:
-            unit = memberships / (np.linalg.norm(memberships, axis=0) + 1e-9)
+        start = mixture_em(unlabelled, clusters(size), False, linear).responsibilities
+        while start.shape[1] > k:
+            unit = start / (np.linalg.norm(start, axis=0) + 1e-9)
             overlap = unit.T @ unit - 2 * np.eye(unit.shape[1])
-            memberships = merged(memberships, *divmod(int(overlap.argmax()), len(overlap)))
-        yield memberships
+            start = joined(start, *divmod(int(overlap.argmax()), len(overlap)))
+        yield labelled(start)
 
 
-def _soften(labels: Ints, k: int) -> Floats:
-    return 0.98 * np.eye(k)[labels] + 0.02 / k
+def _softened(clusters: Ints, k: int) -> Floats:
+    """(rows, k) indicators, moved off 0 so that no population starts empty."""
+    return 0.98 * np.eye(k)[clusters] + 0.02 / k

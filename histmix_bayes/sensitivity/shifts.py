@@ -1,4 +1,4 @@
-"""Samples whose histograms may not be the others': a little shifted, or wholly their own."""
+"""Samples whose histograms may not be the others': slightly shifted, or wholly different."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from scipy.special import softmax
 from histmix_bayes.fisher.correction import project_to_simplex
 from histmix_bayes.fisher.identification import fixes_shares
 from histmix_bayes.fisher.quick import quick_draws
-from histmix_bayes.goodness_of_fit.chance import SMOOTHING
+from histmix_bayes.goodness_of_fit.constants import SMOOTHING
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats, Layout
@@ -19,23 +19,26 @@ from histmix_bayes.kernels.moments import to_scores
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.kernels.separation import mean_ranks
+from histmix_bayes.sensitivity.constants import (
+    LIKELY_SHIFT,
+    MATERIAL_SHIFT,
+    MOST_CELLS,
+    SHIFT_PRIOR,
+)
 from histmix_bayes.sensitivity.ranges import Alternative, Departure
 
-# The prior of a sample's shift: its typical size, in a population's standard deviations.
-_SIZES, _CHANCES = np.array([0, 0.05, 0.1, 0.2, 0.4]), np.array([0.6, 0.1, 0.1, 0.1, 0.1])
-_LIKELY = 0.45, 0.9  # probabilities of a shift, a little above the prior's
-_MATTERS = 0.3, 0.6  # its effect on a share, in standard errors
-_MOST_NUISANCE, _MOST_CELLS, _MOST_COLUMNS = 300, 4000, 32
+_MOST_NUISANCE = 300  # with more probabilities, the histograms may change only as shifts would
+_MOST_COLUMNS = 32  # that have a shift of their own
 
 
 def small_shifts(
-    cells: Cells, state: Floats, own: Floats, reference: bool, rng: np.random.Generator
+    cells: Cells, state: Floats, draws: Floats, has_reference: bool, rng: np.random.Generator
 ) -> tuple[Alternative, Floats]:
-    """The draws `own`, moved by shifts that the rows leave open; and where they may be too large.
+    """The (m, samples, k) `draws`, moved by the shifts of each sample that the rows leave open.
 
     The log-likelihood is taken as quadratic about the mode, so that a shift's posterior is a
     mixture of normals. Shifts are relative, so in each draw one sample stays where it is, unless
-    labelled rows do.
+    labelled rows fix the histograms.
 
     The second result has a weight for each sample. It rises from 0 to 1 as a shift becomes likely
     and moves a share, so that the approximation matters.
@@ -44,13 +47,12 @@ def small_shifts(
     cells = cells.informed  # the default prior is left out: a shift could undo its smoothing
     state = run_em(cells, state, SMOOTHING, 1e-3, 100).state
     shifts = _directions(layout, state)
-    basis, shifts = (
-        (np.eye(len(shifts)), shifts)
-        if len(shifts) <= _MOST_NUISANCE
-        else (shifts, np.eye(shifts.shape[1]))
-    )
-    given = (SMOOTHING + cells.known_counts(state.shape[1]))[n_samples:].ravel()
-    shared, parts = (basis.T * given) @ basis + 1e-6 * np.eye(basis.shape[1]), []
+    if len(shifts) <= _MOST_NUISANCE:
+        basis = np.eye(len(shifts))
+    else:
+        basis, shifts = shifts, np.eye(shifts.shape[1])
+    known = (SMOOTHING + cells.known_counts(state.shape[1]))[n_samples:].ravel()
+    shared, parts = (basis.T * known) @ basis + 1e-6 * np.eye(basis.shape[1]), []
     for s in range(n_samples):
         part = _Quadratic.of(
             cells.with_counts(cells.counts * (cells.samples == s)), state, basis, rng
@@ -59,42 +61,48 @@ def small_shifts(
         parts.append(part._replace(information=part.information @ shifts))
 
     inverse, follows = np.linalg.inv(shared), np.array([part.follows for part in parts])
-    anchors = rng.choice(n_samples, len(own), p=cells.sizes / cells.n)
-    moves, absorbed, chances = np.zeros(own.shape), np.zeros((len(own), len(shared))), []
+    anchors = rng.choice(n_samples, len(draws), p=cells.sizes / cells.n)
+    moves, absorbed, probabilities = np.zeros(draws.shape), np.zeros((len(draws), len(shared))), []
     for s, (score, information, _) in enumerate(parts):
         taken = inverse @ information  # by the shared histograms
-        drawn, chance = _posterior(score @ shifts, (shifts - taken).T @ information, len(own), rng)
-        drawn[(anchors == s) & (not reference)] = 0
+        drawn, probability = _posterior(
+            score @ shifts, (shifts - taken).T @ information, len(draws), rng
+        )
+        drawn[(anchors == s) & (not has_reference)] = 0
         moves[:, s] = drawn @ (follows[s] @ shifts).T
         absorbed += drawn @ taken.T
-        chances.append(chance)
+        probabilities.append(probability)
     moves -= np.tensordot(absorbed, follows, (1, 2))
     shifted = moves.any(axis=(1, 2))
-    shares = project_to_simplex(own + moves)[shifted] if shifted.any() else own
-    sizes = (np.sqrt((moves**2).mean(axis=0)) / (own.std(axis=0) + 1e-12)).max(axis=1)
-    too_large = np.interp(chances, _LIKELY, (0, 1)) * np.interp(sizes, _MATTERS, (0, 1))
+    shares = project_to_simplex(draws + moves)[shifted] if shifted.any() else draws
+    sizes = (np.sqrt((moves**2).mean(axis=0)) / (draws.std(axis=0) + 1e-12)).max(axis=1)
+    too_large = np.interp(probabilities, LIKELY_SHIFT, (0, 1)) * np.interp(
+        sizes, MATERIAL_SHIFT, (0, 1)
+    )
     return Alternative(Departure.SMALL_SHIFTS, shifted.mean(), shares), too_large
 
 
 class _Quadratic(NamedTuple):
-    """What one sample says of a change in the histograms, when its shares are free."""
+    """One sample's profile log-likelihood of a change in the histograms, to second order."""
 
-    score: Floats
-    information: Floats
-    follows: Floats  # (k, directions): how its shares then move
+    score: Floats  # (directions,)
+    information: Floats  # (directions, directions)
+    follows: Floats  # (k, directions): the derivative of its estimated shares
 
     @classmethod
     def of(
         cls, cells: Cells, state: Floats, basis: Floats, rng: np.random.Generator
     ) -> "_Quadratic":
+        """`basis` (bins · k, directions) has the changes of the bins' log-probabilities."""
         layout, k, theta = cells.layout, state.shape[1], state[cells.samples[0]]
-        whole = np.vstack([np.zeros((layout.n_samples * k, basis.shape[1])), basis])
-        whole = whole.reshape(*state.shape, -1)
-        whole -= layout.totals(state[..., None] * whole)
-        few = cells.thinned(_MOST_CELLS, rng)
-        members, weights = responsibilities(few, state)[0], few.counts[:, None] * cells.n / few.n
-        bins = sum(members[:, [j]] * (few.indicators @ whole[:, j]) for j in range(k))
-        shares = members - theta
+        changes = np.vstack([np.zeros((layout.n_samples * k, basis.shape[1])), basis])
+        changes = changes.reshape(*state.shape, -1)
+        changes -= layout.totals(state[..., None] * changes)
+        few = cells.thinned(MOST_CELLS, rng)
+        posterior = responsibilities(few, state)[0]
+        weights = few.counts[:, None] * cells.n / few.n
+        bins = sum(posterior[:, [j]] * (few.indicators @ changes[:, j]) for j in range(k))
+        shares = posterior - theta
         spread = np.diag(theta) - np.outer(theta, theta)
         both = (shares * weights).T @ bins
         taken = np.linalg.pinv((shares * weights).T @ shares + k * spread, hermitian=True) @ both
@@ -112,7 +120,8 @@ def shift_slopes(bins: Floats) -> Floats:
 def _directions(layout: Layout, state: Floats) -> Floats:
     """(bins · k, directions): how log-probabilities change as normal scores are shifted.
 
-    The directions are all columns at once, each population, and each column that tells most.
+    The directions are all columns at once, each population, and each of the most informative
+    columns. All but the first have half the size.
     """
     slopes = [shift_slopes(bins) / bins for bins in np.split(state, layout.first_rows)[1:]]
     means = mean_ranks(layout, state)
@@ -130,39 +139,38 @@ def _posterior(
     """(m, directions) draws of a shift, and the probability that it is not 0."""
     values, axes = np.linalg.eigh((information + information.T) / 2)
     values, score = np.maximum(values, 0), score @ axes
-    variances = _SIZES[:, None] ** 2 / (1 + _SIZES[:, None] ** 2 * values)
-    evidence = (score**2 * variances - np.log1p(_SIZES[:, None] ** 2 * values)).sum(axis=1) / 2
-    chances = softmax(evidence + np.log(_CHANCES))
-    drawn = variances[rng.choice(len(_SIZES), m, p=chances)]
+    sizes, prior = np.array([*SHIFT_PRIOR.items()]).T
+    variances = sizes[:, None] ** 2 / (1 + sizes[:, None] ** 2 * values)
+    evidence = (score**2 * variances - np.log1p(sizes[:, None] ** 2 * values)).sum(axis=1) / 2
+    probabilities = softmax(evidence + np.log(prior))
+    drawn = variances[rng.choice(len(sizes), m, p=probabilities)]
     shifts = (drawn * score + np.sqrt(drawn) * rng.standard_normal(drawn.shape)) @ axes.T
-    return shifts, 1 - chances[0]
+    return shifts, 1 - probabilities[0]
 
 
 def samples_alone(
     cells: Cells,
     state: Floats,
     draws: Floats,
-    chances: Floats,
+    probabilities: Floats,
     prior: Prior,
     rng: np.random.Generator,
     advance: Callable[[float], object],
 ) -> Alternative:
-    """The (m, samples, k) `draws`, with each sample fitted alone by its chance, where it can be."""
+    """The (m, samples, k) `draws`, with each sample's replaced by those of a fit to it alone.
+
+    That is done with the (samples,) `probabilities`, where one sample identifies its shares.
+    """
     layout, draws, k = replace(cells.layout, n_samples=1), draws.copy(), state.shape[1]
-    for s in np.flatnonzero(chances):
+    for s in np.flatnonzero(probabilities):
         rows = cells.samples == s
-        own = Cells.count(layout, cells.codes[rows], cells.counts[rows])
+        alone = Cells.count(layout, cells.codes[rows], cells.counts[rows])
+        state_rows = np.r_[s, cells.layout.n_samples : len(state)]
         if cells.user_prior is not None:
-            own = replace(
-                own,
-                user_prior=np.vstack(
-                    [cells.user_prior[s], cells.user_prior[cells.layout.n_samples :]]
-                ),
-            )
-        if fixes_shares(own, k):
-            shared = np.vstack([state[s], state[cells.layout.n_samples :]])
-            alone = quick_draws(own, prior.concentrations(own, k), shared, rng)
-            replaced = rng.random(len(draws)) < chances[s] / chances.max()
-            draws[replaced, s] = rng.choice(alone[:, 0], replaced.sum())
-        advance(1 / np.count_nonzero(chances))
-    return Alternative(Departure.LARGE_SHIFTS, chances.max(), draws)
+            alone = replace(alone, user_prior=cells.user_prior[state_rows])
+        if fixes_shares(alone, k):
+            shares = quick_draws(alone, prior.concentrations(alone, k), state[state_rows], rng)
+            replaced = rng.random(len(draws)) < probabilities[s] / probabilities.max()
+            draws[replaced, s] = rng.choice(shares[:, 0], replaced.sum())
+        advance(1 / np.count_nonzero(probabilities))
+    return Alternative(Departure.LARGE_SHIFTS, probabilities.max(), draws)

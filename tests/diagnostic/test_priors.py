@@ -194,4 +194,6 @@ def test_neither_a_gap_nor_a_weak_prior_hides_a_near_copy(rng, options):
     tests = yes_no(rng)[["a", "c", "d"]]
     tests["d"] = tests.d.where(rng.random(len(tests)) < 0.05, tests.a).where(tests.index > 0)
     fit = hb.prevalence(tests, **options, **BRIEF)
-    assert "a block of the closest pair (a & d)" in fit.repair.candidates.index.get_level_values(0)
+    assert "dependence of the closest pair (a & d)" in fit.repair.candidates.index.get_level_values(
+        0
+    )

@@ -9,7 +9,7 @@ from scipy import stats
 import histmix_bayes as hb
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
-from histmix_bayes.goodness_of_fit.chance import SIMULATIONS
+from histmix_bayes.goodness_of_fit.constants import SIMULATIONS
 from histmix_bayes.goodness_of_fit.independence import check_fit
 from histmix_bayes.kernels.pairs import pearson_sums
 from histmix_bayes.kernels.priors import Prior

@@ -13,8 +13,7 @@ from histmix_bayes.kernels.search import find_modes
 from histmix_bayes.reading.dataset import Dataset, Folds
 from histmix_bayes.reading.survey import Survey
 from histmix_bayes.reading.table import Table
-
-_MOST_CELLS = 100_000  # a table with more distinct rows is sampled, unless it has a design
+from histmix_bayes.selection.constants import MOST_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class WeightedRows(Dataset):
         """Bins the table. Blank rows count for nothing, since they would raise BIC's penalty."""
         if (survey := table.survey) is None:
             cells = Cells.count(partition.layout, partition.encode(table), table.counts)
-            cells = cells.thinned(_MOST_CELLS, rng)
+            cells = cells.thinned(MOST_ROWS, rng)
             size = len(cells.counts)
             return cls(cells, np.arange(size), np.ones(size), counts=cells.counts.astype(np.int64))
         counts = table.row_counts * (~table.blank & (survey.weights > 0))
@@ -73,12 +72,16 @@ def best_mode(
     starts: int,
     tolerance: float,
 ) -> Mode:
-    """The search needs whole counts, so weighted ones are rounded for it and then restored."""
+    """The best mode that EM finds from so many starts, on cells whose counts may be weighted.
+
+    The search needs whole counts, so weighted ones are rounded for it. Its three best modes are
+    then refitted to the exact ones.
+    """
     starts = 1 if k == 1 else starts
     if not (cells.counts % 1).any():
         return find_modes(cells, k, rng, prior, starts, tolerance)[0]
-    whole = cells.with_counts(np.diff(np.ceil(cells.counts.cumsum()), prepend=0))
-    modes = find_modes(whole, k, rng, prior, starts, 1e-2)
+    rounded = cells.with_counts(np.diff(np.ceil(cells.counts.cumsum()), prepend=0))
+    modes = find_modes(rounded, k, rng, prior, starts, 1e-2)
     states = {mode.objective: mode.state for mode in modes}.values()
-    climbed = (run_em(cells, state, prior, tolerance) for state in list(states)[:3])
-    return max(climbed, key=lambda mode: mode.objective)
+    refitted = (run_em(cells, state, prior, tolerance) for state in list(states)[:3])
+    return max(refitted, key=lambda mode: mode.objective)
