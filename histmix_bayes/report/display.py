@@ -107,17 +107,13 @@ def describe(setup: Setup) -> list[str]:
     for name, histogram in zip(partition.names, partition.histogram_of, strict=True):
         tied[histogram].append(str(name))
     if groups := [listed(names, MOST_LISTED) for names in tied.values() if len(names) > 1]:
-        lines.append(
-            f"Tied to one distribution: {listed([f'({g})' for g in groups], MOST_LISTED)}."
-        )
+        lines.append(f"Tied to one distribution: {listed(groups, MOST_LISTED, '; ')}.")
     if setup.labels_in_shares:
         lines.append(f"The population of {setup.n_labelled:,} of them was given.")
     elif setup.n_labelled:
         lines.append(f"Another {setup.n_labelled:,} are labelled: they are not part of the shares.")
-    if setup.covariates is not None:
-        lines.append(
-            f"The shares are averaged over the rows' covariates: {setup.covariates.formula}."
-        )
+    descriptions = setup.label_model.description, setup.emission_model.description
+    lines += [each.summary for each in descriptions if each.summary]
     if setup.design is not None:
         strata = f" in {setup.design[1]:,} strata" * (setup.design[1] > 1)
         lines.append(f"Intervals allow for a survey of {setup.design[0]:,.0f} units{strata}.")
@@ -126,7 +122,7 @@ def describe(setup: Setup) -> list[str]:
             f"Missing values, in {setup.n_incomplete:,} of them, are taken as missing at random."
         )
     if setup.dropped:
-        reasons = [f"{name} ({why.partition(';')[0]})" for name, why in setup.dropped.items()]
+        reasons = [f"{name} ({why})" for name, why in setup.dropped.items()]
         lines.append(f"Left out: {listed(reasons, MOST_LISTED)}.")
     return lines
 

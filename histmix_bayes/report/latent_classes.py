@@ -32,14 +32,14 @@ def latent_class_report(fit: Record) -> Iterator[str]:
         pairs = [f"{a} and {b} ({x:.1f})" for a, b, x in check.table.itertuples(index=False)]
         yield (
             "Locally dependent items, with their bivariate residuals (chance alone gives at most "
-            f"1): {listed(pairs, MOST_LISTED)}."
+            f"1): {listed(pairs, MOST_LISTED, '; ')}."
         )
     if (shifts := fit.finding(Shifts)) and not shifts.ok:
         items = list(dict.fromkeys(shifts.table["column"]))
         yield f"Measurement invariance between the samples fails for {abridged(items)}."
     if direct := fit.finding(DirectEffects):
         pairs = [f"{each.covariate} on {each.column}" for each in direct.effects]
-        yield f"Direct effects of covariates on items were found: {listed(pairs, MOST_LISTED)}."
+        yield f"Covariates have direct effects on items: {listed(pairs, MOST_LISTED, '; ')}."
     yield (
         f"The intervals are for the best-fitting model of {len(fit.setup.populations)} classes, "
         "and allow for its misfit."

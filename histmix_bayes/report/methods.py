@@ -1,6 +1,5 @@
 """A methods paragraph for a paper, from what a fit really did."""
 
-import re
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
@@ -112,10 +111,9 @@ def _bins(fit: Record) -> Iterator[str]:
                 "log-likelihood, with the one-standard-error rule."
             )
         else:
-            scheme = re.findall(r"scheme (\w+)", selection.reason)[0]
             yield (
                 f"That number minimised the cross-validation criterion of Gassiat et al. among "
-                f"{sizes}, on their scheme {scheme}."
+                f"{sizes}, on their scheme {selection.scheme}."
             )
     if combined := [m for m in partition.members if isinstance(m, Projection)]:
         columns = [name for name in fit.setup.categories if name in combined[0].columns]
@@ -136,11 +134,11 @@ def _priors(fit: Record) -> Iterator[str]:
     setup, cells = fit.setup, fit.definition.binned.cells
     prior, n_samples = fit.definition.concentrations, len(setup.sizes)
     shares, bins = prior[:n_samples], prior[n_samples:]
-    whose = "shares" if setup.covariates is None else "baseline shares"
+    weights = setup.label_model.description.weights
     if np.ptp(shares, axis=0).any():
-        yield f"Each sample's {whose} had a separate Dirichlet prior."
+        yield f"Each sample's {weights} had a separate Dirichlet prior."
     else:
-        yield f"The prior of the {whose} was {_dirichlet(shares[0])}."
+        yield f"The prior of the {weights} was {_dirichlet(shares[0])}."
     yield from (part.description.prior for part in fit.definition.parts)
     if fit.definition.constraint is not None:
         yield (
