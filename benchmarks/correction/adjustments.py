@@ -18,9 +18,10 @@ import histmix_bayes as hb
 from benchmarks.coverage.cases import CASES, TWO_PERCENT
 from benchmarks.coverage.replicate import match_to_truth
 from benchmarks.scenarios import SCENARIOS, grid
-from histmix_bayes.fisher import bootstrap, correction, shrinkage
+from histmix_bayes.fisher import bootstrap, correction
 from histmix_bayes.fisher.functionals import Expansion, Shares
 from histmix_bayes.fisher.small_samples import allow_for_overlap, allow_for_small_counts
+from histmix_bayes.model import learned_prior
 from histmix_bayes.pipeline.designs import sandwich_of
 
 POPULATIONS = SCENARIOS | {case.name: case.populations for case in CASES if case.group == "wide"}
@@ -110,8 +111,8 @@ def replicate(name, n, replication):
     found |= {part: finished(stepped(change)) for part, change in IN_THE_STEP.items()}
     found |= {part: finished(draws, part) for part in ("overlap", "half a row")}
     found["learned prior"] = found["nothing"]
-    if shrinkage.wideness(binned.cells):
-        with patch.object(shrinkage, "wideness", lambda cells: 0.0):
+    if learned_prior.wideness(binned.cells):
+        with patch.object(learned_prior, "wideness", lambda cells: 0.0):
             plain, truth = fitted(fit.setup.partition)
         found["learned prior"] = scores(plain.kinds["corrected"].shares, truth)
     return [{"scenario": name, "n": n, "without": part} | row for part, row in found.items()]

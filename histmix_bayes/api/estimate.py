@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.binning.partition import Partition
-from histmix_bayes.fisher.estimators import Settings, find_estimator
+from histmix_bayes.estimators import Settings, find_estimator
 from histmix_bayes.fisher.influence import influence
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from histmix_bayes.binning.partition import Codes, Partition
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows

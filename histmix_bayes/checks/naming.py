@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.reference.names import namings
-from histmix_bayes.results.draws import N_STATES
+from histmix_bayes.results.constants import N_STATES
 from histmix_bayes.results.finding import Finding
 from histmix_bayes.results.record import Record
 

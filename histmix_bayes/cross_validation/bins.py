@@ -16,7 +16,7 @@ from histmix_bayes.cross_validation.constants import LADDER
 from histmix_bayes.cross_validation.criterion import minimise_criterion
 from histmix_bayes.cross_validation.held_out import cross_validate
 from histmix_bayes.cross_validation.result import BinSelection
-from histmix_bayes.fisher.estimators import Settings, find_estimator
+from histmix_bayes.estimators import Settings, find_estimator
 from histmix_bayes.fisher.identification import is_identified, require_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats

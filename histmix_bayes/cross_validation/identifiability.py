@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.cross_validation.candidates import cut_candidates
 from histmix_bayes.cross_validation.constants import EM_RUNS, GAIN_LEVEL
-from histmix_bayes.fisher.estimators import ESTIMATORS, Settings, maximum_likelihood
+from histmix_bayes.estimators import ESTIMATORS, Settings, maximum_likelihood
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em

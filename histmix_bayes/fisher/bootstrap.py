@@ -8,7 +8,7 @@ from scipy import sparse
 from histmix_bayes.fisher.constants import CORRECTED_DRAWS, MOST_BOOTSTRAP_CELLS, SKEWED_CELLS
 from histmix_bayes.fisher.correction import Design, Step, normal_draws
 from histmix_bayes.fisher.influence import Influence
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 

@@ -31,7 +31,7 @@ from histmix_bayes.fisher.constants import (
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.fisher.influence import Influence, influence
 from histmix_bayes.fisher.information import fisher_information
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from histmix_bayes.fisher.constants import WELL_FILLED
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.patterns import rank_rows

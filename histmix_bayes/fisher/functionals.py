@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.moments import weight_gradient
 

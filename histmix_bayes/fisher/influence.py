@@ -13,7 +13,7 @@ import numpy as np
 
 from histmix_bayes.fisher.functionals import Functional, Shares, Tangent
 from histmix_bayes.fisher.information import centred, fisher_information
-from histmix_bayes.fisher.rowwise import Rows, slope_scores
+from histmix_bayes.fisher.rows import Rows, slope_scores
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 

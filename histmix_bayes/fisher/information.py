@@ -26,7 +26,7 @@ from histmix_bayes.fisher.expectation import (
     expected_rows,
     expected_rows_with_covariates,
 )
-from histmix_bayes.fisher.rowwise import Rows, slope_scores
+from histmix_bayes.fisher.rows import Rows, slope_scores
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.moments import centre, second_moment, to_scores, weight_gradient

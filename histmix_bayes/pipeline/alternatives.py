@@ -18,7 +18,7 @@ from histmix_bayes.pipeline.sensitivity_range import widened
 from histmix_bayes.progress import progress
 from histmix_bayes.reference.moves import moved_classes
 from histmix_bayes.reference.names import namings
-from histmix_bayes.results.draws import N_STATES
+from histmix_bayes.results.constants import N_STATES
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.blocks import closest_pair
 from histmix_bayes.sensitivity.effects import hides_an_effect, random_effects

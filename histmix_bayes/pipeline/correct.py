@@ -14,16 +14,15 @@ from histmix_bayes.fisher.constants import VAGUE_SLOPE
 from histmix_bayes.fisher.correction import one_step_draws, project_to_simplex, unbiased_state
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.fisher.sandwich import Sandwich
-from histmix_bayes.fisher.shrinkage import learns
 from histmix_bayes.fisher.small_samples import allow_for_overlap, allow_for_small_counts
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.model.learned_prior import learns
 from histmix_bayes.model.sampling import parameters_of
 from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.pipeline.designs import SamplingDesign, design_of, sandwich_of
 from histmix_bayes.progress import progress
+from histmix_bayes.results.constants import LABEL_DRAWS, N_STATES
 from histmix_bayes.results.draws import (
-    LABEL_DRAWS,
-    N_STATES,
     Draws,
     draw_margins,
     following,

@@ -12,7 +12,7 @@ from histmix_bayes.fisher.bootstrap import BayesianBootstrap
 from histmix_bayes.fisher.correction import Design, Step, influence_along, normal_draws
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.fisher.influence import Influence
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.fisher.sandwich import Sandwich
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats

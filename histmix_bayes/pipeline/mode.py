@@ -6,12 +6,12 @@ import numpy as np
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.ordering import in_canonical_order
-from histmix_bayes.fisher.shrinkage import learned_prior, learns
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.search import chain_starts, find_modes
 from histmix_bayes.model.base import Model
+from histmix_bayes.model.learned_prior import learned_prior, learns
 from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.pipeline.orientation import oriented

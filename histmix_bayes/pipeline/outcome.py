@@ -23,7 +23,8 @@ from histmix_bayes.pipeline.outcome_model import read_outcome, with_outcome
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.design import DesignArguments
 from histmix_bayes.reading.table import Column
-from histmix_bayes.results.draws import N_STATES, Kind, with_student_tails
+from histmix_bayes.results.constants import N_STATES
+from histmix_bayes.results.draws import Kind, with_student_tails
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.ranges import averaged, enclosing
 from histmix_bayes.tables.outcome import Outcome

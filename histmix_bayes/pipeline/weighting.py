@@ -1,4 +1,4 @@
-"""Survey weights as whole counts, which the sampler needs. The correction uses the exact ones."""
+"""Survey weights as integer counts, which the sampler needs. The correction uses the exact ones."""
 
 from dataclasses import replace
 
@@ -12,13 +12,13 @@ from histmix_bayes.reading.table import Table
 
 
 def round_weights(analysis: Analysis) -> Analysis:
-    """The stage that gives every row a whole count."""
+    """The stage that gives every row an integer count."""
     in_shares, rng = bool(analysis.plan.labels_in_shares), analysis.streams.labels
     return replace(analysis, table=with_rounded_weights(analysis.as_read, in_shares, rng))
 
 
 def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator) -> Table:
-    """Counts in proportion to the weights, that sum to each sample's effective size by Kish.
+    """Counts in proportion to the weights, that sum to Kish's (Σ w)² / Σ w² in each sample.
 
     Rounding is systematic over sorted rows, so that each pattern's total is nearly exact.
     """
@@ -46,7 +46,7 @@ def with_rounded_weights(table: Table, in_shares: bool, rng: np.random.Generator
 
 
 def weighted_sizes(table: Table, in_shares: bool) -> Floats | None:
-    """The samples' total weights, scaled to the number of rows."""
+    """(samples,) total weights, scaled to the number of individuals; None without a survey."""
     if (survey := table.survey) is None:
         return None
     counted, samples = _counted(table, in_shares)
@@ -55,7 +55,7 @@ def weighted_sizes(table: Table, in_shares: bool) -> Floats | None:
 
 
 def _require_two_units(table: Table, survey: Survey, weighted: np.ndarray, samples: Ints) -> None:
-    """One unit alone says nothing of how much units vary."""
+    """Refuses a sample with one unit, which says nothing of how much units vary."""
     n_units = len(survey.multiplicities)
     pairs = np.unique(samples[weighted].astype(np.int64) * n_units + survey.units[weighted])
     sizes = np.bincount(pairs // n_units, survey.multiplicities[pairs % n_units])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.binning.constants import FIXED_CONCENTRATION
-from histmix_bayes.fisher.shrinkage import wideness
 from histmix_bayes.kernels.chain import LIGHT_THINNING
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.learned_prior import wideness
 from histmix_bayes.reading.columns import listed
 from histmix_bayes.reference.subsample import is_poststratified
 from histmix_bayes.report.display import bins_used, counted

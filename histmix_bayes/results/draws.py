@@ -1,4 +1,4 @@
-"""Draws of the whole state, of each kind. Every table of a fit is a function of these."""
+"""The draws of each kind of interval. Every table of a fit is a function of these."""
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
@@ -20,15 +20,13 @@ from histmix_bayes.reading.table import Table
 from histmix_bayes.reference.rows import balanced_draw
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.reference.verification import verification_weights
+from histmix_bayes.results.constants import LABEL_DRAWS, MOST_LABELLED_INDIVIDUALS, N_STATES
 from histmix_bayes.results.setup import Setup
 
 type Kind = Literal["posterior", "corrected", "sensitivity"]
 
-N_STATES = 1000  # whole states kept of each kind, beside the exact ones
-_MOST_INDIVIDUALS = 20_000
-LABEL_DRAWS = 100
 _AS_NORMAL = 1e4  # degrees of freedom, beyond which the quantiles only take longer
-_CHUNK = 50  # states, so that a wide table's are not copied whole
+_CHUNK = 50  # states, so that a wide table's are not copied all at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +36,8 @@ class Draws:
     estimate: ByPopulation  # (samples, k)
     shares: ByPopulation  # (m, samples, k)
     states: ByPopulation | None = None  # (fewer, rows, k), on the model's bins
-    margins: ByPopulation | None = (
-        None  # the same on the user's own bins, if a repair replaced those
-    )
-    coefficients: ByPopulation | None = None  # (m, samples and terms, k): log weights, then slopes
+    margins: ByPopulation | None = None  # the same on the user's bins, if a repair replaced those
+    coefficients: ByPopulation | None = None  # (m, samples + terms, k): intercepts, then slopes
     # Where a design has several samples, their differences are made from these two.
     normal: ByPopulation | None = None  # `shares` before their errors were given Student's tails
     freedom: Floats | None = None  # (samples, samples): the degrees of freedom of each difference
@@ -56,6 +52,7 @@ def computed_kind(kind: Kind | None, computed: Container[Kind]) -> Kind:
 
 
 def spaced[T: np.ndarray](states: T, most: int) -> T:
+    """At most `most` evenly spaced entries along the first axis."""
     if len(states) > most and len(states) % most == 0:  # with no copy
         return states[:: len(states) // most]  # type: ignore[return-value]
     return states[np.linspace(0, len(states) - 1, min(most, len(states))).astype(int)]
@@ -73,7 +70,7 @@ def with_student_tails(normal: Floats, freedom: Floats) -> Floats:
 
 
 def following(setup: Setup, states: Floats, shares: Floats, inflation: float = 1.0) -> Floats:
-    """Exact `states`, moved to other draws of the shares along the posterior's own regression.
+    """(m, rows, k) exact `states`, moved to other `shares` along their regression on the shares.
 
     The histograms are regressed as square roots, which keeps them positive. Their variance is
     first multiplied by `inflation`.
@@ -101,15 +98,15 @@ def with_jeffreys_prior(
     in it never will. Given the labels a histogram is Dirichlet with some total N, so multiplying
     it by a Gamma(N) variable and adding Gamma(½ − a) to each bin gives Jeffreys's posterior.
     """
-    layout, lacking = cells.layout, np.maximum(0.5 - prior, 0)
-    lacking[: layout.n_samples] = 0
+    layout, shortfall = cells.layout, np.maximum(0.5 - prior, 0)
+    shortfall[: layout.n_samples] = 0
     if cells.user_prior is not None:
-        lacking[cells.user_prior > 0] = 0
-    simplexes, short = layout.simplexes(prior.shape[1]), lacking > 0
+        shortfall[cells.user_prior > 0] = 0
+    simplexes, short = layout.simplexes(prior.shape[1]), shortfall > 0
     counts = run_em(cells, states.mean(axis=0), prior, max_cycles=0).counts
     totals = np.bincount(simplexes.ravel(), counts.ravel())
     scales = rng.standard_gamma(totals, (len(states), len(totals)))[:, simplexes[short]]
-    states[:, short] += rng.standard_gamma(lacking[short], scales.shape) / (scales + 1e-100)
+    states[:, short] += rng.standard_gamma(shortfall[short], scales.shape) / (scales + 1e-100)
     return normalise_each(layout, states)
 
 
@@ -127,32 +124,35 @@ def draw_margins(
     prior: Floats,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """States on the bins `margins`, given labels drawn from whole `states`; and the labels' own.
+    """(m, rows, k) states on the bins `margins`, and one state of the mean label counts.
 
-    A score says too little of a column for such labels to add anything to the known ones, so beside
-    a score they only stand in for a class that has none.
+    Each of `states`, which include the emission model's rows, gives a draw of the rows' labels.
+    The histograms are then Dirichlet with the counts of those labels. A score says too little of a
+    column for such labels to add to the known ones, so with a score they serve only a class that
+    has no labelled row.
     """
-    partition, k, score = setup.partition, states.shape[2], score_of(setup.partition)
+    k, score, most = states.shape[2], score_of(setup.partition), MOST_LABELLED_INDIVIDUALS
     if score and not score.strata:
-        rows = table.take(balanced_draw(table, _MOST_INDIVIDUALS, _MOST_INDIVIDUALS // 4, rng))
+        rows = table.take(balanced_draw(table, most, most // 4, rng))
     else:
-        rows = table.without_design().subsample(_MOST_INDIVIDUALS, rng)
-    known = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
-    (cells, cell_of), (own, own_of) = distinct_cells(partition, rows), distinct_cells(margins, rows)
-    free, labelled = np.flatnonzero(known < 0), np.flatnonzero(known >= 0)
-    taught = np.zeros((len(own.counts), k))
+        rows = table.without_design().subsample(most, rng)
+    cells, cell_of = distinct_cells(setup.partition, rows)
+    margin_cells, margin_cell_of = distinct_cells(margins, rows)
+    labels = np.full(rows.n_rows, -1) if rows.labels is None else rows.labels.copy()
+    unlabelled, labelled = np.flatnonzero(labels < 0), np.flatnonzero(labels >= 0)
+    known = np.zeros((len(margin_cells.counts), k))
     if score:
-        np.add.at(
-            taught, (own_of[labelled], known[labelled]), verification_weights(rows, score.strata)
-        )
-    is_taught, labels, each = taught.any(axis=0), known.copy(), N_STATES // LABEL_DRAWS
-    drawn, total, cell_of = np.empty((len(states), each, *prior.shape)), prior, cell_of[free]
-    for state, own_draws in zip(states, drawn, strict=True):
-        labels[free] = draw_labels(
-            setup.emission_model.responsibilities(cells, state).take(cell_of, axis=0), rng
-        )
-        by_cell = np.bincount(own_of * k + labels, minlength=taught.size).reshape(-1, k)
-        counts = own.indicators.T @ np.where(is_taught, taught, by_cell)
-        rng.standard_gamma(prior + counts, out=own_draws)
-        own_draws[:, : own.layout.n_samples], total = state[: own.layout.n_samples], total + counts
-    return normalised(margins, drawn.reshape(-1, *prior.shape)), own.layout.normalise(total)
+        places = margin_cell_of[labelled], labels[labelled]
+        np.add.at(known, places, verification_weights(rows, score.strata))
+
+    layout, is_known, cell_of = margin_cells.layout, known.any(axis=0), cell_of[unlabelled]
+    drawn, total = np.empty((len(states), N_STATES // LABEL_DRAWS, *prior.shape)), prior
+    for state, histograms in zip(states, drawn, strict=True):
+        chances = setup.emission_model.responsibilities(cells, state)
+        labels[unlabelled] = draw_labels(chances.take(cell_of, axis=0), rng)
+        by_cell = np.bincount(margin_cell_of * k + labels, minlength=known.size).reshape(-1, k)
+        counts = margin_cells.indicators.T @ np.where(is_known, known, by_cell)
+        rng.standard_gamma(prior + counts, out=histograms)
+        histograms[:, : layout.n_samples] = state[: layout.n_samples]
+        total = total + counts
+    return normalised(margins, drawn.reshape(-1, *prior.shape)), layout.normalise(total)

@@ -12,7 +12,8 @@ from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.frames import read_new_rows
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.results.draws import N_STATES, Kind, spaced
+from histmix_bayes.results.constants import N_STATES
+from histmix_bayes.results.draws import Kind, spaced
 from histmix_bayes.results.record import Record
 from histmix_bayes.tables.estimates import Estimates, kind_of_estimate, summarise
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from histmix_bayes.binning.binned import distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
-from histmix_bayes.fisher.rowwise import tilted
+from histmix_bayes.fisher.rows import tilted
 from histmix_bayes.kernels import simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints

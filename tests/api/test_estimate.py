@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp
 
 import histmix_bayes as hb
-from histmix_bayes.fisher.estimators import ESTIMATORS, Settings
+from histmix_bayes.estimators import ESTIMATORS, Settings
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 

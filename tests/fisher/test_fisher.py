@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import histmix_bayes as hb
 from histmix_bayes.fisher.influence import influence
 from histmix_bayes.fisher.information import scores
-from histmix_bayes.fisher.rowwise import Rows
+from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Layout
 from histmix_bayes.kernels.responsibilities import responsibilities

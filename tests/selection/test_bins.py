@@ -4,7 +4,7 @@ import pytest
 
 import histmix_bayes as hb
 from histmix_bayes.cross_validation.schemes import SCHEMES, scheme_sizes
-from histmix_bayes.fisher.estimators import ESTIMATORS
+from histmix_bayes.estimators import ESTIMATORS
 
 DATA = hb.simulation.paper_simulation(2).sample(300, random_seed=0)
 QUIET = {"random_seed": 0, "progressbar": False}

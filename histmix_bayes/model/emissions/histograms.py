@@ -13,7 +13,6 @@ import numpy as np
 from numpy.random import Generator
 
 from histmix_bayes.fisher.influence import influence
-from histmix_bayes.fisher.shrinkage import wideness
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Curvatures, GibbsChain, Moves, sweep_cost
@@ -22,6 +21,7 @@ from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import match
 from histmix_bayes.kernels.responsibilities import responsibilities
 from histmix_bayes.model.base import Description, Maximum, Model, Variables
+from histmix_bayes.model.learned_prior import wideness
 from histmix_bayes.model.variables import add_histograms
 
 

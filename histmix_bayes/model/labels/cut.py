@@ -18,12 +18,12 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import TINY, Floats
 from histmix_bayes.model.base import Description, Model
+from histmix_bayes.model.constants import CUT_REFITS, CUT_ROUNDS
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 
-ROUNDS = 8  # of the inner chain, which starts at the mode of its target
+# These shape the inner chain's proposal, and so change only how often it is accepted.
 _EM_STEPS, _SCORING_STEPS = 20, 6
-_REFITS = 10
-_FREEDOM = 6  # of the Student's t proposal
+_FREEDOM = 6  # of its Student's t distribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class CutShares(DirichletShares):
 
     def cost(self, model: Model) -> float:
         """That of the inner chain's rounds."""
-        return ROUNDS * super().cost(model)
+        return CUT_ROUNDS * super().cost(model)
 
     def chains(
         self, model: Model, starts: Sequence[Floats], rngs: Sequence[Generator], moves: Moves
@@ -124,7 +124,7 @@ def shares_given(omega: Floats, counts: Floats, prior: Floats, rng: Generator) -
         return target - y.sum(axis=2) ** 2 / 2 + (_FREEDOM + k) / 2 * np.log1p(distance / _FREEDOM)
 
     y = mode
-    for _ in range(ROUNDS):
+    for _ in range(CUT_ROUNDS):
         proposed = proposal()
         gain = log_ratio(proposed) - log_ratio(y) + rng.standard_exponential((m, n_samples))
         y = np.where(gain[..., None] > 0, proposed, y)
@@ -144,7 +144,7 @@ def _refitted(cells: Cells, prior: Floats, states: Floats, rng: Generator) -> Fl
     n_samples, counts, states = cells.layout.n_samples, counts_by_sample(cells), states.copy()
     shares, omega = states[:, :n_samples], states[:, n_samples:]
     known = (prior + cells.known_counts(prior.shape[1]))[n_samples:]
-    for _ in range(_REFITS):
+    for _ in range(CUT_REFITS):
         expected = omega * ((counts / (shares @ omega.mT)).mT @ shares)
         omega[:] = np.maximum(rng.standard_gamma(known + expected), TINY)
         omega /= omega.sum(axis=1, keepdims=True)

@@ -23,7 +23,7 @@ from histmix_bayes.fisher.functionals import (
     logit_coefficients,
     share_gradient,
 )
-from histmix_bayes.fisher.rowwise import tilted
+from histmix_bayes.fisher.rows import tilted
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import Floats, Ints

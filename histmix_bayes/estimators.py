@@ -19,9 +19,9 @@ from histmix_bayes.kernels.spectral import spectral_estimate
 from histmix_bayes.kernels.starts import pooled, spectral_start
 from histmix_bayes.limits import MAX_DRAWS, MAX_STARTS, read_integer
 
-_SAME_OPTIMUM = 0.05  # in log-likelihood
+_SAME_OPTIMUM = 0.05  # in log-likelihood: starts that end this near the best count as reaching it
 _MOST_KEPT = 1000  # states held at once; a longer chain is thinned more
-_THIN = 3
+_THIN = 3  # sweeps for each draw that is asked for
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Settings:
 class Point(NamedTuple):
     """An estimate, and for a search from many starts, how many of them reached it."""
 
-    state: Floats
+    state: Floats  # (rows, k)
     n_best: int | None = None
 
 
@@ -50,11 +50,15 @@ type Estimator = Callable[[Cells, int, Settings, np.random.Generator], Point]
 
 
 def maximum_likelihood(cells: Cells, k: int, settings: Settings, rng: np.random.Generator) -> Point:
+    """The highest maximum of the likelihood that EM reaches from `settings.n_starts` starts."""
     return _best_mode(cells, k, 0.0, settings, rng)
 
 
 def posterior_mode(cells: Cells, k: int, settings: Settings, rng: np.random.Generator) -> Point:
-    """A Dirichlet density is unbounded below 1, so the default bin prior is raised by 1."""
+    """The highest mode of the posterior density, by EM with the concentrations less 1 as counts.
+
+    A Dirichlet density is unbounded below 1, so the default bin prior is raised by 1.
+    """
     pseudo_counts = settings.prior.concentrations(cells, k) - 1
     if settings.prior.bins is None:
         pseudo_counts[cells.layout.n_samples :] += 1
@@ -67,7 +71,7 @@ def posterior_mode(cells: Cells, k: int, settings: Settings, rng: np.random.Gene
 
 
 def posterior_mean(cells: Cells, k: int, settings: Settings, rng: np.random.Generator) -> Point:
-    """From one chain of the step's own kernel, started at the best optimum."""
+    """The mean of one Gibbs chain, started at the highest mode."""
     prior = settings.prior.concentrations(cells, k)
     start = find_modes(cells, k, rng, prior, settings.n_starts, 1e-2)[0].state
     kept = min(settings.draws, _MOST_KEPT)
@@ -97,11 +101,12 @@ spectral = from_arrays(spectral_estimate)
 
 
 def spectral_em(cells: Cells, k: int, settings: Settings, rng: np.random.Generator) -> Point:
+    """The maximum of the likelihood that EM reaches from the spectral estimate."""
     return Point(run_em(cells, spectral_start(cells, k, rng), tolerance=settings.tolerance).state)
 
 
 def one_step(cells: Cells, k: int, settings: Settings, rng: np.random.Generator) -> Point:
-    """One scoring step for the weights, from the spectral estimate, whose histograms are kept."""
+    """θ + Σ ψ(xᵢ) / n at the spectral estimate, whose histograms are kept. It is efficient."""
     # Scores are unbounded at an empty bin. A shift of order 1/√n keeps the start √n-consistent.
     shift = 1 / np.sqrt(1 + cells.n)
     state = spectral(cells, k, settings, rng).state

@@ -1,0 +1,15 @@
+"""The constants that steer a model's prior or its posterior draws."""
+
+# The cut posterior.
+
+# Rounds of the inner chain for each draw of the histograms. It starts at the mode of its target.
+CUT_ROUNDS = 8
+# Sweeps that refit the histograms to all rows, before the correction's linear step.
+CUT_REFITS = 10
+
+# The prior that a wide table learns.
+
+# Draws of the hierarchical model, which are enough to find one whose shares are typical.
+LEARNING_DRAWS = 40
+# Sweeps between them, since the concentrations move slowly.
+LEARNING_SWEEPS = 8
