@@ -31,14 +31,15 @@ class BayesianBootstrap(Design):
 
     def step(self, psi: Influence, m: int, rng: np.random.Generator) -> Step:
         """The mean is the scoring step. With many cells the error is N(0, `psi.cov`)."""
-        cells, k = self.cells, psi.known.shape[1]
-        unlabelled = run_em(cells, psi.parameters, max_cycles=0).counts - cells.known_counts(k)
-        if len(cells.counts) > MOST_BOOTSTRAP_CELLS:
+        cells, sd = self.cells, np.linalg.norm(psi.root, axis=0)
+        if len(cells.counts) > MOST_BOOTSTRAP_CELLS:  # one E-step is quicker than ψ of each cell
+            counts = run_em(cells, psi.parameters, max_cycles=0).counts
+            total = psi.step(counts - cells.known_counts(counts.shape[1]))
             errors = normal_draws(psi.root, m, rng)
         else:
-            errors = self._errors(psi, m, rng)
-        sd = np.linalg.norm(psi.root, axis=0)
-        return Step(psi.step(unlabelled + psi.known), sd, errors, errors)
+            values = psi.of(self.rows)
+            total, errors = cells.counts @ values, self._errors(psi, values, m, rng)
+        return Step(total + psi.step(psi.known), sd, errors, errors)
 
     @cached_property
     def _by_sample(self) -> sparse.csc_array:
@@ -47,15 +48,14 @@ class BayesianBootstrap(Design):
         entries = np.ones(n), self.cells.samples, np.arange(n + 1)
         return sparse.csc_array(entries, (self.cells.layout.n_samples, n))
 
-    def _errors(self, psi: Influence, m: int, rng: np.random.Generator) -> Floats:
+    def _errors(self, psi: Influence, values: Floats, m: int, rng: np.random.Generator) -> Floats:
         """(m, f) draws of Σ wᵢ ψ(xᵢ) less its mean, with a normal error for the known counts.
 
-        The cells that skew the sum most get weights of their own. Each sample's other cells share
-        one weight, and the spread among them is normal.
+        `values` is ψ / n of each cell. The cells that skew the sum most get weights of their own.
+        Each sample's other cells share one weight, and the spread among them is normal.
         """
         counts, samples, sizes = self.cells.counts, self.cells.samples, self.cells.sizes
-        values = psi.of(self.rows)
-        values -= (self._by_sample @ (counts[:, None] * values) / sizes[:, None])[samples]
+        values = values - (self._by_sample @ (counts[:, None] * values) / sizes[:, None])[samples]
         squares = values**2
         skewness = counts * ((squares * np.abs(values)) @ (counts @ squares + 1e-100) ** -1.5)
         skewed = np.sort(np.argsort(-skewness, kind="stable")[:SKEWED_CELLS])

@@ -6,8 +6,11 @@ docs/benchmarks/correction.md measures the allowances for small samples, each by
 # The information.
 
 # Rows that stand for the model's distribution in the correction, at the least. That is all the
-# cells of four columns with eight bins, and leaves a simulated information within a few percent.
+# cells of four columns with eight bins.
 EXPECTED_ROWS = 4096
+# A function of the histograms needs more: even between separate populations, N simulated rows add
+# about 2q / N to its relative variance, for q parameters.
+EXPECTED_ROWS_FOR_BINS = 4 * EXPECTED_ROWS
 # A cell that expects this many rows is described as well by its observed count as by the model.
 WELL_FILLED = 20.0
 # The information costs the cube of the bin probabilities. With more of them than this, the

@@ -23,7 +23,7 @@ from histmix_bayes.fisher.constants import (
     CORRECTED_DRAWS,
     DAMPING,
     DRAWS_PER_EXPANSION,
-    EXPECTED_ROWS,
+    EXPECTED_ROWS_FOR_BINS,
     MONTE_CARLO_ERROR,
     MOST_BIN_PROBABILITIES,
     WELL_SEPARATED,
@@ -116,7 +116,7 @@ def influence_along(
     pseudo_counts = np.broadcast_to(expansion.pseudo_counts, weights.shape)
     # Twice the table's rows, but 20 for each parameter are enough.
     enough = min(2 * cells.n, 20 * min(state.size, MOST_BIN_PROBABILITIES))
-    n_expected = int(max(enough, EXPECTED_ROWS))
+    n_expected = int(max(enough, expansion.n_expected))
     # The damping comes in over a width of 0.1, so that no result jumps.
     damping = DAMPING * np.clip((separation(cells, state).min() - WELL_SEPARATED) / 0.1 + 0.5, 0, 1)
 
@@ -153,7 +153,7 @@ def unbiased_state(
     for half in np.array_split(states, 2):
         state = half.mean(axis=0)
         information = fisher_information(
-            cells, state, rng, 4 * EXPECTED_ROWS, MOST_BIN_PROBABILITIES, DAMPING, known=known
+            cells, state, rng, EXPECTED_ROWS_FOR_BINS, MOST_BIN_PROBABILITIES, DAMPING, known=known
         )
         score = to_scores(layout, state, run_em(cells, state, added, max_cycles=0).counts)
         step = state.reshape(-1, 1) * information.solved(information.whitened(score))

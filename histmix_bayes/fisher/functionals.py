@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from histmix_bayes.fisher.constants import EXPECTED_ROWS
 from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.moments import weight_gradient
@@ -39,6 +40,7 @@ class Expansion(NamedTuple):
     # (m, samples, k), or one value for all: rows of known label to add to each sample's weights.
     # The correction removes any other prior, so one that is to be kept must be given here.
     pseudo_counts: Floats | float = 0.0
+    n_expected: int = EXPECTED_ROWS  # the fewest rows that a simulated information may rest on
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsm
 
 from histmix_bayes.fisher.constants import MOST_NEIGHBOURS, ROUNDING_RIDGE, SIMULATION_RIDGE
 from histmix_bayes.fisher.expectation import (
@@ -65,20 +65,19 @@ class Information:
 
         schur = blocks.common - self._cross.T @ self._cross
         schur.flat[:: len(schur) + 1] += ROUNDING_RIDGE * np.diag(blocks.common) + 1e-290
-        self._root, self._directions = np.linalg.cholesky(schur), directions
+        self._upper, self._directions = np.linalg.cholesky(schur).T, directions
 
     def whitened(self, gradient: Floats) -> Floats:
         """Z = L⁻¹ ∇g for a (parameters, functions) gradient, so that Z′Z = ∇g′ I⁻¹ ∇g."""
         n_weights = len(self._cross)
         weights = self._by_sample(self._inverse_roots, gradient[:n_weights])
         rest = self._directions.T @ gradient[n_weights:] - self._cross.T @ weights
-        rest = solve_triangular(self._root, rest, lower=True, check_finite=False)
-        return np.vstack([weights, rest])
+        return np.vstack([weights, dtrsm(1.0, self._upper, rest, trans_a=True)])
 
     def solved(self, whitened: Floats) -> Floats:
         """(parameters, functions): I⁻¹ ∇g = L′⁻¹ Z."""
         n_weights = len(self._cross)
-        rest = solve_triangular(self._root.T, whitened[n_weights:], check_finite=False)
+        rest = dtrsm(1.0, self._upper, whitened[n_weights:])
         weights = self._by_sample(self._inverse_roots.mT, whitened[:n_weights] - self._cross @ rest)
         return np.vstack([weights, self._directions @ rest])
 
@@ -282,10 +281,11 @@ def _known_information(layout: Layout, state: Floats, known: Floats) -> Floats:
 
 def _free_bins(layout: Layout, state: Floats) -> Ints:
     """Places in the flattened state of all bins but each histogram's largest, which they fix."""
-    order = np.argsort(-state.ravel(), kind="stable")
-    _, largest = np.unique(layout.simplexes(state.shape[1]).ravel()[order], return_index=True)
-    free = np.sort(np.delete(order, largest))
-    return free[free >= state[: layout.n_samples].size]
+    firsts, bins = layout.first_rows - layout.n_samples, state[layout.n_samples :]
+    places = np.arange(state.size).reshape(state.shape)[layout.n_samples :]
+    is_largest = bins == np.maximum.reduceat(bins, firsts).repeat(layout.levels, axis=0)
+    fixed = np.maximum.reduceat(places * is_largest, firsts)  # the last, if several are equal
+    return places[places != fixed.repeat(layout.levels, axis=0)]
 
 
 def _bin_directions(layout: Layout, state: Floats, places: Ints) -> sparse.csr_array:

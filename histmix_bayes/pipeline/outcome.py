@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.fisher.constants import EXPECTED_ROWS_FOR_BINS
 from histmix_bayes.fisher.correction import one_step_draws, project_to_simplex
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.convergence import Convergence
@@ -46,7 +47,8 @@ def outcome_of(
     run = _sample(model, means, rng)
     states, convergence = run.pooled[:, : len(model.start)], Convergence.of(run.monitored)
     exact = run.monitored.reshape(len(states), *run.monitored.shape[2:])
-    drawn = _corrected(fit, model, Expansion(means, states), exact, rng)
+    expansion = Expansion(means, states, n_expected=EXPECTED_ROWS_FOR_BINS)
+    drawn = _corrected(fit, model, expansion, exact, rng)
     if len(np.unique(values[seen])) == 2:  # a proportion: no events would give it no variance
         drawn = enclosing(drawn, np.resize(exact, drawn.shape))
 

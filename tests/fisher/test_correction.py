@@ -8,8 +8,11 @@ import histmix_bayes as hb
 from benchmarks.scenarios import SCENARIOS
 from histmix_bayes.fisher.bootstrap import BayesianBootstrap
 from histmix_bayes.fisher.constants import SKEWED_CELLS
-from histmix_bayes.fisher.correction import project_to_simplex
+from histmix_bayes.fisher.correction import one_step_draws, project_to_simplex
+from histmix_bayes.fisher.functionals import Expansion, Shares
 from histmix_bayes.fisher.influence import influence
+from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.layout import Layout
 
 SAMPLES, ROWS = 100, 400
 
@@ -123,3 +126,18 @@ def test_pooled_cells_give_the_moments_of_the_whole_bayesian_bootstrap(normals, 
         exact = factor * (cells.counts @ values**power) / cells.n
         assert abs((drawn**power).mean() - exact) < 5 * (drawn**power).std() / m**0.5
     assert (drawn**3).mean() > 10 * (drawn**3).std() / m**0.5
+
+
+@pytest.mark.parametrize("strength", [0, 50])
+def test_the_step_removes_a_prior_unless_it_is_given_as_pseudo_counts(strength, rng):
+    """Where every label is plain, one step from anywhere gives the shares of all the counts."""
+    layout, counts = Layout((2, 2, 2), (0, 1, 2), 2), np.array([[10.0, 90], [40, 20]])
+    codes, samples = np.array([[0] * 3, [1] * 3] * 2, np.int16), np.array([0, 0, 1, 1], np.int16)
+    cells = Cells.count(layout, codes, counts.ravel(), samples)
+    state = layout.normalise(np.vstack([np.ones((2, 2)), *[np.eye(2) + 1e-9] * 3]))
+    pseudo_counts = strength * np.array([0.8, 0.2])
+    expansion = Expansion(Shares(layout), state[None], pseudo_counts)
+    draws, _ = one_step_draws(BayesianBootstrap(cells), expansion, rng)
+    totals = counts + pseudo_counts
+    errors = draws.mean(axis=0) - totals / totals.sum(axis=1, keepdims=True)
+    assert (np.abs(errors) < 5 * draws.std(axis=0) / np.sqrt(len(draws))).all()

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
 
 import histmix_bayes as hb
+from histmix_bayes.fisher.functionals import SharesAndCoefficients
 from histmix_bayes.fisher.influence import influence
 from histmix_bayes.fisher.information import scores
 from histmix_bayes.fisher.rows import Rows
@@ -98,6 +101,33 @@ def test_influence_function_is_dual_to_the_scores(layout, incomplete):
     # The ridge that steadies a simulated information takes a percent or two off the variance.
     ridge = incomplete * np.append(np.full(derivative.size, 0.005), np.full(4, 0.04))
     assert (np.abs(np.mean(errors, axis=0)) < 9 * standard_error + ridge + 1e-6).all()
+
+
+def test_a_regressions_information_is_the_variance_of_its_numerical_scores(rng):
+    """Two samples and a yes/no covariate, whose pairing with the cells is simulated."""
+    layout = Layout((2, 3, 2, 2), (0, 1, 2, 3), 2)
+    state = layout.normalise(rng.standard_gamma(1, (layout.n_rows, 2)) ** 2 + 0.1)
+    parameters = np.vstack([state, [0.5, -0.5]])
+    grid = np.indices((2, 2, *layout.levels), np.int16).reshape(6, -1).T
+    samples, covariates, codes = grid[:, 0], 2.0 * grid[:, 1:2] - 1, grid[:, 2:]
+
+    def log_density(flat):
+        logs = flat.reshape(parameters.shape)
+        chances = layout.normalise(np.exp(logs[:-1]))
+        priors = softmax(logs[samples] + covariates * logs[-1], axis=1)
+        return np.log((priors * chances[layout.column_rows + codes].prod(axis=1)).sum(axis=1))
+
+    flat = np.vstack([np.log(state), parameters[-1]]).ravel()
+    counts, score = 1e9 * np.exp(log_density(flat)), approx_fprime(flat, log_density)
+    contrast = np.append(np.zeros(state.size), [0.5, -0.5])
+    exact = contrast @ np.linalg.pinv((score.T * counts) @ score, 1e-10) @ contrast
+
+    cells, n = Cells(layout, codes, counts, samples), len(grid)
+    rows = Rows(cells, np.arange(n), np.full(n, -1), counts, counts, covariates)
+    options = {"functional": SharesAndCoefficients(rows), "rows": rows}
+    found = [influence(cells, parameters, rng, **options).cov[-1, -1] for _ in range(10)]
+    assert np.mean(found) == pytest.approx(exact, abs=6 * np.std(found) / np.sqrt(10))
+    assert np.std(found) < 0.1 * exact
 
 
 def test_the_reduced_basis_of_wide_tables_keeps_the_variance():

@@ -75,8 +75,8 @@ def test_the_models_own_likelihood_gives_each_row_its_samples_weights():
     assert terms["bins"] + terms["theta"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("most_entries", "tolerance"), [(3000, 1e-5), (0, 0.02)])
-def test_the_covariance_of_all_samples_weights_is_the_inverse_information(most_entries, tolerance):
+@pytest.mark.parametrize(("most_bins", "tolerance"), [(3000, 1e-5), (0, 0.02)])
+def test_the_covariance_of_all_samples_weights_is_the_inverse_information(most_bins, tolerance):
     sizes, cells = np.array([700, 50]), np.indices((2,) * 4).reshape(4, -1).T
     point = np.array([0.3, 0.6, 0.8, 0.7, 0.9, 0.75, 0.2, 0.3, 0.25, 0.1])
 
@@ -91,5 +91,5 @@ def test_the_covariance_of_all_samples_weights_is_the_inverse_information(most_e
     layout, ones = Layout((2,) * 4, (0, 1, 2, 3), 2), point[2:].reshape(2, 4)
     state = layout.join(np.column_stack([point[:2], 1 - point[:2]]), np.dstack([1 - ones, ones]))
     data = Cells.count(layout, cells[:2], sizes, np.arange(2))
-    found = influence(data, state, np.random.default_rng(0), most_entries=most_entries).cov
+    found = influence(data, state, np.random.default_rng(0), most_bins=most_bins).cov
     np.testing.assert_allclose(found[::2, ::2], expected, rtol=tolerance)
