@@ -34,7 +34,7 @@ def migrated(old: _Document, idata: xr.DataTree) -> _Document:
         "original_bins": old["own_bins"] and _partition(old["own_bins"]),
         "draws": {kind: _draws(draws) for kind, draws in old["draws"].items()},
         "model": old["model"] and _model(old["model"]),
-        "selection": selection and selection | {"best": _partition(selection["best"])},
+        "selection": selection and _selection(selection),
         "dependence": dependence and {"testable": True} | dependence,
         "findings": {kind: {"kind": kind, **found} for kind, found in _findings(old).items()},
         "repair": old["repair"] and _repair(old["repair"], idata),
@@ -114,6 +114,11 @@ def _spellings(key: str, names: list[str]) -> Iterator[str]:
     for name, spelling in plain.items():
         name_of[spelling] = name
         yield re.sub(r"""'[^']*'|"[^"]*"|\w+""", restored, key)
+
+
+def _selection(old: _Document) -> _Document:
+    scheme = re.search(r"scheme (\w\d)", old["reason"])
+    return old | {"best": _partition(old["best"]), "scheme": scheme and scheme[1]}
 
 
 def _label_model(old: _Document) -> _Document:

@@ -92,6 +92,7 @@ def document_of(fit: Record) -> Document:
             "table": selection.table.to_dict("list"),
             "decided_by": selection.decided_by,
             "reason": selection.reason,
+            "scheme": selection.scheme,
         },
         "dependence": (check := fit.dependence)
         and {
@@ -215,7 +216,9 @@ def _model(d: Document, setup: Setup) -> Model:
 
 def _selection(d: Document) -> BinSelection:
     table = pd.DataFrame(d["table"], pd.Index(d["candidates"], name="candidate"))
-    return BinSelection(partition_of(d["best"]), table, d["decided_by"], d["reason"])
+    return BinSelection(
+        partition_of(d["best"]), table, d["decided_by"], d["reason"], scheme=d["scheme"]
+    )
 
 
 def _check(d: Document) -> Check:
