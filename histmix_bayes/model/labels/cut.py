@@ -17,12 +17,13 @@ from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import TINY, Floats
+from histmix_bayes.kernels.shares import expected_sizes
 from histmix_bayes.model.base import Description, Model
 from histmix_bayes.model.constants import CUT_REFITS, CUT_ROUNDS
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 
 # These shape the inner chain's proposal, and so change only how often it is accepted.
-_EM_STEPS, _SCORING_STEPS = 20, 6
+_SCORING_STEPS = 6
 _FREEDOM = 6  # of its Student's t distribution
 
 
@@ -177,9 +178,7 @@ def _with_one_redrawn(
 
 def _mode(omega: Floats, counts: Floats, prior: Floats) -> tuple[Floats, Floats]:
     """The (m, samples, k) mode of y by Fisher scoring, and the (m, samples, k, k) curvature."""
-    sizes = np.ones((len(omega), *prior.shape))
-    for _ in range(_EM_STEPS):
-        sizes = prior + sizes * (counts / (sizes @ omega.mT) @ omega)
+    sizes = expected_sizes(omega, counts, prior)
     # The prior acts as so many rows of each class, which are put below the bins.
     y, weights = np.log(sizes), np.hstack([counts, prior])[..., None]
     known = np.broadcast_to(np.eye(y.shape[2]), (*y.shape, y.shape[2]))
