@@ -13,3 +13,5 @@ CUT_REFITS = 10
 LEARNING_DRAWS = 40
 # Sweeps between them, since the concentrations move slowly.
 LEARNING_SWEEPS = 8
+# Draws that are discarded first, while the concentrations leave the default prior.
+LEARNING_WARM_UP = 22

@@ -16,7 +16,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.kernels.shrinkage import hierarchical_draws
-from histmix_bayes.model.constants import LEARNING_DRAWS, LEARNING_SWEEPS
+from histmix_bayes.model.constants import LEARNING_DRAWS, LEARNING_SWEEPS, LEARNING_WARM_UP
 
 
 def wideness(cells: Cells) -> float:
@@ -41,7 +41,7 @@ def learned_prior(
     """
     chain = _HierarchicalChain(cells, plain, start, rng)
     align = partial(relabel, cells.layout, pivot=start, fixed=cells.fixed)
-    run = run_chains([chain], LEARNING_DRAWS, LEARNING_DRAWS // 2, align)
+    run = run_chains([chain], LEARNING_DRAWS, LEARNING_WARM_UP, align)
     drawn, priors = np.split(run.pooled, 2, axis=1)
     typical = (drawn - drawn.mean(axis=0))[:, : cells.layout.n_samples].var(axis=(1, 2)).argmin()
     return plain * (priors[typical] / plain) ** wideness(cells), drawn.mean(axis=0)
