@@ -23,7 +23,11 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the tests run every example, and `make examples` stores the outputs
 
-default_role = "py:obj"
+# On macOS and Windows, the pages of `fit` and `Fit` would be one file.
+autosummary_filename_map = {"histmix_bayes.Fit": "histmix_bayes.Fit.class"}
+add_module_names = False
+default_role = "literal"
+smartquotes = False
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import nbformat
+import pandas as pd
 from nbclient import NotebookClient
 
 import histmix_bayes as hb
@@ -49,8 +50,11 @@ def run_page(page, names, save_figures=False):
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
-        warnings.catch_warnings(action="ignore", category=hb.FitWarning),
+        pd.option_context("display.width", 100, "display.max_columns", None),
+        warnings.catch_warnings(),
     ):
+        warnings.simplefilter("ignore", hb.FitWarning)  # a printed fit repeats both kinds
+        warnings.simplefilter("ignore", hb.TableWarning)
         return EXAMPLE.sub(run, page.read_text(encoding="utf-8"))
 
 
