@@ -34,6 +34,13 @@ class BvmConvergence:
         exact posterior's `shift` and `spread_ratio`, as in `Fit.bvm`.
     fits : tuple of Fit
         One for each row of the table.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> result = hb.bvm_convergence(data, k=2, sizes=[250, 500], bins=4, random_seed=0)
+    >>> distances = result.table["tv_distance"]
+    >>> axes = result.plot()
     """
 
     table: pd.DataFrame
@@ -81,6 +88,12 @@ def bvm_convergence(
     -----
     FitWarning
         As `fit` does, for the largest size. The other fits' warnings are in their `notes`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.bvm_convergence(data, k=2, sizes=[250, 500], random_seed=0).table.index.tolist()
+    [250, 500]
     """
     source, counts = Source(data), options.get("counts")
     source.require_cells()

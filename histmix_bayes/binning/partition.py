@@ -200,7 +200,15 @@ class Block:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Partition:
-    """The bins of every coordinate. It can be passed as `bins`."""
+    """The bins of every coordinate. It can be passed as `bins`.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> partition = hb.bin_data(data, k=2, bins=4).partition
+    >>> len(partition.edges["x0"])
+    5
+    """
 
     coordinates: tuple[Coordinate, ...]
     histogram_of: tuple[int, ...]  # from 0, in order of first use; tied coordinates share one

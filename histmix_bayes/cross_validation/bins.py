@@ -81,6 +81,12 @@ def select_bins(
     Returns
     -------
     BinSelection
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> selection = hb.select_bins(data, k=2, random_seed=0)
+    >>> result = hb.fit(data, k=2, bins=selection.best, random_seed=0)
     """
     k = read_k(k)
     return choose_bins(

@@ -42,6 +42,12 @@ class ReferenceCheck:
     estimates : pandas.DataFrame
         The shares, largest first, for each candidate and estimator; NaN where there are none.
     advice : str
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.check_reference(data, 2, [2, 4], progressbar=False).table["bins"].tolist()
+    [2, 4]
     """
 
     best: Partition | None
@@ -88,6 +94,11 @@ def check_reference(
     Returns
     -------
     ReferenceCheck
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> advice = hb.check_reference(data, 2, [2, 4], progressbar=False).advice
     """
     k = read_k(k)
     settings = Settings(Prior.given(weight_prior, bin_prior), n_starts=EM_RUNS, draws=1000)

@@ -33,6 +33,13 @@ class BinSelection:
         The paper's scheme of blocks, if its criterion decided.
     used : Partition
         The bins that were fitted: `best`, unless a repair or a score took its place.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> selection = hb.select_bins(data, k=2, candidates=[4, 8], random_seed=0)
+    >>> selection.table["bins"].tolist()
+    [4, 8]
     """
 
     best: Partition

@@ -166,6 +166,14 @@ def efficient_information(theta: ArrayLike, omega: ArrayLike, tied: bool = False
     -------
     (k - 1, k - 1) ndarray
         Exact on up to 2²¹ possible cells. Beyond that it is simulated, with a fixed seed.
+
+    Examples
+    --------
+    Where the bins reveal the population, 1 / J̃ is θ(1 − θ), as with known labels.
+
+    >>> omega = [[[1, 0]] * 3, [[0, 1]] * 3]
+    >>> round(1 / hb.efficient_information([0.3, 0.7], omega).item(), 3)
+    0.21
     """
     theta, omega = np.asarray(theta, float), np.asarray(omega, float)
     if theta.ndim != 1 or len(theta) < 2 or (theta <= 0).any() or not np.isclose(theta.sum(), 1):

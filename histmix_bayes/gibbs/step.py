@@ -46,6 +46,15 @@ class LabelGibbs(BlockedStep):
         Transitions for each draw.
     model : pm.Model, optional
         By default, the model in context.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> with hb.build_model(data, k=2, bins=4):
+    ...     idata = pm.sample(step=hb.LabelGibbs(), cores=1, progressbar=False, random_seed=0)
+    >>> idata["posterior"]["theta"].dims
+    ('chain', 'draw', 'population')
     """
 
     name = "label_gibbs"

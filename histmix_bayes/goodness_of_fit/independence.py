@@ -38,6 +38,14 @@ class Check:
         How many tables were simulated before the outcome was settled.
     testable : bool
         False if the model can fit any table of these columns, so that the check cannot fail.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> data["x3"] = data["x0"] + np.random.default_rng(0).normal(0, 0.1, 500)
+    >>> check = hb.fit(data, k=2, bins=4, random_seed=0).check()
+    >>> check.ok
+    False
     """
 
     columns: tuple[Hashable, ...]

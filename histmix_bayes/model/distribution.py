@@ -69,11 +69,13 @@ class HistogramMixture(Discrete):
 
     Examples
     --------
-    >>> binned = hb.bin_data(data, k=2)
+    >>> import pymc as pm
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> binned, group = hb.bin_data(data, k=2), np.arange(500) % 4
     >>> with pm.Model():
-    ...     theta = pm.Dirichlet("theta", np.ones((n_groups, 2)))
+    ...     theta = pm.Dirichlet("theta", np.ones((4, 2)))
     ...     omega = binned.add_histograms()
-    ...     hb.HistogramMixture("bins", theta[group], omega, observed=binned.codes)
+    ...     bins = hb.HistogramMixture("bins", theta[group], omega, observed=binned.codes)
     """
 
     rv_type = HistogramMixtureRV

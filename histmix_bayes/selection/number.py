@@ -54,6 +54,13 @@ class KSelection:
         The individuals used: all, or about 100,000 if the binned rows have more distinct values.
     notes : tuple of str
         Reasons to doubt the recommendation, in plain words.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> choice = hb.select_k(data, ks=[1, 2], random_seed=0)
+    >>> int(choice.table["bic"].idxmin())
+    2
     """
 
     best: int
@@ -123,6 +130,12 @@ def select_k(
     Returns
     -------
     KSelection
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> hb.select_k(data, ks=[1, 2], random_seed=0).best
+    2
     """
     ks = _read_ks(ks)
     rng = np.random.default_rng(random_seed)

@@ -50,6 +50,14 @@ class Repair:
         population, and the clusterings on average in the column's.
     dependence_weight : float
         w, from 0 to 1: how far the disputed rows count. It grows with the dependence.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> data["x3"] = data["x0"] + np.random.default_rng(0).normal(0, 0.1, 500)
+    >>> repair = hb.fit(data, k=2, random_seed=0).repair
+    >>> alternatives = repair.candidates
+    >>> axes = repair.plot()
     """
 
     names: tuple[str, ...]
