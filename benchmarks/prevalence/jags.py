@@ -34,21 +34,25 @@ def least_ess(draws):
     return array_stats.ess(np.asarray(draws), chain_axis=1, draw_axis=2).min()
 
 
-def by_jags(counts, draws):
-    """The processor time of its own process, which writes its draws to files."""
+def run_jags(model, data, starts, monitored, draws):
+    """(parameters, chain, draw) values, and the processor time of JAGS's own process."""
 
-    def vector(values):
-        return f"c({', '.join(map(str, values))})"
+    def dumped(values):
+        lines = []
+        for name, value in values.items():
+            array = np.asarray(value)
+            text = f"c({', '.join(map(str, array.T.ravel()))})"
+            text = f"structure({text}, .Dim = c{array.shape})" if array.ndim > 1 else text
+            lines.append(f"{name} <- {text}\n")
+        return "".join(lines)
 
+    monitors = "".join(f"monitor {name}\n" for name in monitored)
     files = {
-        "model": MODEL,
-        "data": f"S <- {len(counts)}\na <- {vector(FIRST)}\nb <- {vector(SECOND)}\n"
-        f"n <- {vector(counts.sum(axis=1))}\n"
-        f"y <- structure({vector(counts.T.ravel())}, .Dim = c({len(counts)}, 4))\n",
-        "start": "se <- c(0.9, 0.9)\nsp <- c(0.9, 0.9)\n",
+        "model": model,
+        "data": dumped(data),
+        "start": dumped(starts),
         "script": f"model in model.txt\ndata in data.txt\ncompile, nchains({CHAINS})\n"
-        "parameters in start.txt\ninitialize\nadapt 200\nmonitor prevalence\nmonitor se\n"
-        f"monitor sp\nupdate {draws}\ncoda *\n",
+        f"parameters in start.txt\ninitialize\nadapt 200\n{monitors}update {draws}\ncoda *\n",
     }
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
@@ -57,13 +61,21 @@ def by_jags(counts, draws):
         subprocess.run(["jags", "script.txt"], cwd=folder, check=True, capture_output=True)
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
         chains = [np.loadtxt(path)[:, 1] for path in Path(folder).glob("CODAchain*.txt")]
-    return least_ess(np.reshape(chains, (CHAINS, -1, draws)).swapaxes(0, 1)), seconds
+    return np.reshape(chains, (CHAINS, -1, draws)).swapaxes(0, 1), seconds
+
+
+def by_jags(counts, draws):
+    data = {"S": len(counts), "a": FIRST, "b": SECOND, "n": counts.sum(axis=1), "y": counts}
+    starts = {"se": [0.9, 0.9], "sp": [0.9, 0.9]}
+    drawn, seconds = run_jags(MODEL, data, starts, ["prevalence", "se", "sp"], draws)
+    return least_ess(drawn), seconds
 
 
 def by_us(counts, draws):
     frame = pd.DataFrame({"a": FIRST * len(counts), "b": SECOND * len(counts)})
     flat, by = dict.fromkeys("ab", (1, 1)), np.arange(len(counts)).repeat(4)
     options = {"counts": counts.ravel(), "sensitivity": flat, "specificity": flat, "repair": False}
+    options |= {"weight_prior": 1.0}
     start = time.process_time()
     fit = hb.prevalence(frame, by=by, draws=draws, random_seed=0, progressbar=False, **options)
     seconds, drawn = time.process_time() - start, fit.idata["posterior"]

@@ -27,7 +27,7 @@ def compare(
     blocks: Any = None,
     scheme: str | None = None,
     repair: bool = True,
-    weight_prior: Any = 1.0,
+    weight_prior: Any = None,
     bin_prior: Any = None,
     draws: int | None = None,
     tune: int | None = None,
@@ -60,7 +60,9 @@ def compare(
         Whether labelled rows count in their sample's shares. By default they do not.
     repair : bool
         As in `fit`. The range also spans shifts between the samples.
-    weight_prior : as in `fit`, or a mapping from sample to that
+    weight_prior : float, k floats, or a mapping from sample to those, optional
+        By default the samples draw their shares from one distribution, which is learned. With a
+        prior as in `fit`, such as 1 for a flat one, the samples' shares are independent.
     bins, columns, missing, tied, blocks, scheme, bin_prior
         As in `fit`.
     covariates, survey_weights, clusters, strata

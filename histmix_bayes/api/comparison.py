@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from histmix_bayes.api.result import Fit
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.results.record import Record
-from histmix_bayes.tables import shares
+from histmix_bayes.tables import samples, shares
 
 
 class Comparison(Fit):
@@ -22,6 +22,9 @@ class Comparison(Fit):
     """
 
     difference = shares.difference
+    overall = samples.overall
+    between = samples.between
+    exceeds = samples.exceeds
     plot = shares.plot
 
     @property

@@ -23,7 +23,7 @@ def latent_classes(
     strata: Any = None,
     tied: Any = None,
     blocks: Any = None,
-    weight_prior: Any = 1.0,
+    weight_prior: Any = None,
     bin_prior: Any = None,
     draws: int | None = None,
     tune: int | None = None,

@@ -24,7 +24,7 @@ def prevalence(
     by: Any = None,
     sensitivity: Mapping[Hashable, Any] | None = None,
     specificity: Mapping[Hashable, Any] | None = None,
-    weight_prior: Any = 1.0,
+    weight_prior: Any = None,
     positive: Any = None,
     columns: Any = None,
     counts: Any = None,
@@ -63,9 +63,9 @@ def prevalence(
         A prior is a pair of Beta parameters, or a frozen SciPy or PreliZ beta. A number fixes the
         value. With any of these, the other yes/no accuracies have uniform priors. A pair that looks
         like probabilities, such as a mode and a limit, is refused with the Beta that they imply.
-    weight_prior : prior, or mapping from sample to prior
+    weight_prior : prior, or mapping from sample to prior, optional
         The prevalence's. A lone number is a concentration, as in `fit`; in a mapping it fixes that
-        sample's prevalence.
+        sample's prevalence. By default it is uniform, or for several samples learned.
     positive : value, or mapping from column to value or list, optional
         What is positive, where that is not as plain as 1, "yes", "+" or "pos". For an ordered or
         continuous test it is "high" or "low", and by default the end that goes with other tests.

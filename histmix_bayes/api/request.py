@@ -16,6 +16,7 @@ from histmix_bayes.api.result import Fit
 from histmix_bayes.checks.labelled_rows import with_both_readings
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.model.labels.hierarchical import are_many_and_small
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.run import run
 from histmix_bayes.reading.design import DesignArguments, with_design
@@ -101,7 +102,9 @@ class Request:
     def run(self, table: Table, **choices: Any) -> Record:
         """Take the rows through the pipeline. `choices` replace fields of the `Plan`."""
         k, in_shares = populations_in(table, self.k), self.labels_in_shares
-        table, covariates = with_design(table, self.design, k, bool(in_shares))
+        prior = choices.get("prior", self.prior)
+        pooled = prior.hierarchical and are_many_and_small(table.sample_sizes)
+        table, covariates = with_design(table, self.design, k, bool(in_shares), pooled)
         plan = Plan(
             k,
             self.bins,

@@ -52,9 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="TEST=PRIOR",
             help=example,
         )
-    known(
-        "--weight-prior", type=beta, default=1.0, metavar="A,B", help="the prevalence's Beta prior"
-    )
+    known("--weight-prior", type=beta, metavar="A,B", help="the prevalence's Beta prior")
     known(
         "--positive",
         nargs="+",

@@ -26,6 +26,7 @@ class Prior:
     shares: Any = None  # `weight_prior`, where that is more than a number
     columns: Mapping[Hashable, Any] = field(default_factory=dict)  # likewise, `bin_prior`
     otherwise: Mapping[Hashable, Any] = field(default_factory=dict)  # where `columns` says nothing
+    hierarchical: bool = False  # whether several samples' weights have a learned prior instead
 
     @classmethod
     def given(cls, weight_prior: Any, bin_prior: Any) -> "Prior":
@@ -33,7 +34,8 @@ class Prior:
         shares = None if isinstance(weight_prior, Real | str | None) else weight_prior
         columns = bin_prior if isinstance(bin_prior, Mapping) else {}
         bins = None if isinstance(bin_prior, Mapping) else bin_prior
-        return cls(weight_prior if shares is None else 1.0, bins, shares, columns)
+        weights: Any = weight_prior if isinstance(weight_prior, Real | str) else 1.0
+        return cls(weights, bins, shares, columns, hierarchical=weight_prior is None)
 
     def __post_init__(self) -> None:
         for name, value, other in (

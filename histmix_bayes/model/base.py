@@ -49,6 +49,8 @@ class Description(NamedTuple):
     limit: str = ""  # a sentence, if the Bernstein–von Mises theorem does not cover it
     summary: str = ""  # a line of the printed fit
     weights: str = "shares"  # what the Dirichlet prior is on
+    intervals: str = ""  # a sentence, if it changes how the intervals are made
+    weight_prior: str = ""  # a sentence, if that prior is not fixed
 
 
 class Part(Protocol):
@@ -100,8 +102,16 @@ class Part(Protocol):
 class LabelModel(Part, Protocol):
     """How the rows' latent labels arise."""
 
-    weights: ClassVar[str]  # the PyMC variable that the first rows of the state are
-    full_likelihood: ClassVar[bool]  # whether every row informs the histograms
+    @property
+    def weights(self) -> str:
+        """The name of the PyMC variable that the first rows of the state are."""
+
+    @property
+    def full_likelihood(self) -> bool:
+        """Whether every row informs the histograms."""
+
+    def weight_prior(self, model: "Model") -> Any:
+        """The weights' (samples, k) Dirichlet concentrations, in the PyMC model in context."""
 
     def attached(
         self, mixture: "Model", optima: Sequence[Floats], prior: Prior, rng: Generator | None

@@ -38,12 +38,10 @@ def add_dirichlet(
 
 
 def add_weights(model: Model) -> Any:
-    """Adds the first rows of the state, with the dimensions `weight_dims`.
-
-    Labels that count in the shares are conjugate, so they are part of the weights' law.
-    """
+    """Adds the first rows of the state, with the dimensions `weight_dims`."""
     binned, name = model.binned, model.label_model.weights
-    a = (model.concentrations + binned.cells.known_counts(binned.k)).take(model.entries[name])
+    a = model.label_model.weight_prior(model)
+    a = a if binned.layout.n_samples > 1 else a[0]
     start = model.start.take(model.entries[name])
     return add_dirichlet(name, a, start, weight_dims(binned), model.sampler)
 

@@ -98,7 +98,7 @@ def _direct_effects(analysis: Analysis) -> Alternatives:
     model, found = analysis.model, analysis.fit.finding(DirectEffects)
     if found is None or (fewer := without_columns(model.binned, found.effects)) is None:
         return
-    logit = model.label_model
+    logit = getattr(model.label_model, "within", model.label_model)
     assert isinstance(logit, LogitShares)
     modes = (logit.mode(rows, model.concentrations, model.start) for rows in (model.binned, fewer))
     parameters, layout = np.array([np.vstack(mode[:2]) for mode in modes]), model.binned.layout
@@ -120,7 +120,7 @@ ALTERNATIVES: tuple[Callable[[Analysis], Alternatives], ...] = (
 
 def average_alternatives(analysis: Analysis) -> Analysis:
     """The stage that adds the sensitivity range, unless `repair=False`."""
-    if not analysis.plan.repair:
+    if not analysis.plan.repair or analysis.many_and_small:
         return analysis
     models = [model for family in ALTERNATIVES for model in family(analysis) if model]
     fit = widened(analysis.fit, models, analysis.repaired, analysis.streams.draws)

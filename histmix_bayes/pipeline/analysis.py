@@ -8,14 +8,17 @@ from numpy.random import Generator
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.ordering import Reordered
+from histmix_bayes.checks import CHECKS
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.cross_validation.result import BinSelection
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.goodness_of_fit.independence import Check
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.base import Model
+from histmix_bayes.model.labels.hierarchical import are_many_and_small
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.reading.table import Table
+from histmix_bayes.results.finding import Finding
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.repair import RepairedModel
 
@@ -46,6 +49,7 @@ class Analysis:
     streams: Streams
     by: Hashable  # the column that names the samples, if one does
 
+    checks: tuple[type[Finding], ...] = CHECKS
     verified_by: tuple[Hashable, ...] = ()  # the columns that decide who is labelled
     table: Table = LATER  # with a survey's weights as whole counts
     original: Binned = LATER  # on the user's own columns
@@ -58,3 +62,8 @@ class Analysis:
     repaired: RepairedModel | None = None  # after a failed check
     fit: Record = LATER
     evidence: Evidence = LATER
+
+    @property
+    def many_and_small(self) -> bool:
+        """Whether the samples are pooled, and too small to be checked or corrected one by one."""
+        return self.plan.prior.hierarchical and are_many_and_small(self.original.sizes)

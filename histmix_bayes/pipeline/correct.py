@@ -37,12 +37,13 @@ from histmix_bayes.results.setup import Setup
 
 def correct_draws(analysis: Analysis) -> Analysis:
     """The stage that adds the corrected draws."""
-    fit = corrected(analysis.fit, analysis.streams.draws, analysis.options.progressbar)
+    rng, show = analysis.streams.draws, analysis.options.progressbar
+    fit = corrected(analysis.fit, rng, show, one_step=not analysis.many_and_small)
     return replace(analysis, fit=fit)
 
 
-def corrected(fit: Record, rng: Generator, show: bool) -> Record:
-    """The fit with its corrected draws, made from the exact ones."""
+def corrected(fit: Record, rng: Generator, show: bool, one_step: bool = True) -> Record:
+    """The fit with its corrected draws, made from the exact ones. `one_step` allows that step."""
     assert fit.definition is not None
     model, setup, shares = fit.definition, fit.setup, fit.kinds["posterior"].shares
     label_model, design, layout = model.label_model, design_of(model), setup.layout
@@ -52,7 +53,7 @@ def corrected(fit: Record, rng: Generator, show: bool) -> Record:
     states = _with_shares(parameters[:, : layout.n_rows], shares)
 
     posterior = _draws_of(exact, layout.n_samples)
-    if needs_correcting(setup) and design.one_step:
+    if one_step and needs_correcting(setup) and design.one_step:
         sandwich = sandwich_of(model.binned, expansion.parameters, rng)
         with progress("Correcting the draws", show) as advance:
             values, independent = one_step_draws(design, expansion, rng, advance)
@@ -70,9 +71,9 @@ def corrected(fit: Record, rng: Generator, show: bool) -> Record:
 
     unbiased = None  # for a ROC curve's area, which yes/no tests lack
     scoring = label_model.full_likelihood and all(part.one_step for part in model.parts)
-    if scoring and not setup.needs_priors and max(layout.levels) > 2:
+    if one_step and scoring and not setup.needs_priors and max(layout.levels) > 2:
         unbiased = unbiased_state(design.cells, states, expansion.pseudo_counts, rng.spawn(1)[0])
-    fit.idata["corrected"] = _corrected_group(fit.idata["posterior"].dataset["theta"], draws.shares)
+    fit.idata["corrected"] = corrected_group(fit, draws.shares)
     return replace(fit, kinds={"posterior": posterior, "corrected": draws}, unbiased=unbiased)
 
 
@@ -166,8 +167,9 @@ def _histograms(
     return with_jeffreys_prior(states, binned.cells, fit.definition.concentrations, rng)
 
 
-def _corrected_group(theta: xr.DataArray, shares: Floats) -> xr.Dataset:
+def corrected_group(fit: Record, shares: Floats) -> xr.Dataset:
     """ArviZ's group of the corrected shares, as one chain with the dimensions of `theta`."""
+    theta = fit.idata["posterior"].dataset["theta"]
     coords = {dim: theta[dim] for dim in theta.dims[2:]}
     return xr.Dataset(
         {"theta_corrected": (theta.dims, shares.reshape(1, -1, *theta.shape[2:]))},

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from histmix_bayes.checks import CHECKS
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.goodness_of_fit.independence import check_fit
@@ -19,6 +19,7 @@ from histmix_bayes.pipeline.alternatives import average_alternatives
 from histmix_bayes.pipeline.analysis import Analysis, Streams
 from histmix_bayes.pipeline.bins import bin_columns
 from histmix_bayes.pipeline.correct import add_original_histograms, correct_draws, corrected
+from histmix_bayes.pipeline.grouping import correct_in_groups
 from histmix_bayes.pipeline.labelled_rows import place_labelled_rows
 from histmix_bayes.pipeline.mode import find_mode
 from histmix_bayes.pipeline.plan import Plan
@@ -35,10 +36,17 @@ def run_checks(analysis: Analysis) -> Analysis:
     """Makes every check of the fitted model, and keeps what each found."""
     fit, rows, rng = analysis.fit, analysis.scored_rows or analysis.table, analysis.streams.checks
     evidence = Evidence(fit, analysis.model, rows, analysis.original, analysis.verified_by, rng)
-    findings = {check.kind: found for check in CHECKS if (found := check.check(evidence))}
+    findings = {check.kind: found for check in analysis.checks if (found := check.check(evidence))}
     return replace(analysis, fit=replace(fit, findings=findings), evidence=evidence)
 
 
+_FROM_SAMPLING_ON = (
+    sample_posterior,
+    correct_draws,
+    add_original_histograms,
+    run_checks,
+    average_alternatives,
+)
 # Independence is checked before sampling, so that only one model is sampled.
 STAGES: tuple[Callable[[Analysis], Analysis], ...] = (
     place_labelled_rows,
@@ -48,11 +56,8 @@ STAGES: tuple[Callable[[Analysis], Analysis], ...] = (
     check_independence,
     select_model,
     attach_label_model,
-    sample_posterior,
-    correct_draws,
-    add_original_histograms,
-    run_checks,
-    average_alternatives,
+    *_FROM_SAMPLING_ON,
+    partial(correct_in_groups, stages=_FROM_SAMPLING_ON),
 )
 
 

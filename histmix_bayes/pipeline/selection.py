@@ -10,7 +10,10 @@ from histmix_bayes.goodness_of_fit.independence import Check, check_fit
 from histmix_bayes.goodness_of_fit.residuals import views_of
 from histmix_bayes.model.labels.cut import CutShares
 from histmix_bayes.model.labels.dirichlet import DirichletShares
+from histmix_bayes.model.labels.hierarchical import HierarchicalShares
+from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.pipeline.analysis import Analysis
+from histmix_bayes.pipeline.grouping import in_groups
 from histmix_bayes.pipeline.mode import search
 from histmix_bayes.pipeline.orientation import constraint_of
 from histmix_bayes.pipeline.score import with_score
@@ -33,7 +36,10 @@ def check_independence(analysis: Analysis) -> Analysis:
     # Where the populations are the same in all samples, the pooled rows are one mixture of them.
     check = check_fit(ordered.pooled, original.cells.pool(start[rows]), analysis.streams.checks)
     if original.sample_names and not check.testable:  # the samples' own tables say more
-        check = check_fit(replace(ordered, user_prior=None), start[rows], analysis.streams.checks)
+        model = histogram_mixture(ordered, analysis.model.concentrations[rows], start[rows])
+        model = in_groups(model, analysis.streams.checks) if analysis.many_and_small else model
+        tables = replace(model.binned, user_prior=None)
+        check = check_fit(tables, model.start, analysis.streams.checks)
     return replace(analysis, dependence=_in_order_of(check, original))
 
 
@@ -62,10 +68,11 @@ def attach_label_model(analysis: Analysis) -> Analysis:
     """
     mixture, plan = analysis.model, analysis.plan
     default = CutShares() if CutShares.suits(mixture) else DirichletShares()
+    label_model = plan.label_model or default
+    if plan.prior.hierarchical and mixture.binned.sample_names:
+        label_model = HierarchicalShares(label_model, np.ones((1, plan.k)), analysis.many_and_small)
     rng = analysis.streams.draws if analysis.repaired is None else None
-    model, starts = (plan.label_model or default).attached(
-        mixture, analysis.starts, plan.prior, rng
-    )
+    model, starts = label_model.attached(mixture, analysis.starts, plan.prior, rng)
     return replace(analysis, model=model, starts=starts)
 
 
@@ -74,9 +81,18 @@ def _repaired(analysis: Analysis, check: Check) -> Analysis:
     table, plan, original = analysis.table, analysis.plan, analysis.original
     (ordered, rows), streams = analysis.canonical, analysis.streams
     pooled, check = original.cells.pool(analysis.model.start[rows]), _in_order_of(check, ordered)
+    # A random effect has no covariates or design, and its chain is slow on many small samples.
+    allow_effect = not table.has_design and not analysis.many_and_small
     with progress("Allowing for dependent columns", analysis.options.progressbar) as advance:
         repaired = repair_model(
-            table, ordered.partition, pooled, check, plan.prior, streams.checks, advance
+            table,
+            ordered.partition,
+            pooled,
+            check,
+            plan.prior,
+            allow_effect,
+            streams.checks,
+            advance,
         )
     partition, effect = repaired.partition, repaired.effect
     if partition.coordinates == original.partition.coordinates and effect is None:

@@ -106,7 +106,7 @@ class DesignArguments(NamedTuple):
 
 
 def with_design(
-    table: Table, given: DesignArguments, k: int, in_shares: bool
+    table: Table, given: DesignArguments, k: int, in_shares: bool, pooled: bool = False
 ) -> tuple[Table, Covariates | None]:
     """The table with its covariates and survey design; and what turns a new row into terms.
 
@@ -127,10 +127,14 @@ def with_design(
         survey = _survey(given, counts * in_sample, needed)
         table = replace(table, survey=survey)
         needed &= survey.weights[:n] > 0
+    # Pooled samples have no free intercepts, which a covariate of the samples would repeat. Nor
+    # do they need a dense matrix of their errors, unless a survey's design asks for one.
+    intercepts = None if pooled and table.survey is None else table.samples
     covariates = None
     if given.covariates is not None:
-        table, covariates = _with_covariates(table, given, needed)
-    size = k * (max(len(table.sample_names), 1) + (len(covariates.terms) if covariates else 0))
+        table, covariates = _with_covariates(table, given, needed, intercepts)
+    n_samples = 1 if intercepts is None else len(table.sample_names)
+    size = k * (n_samples + (len(covariates.terms) if covariates else 0))
     if size > MAX_COEFFICIENTS:
         raise ValueError(
             f"With covariates or a survey's design, samples and terms together times k may be at "
@@ -140,7 +144,7 @@ def with_design(
 
 
 def _with_covariates(
-    table: Table, given: DesignArguments, needed: np.ndarray
+    table: Table, given: DesignArguments, needed: np.ndarray, intercepts: Any
 ) -> tuple[Table, Covariates]:
     """The table with the formula's terms, which are learned from the `needed` rows alone.
 
@@ -154,7 +158,7 @@ def _with_covariates(
     used = [_among(column, rows) for column in columns]
     counts = table.row_counts[rows].astype(float)
     refuse_unnamed_codes(used, None if table.counts is None else table.counts[rows], given.missing)
-    samples = np.zeros(len(rows), int) if table.samples is None else table.samples[rows]
+    samples = np.zeros(len(rows), int) if intercepts is None else intercepts[rows]
     covariates = Covariates.learned(formula, used, counts, samples)
     covariates = replace(covariates, unused=_unused_levels(covariates, columns, needed))
     terms = np.zeros((table.n_rows, len(covariates.terms)))

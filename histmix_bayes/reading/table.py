@@ -49,6 +49,13 @@ class Table(Dataset):
         """The number of rows."""
         return len(self.columns[0].values)
 
+    @property
+    def sample_sizes(self) -> NDArray[Any]:
+        """How many individuals each sample has, with labelled and blank ones."""
+        if self.samples is None:
+            return np.array([self.n_individuals])
+        return np.bincount(self.samples, self.row_counts)
+
     @cached_property
     def class_sizes(self) -> NDArray[np.float64]:
         """(classes,): how many individuals have each label, not counting blank rows."""

@@ -17,6 +17,7 @@ from histmix_bayes.results.setup import Setup
 from histmix_bayes.tables.accuracy import accuracy
 from histmix_bayes.tables.effects import effects
 from histmix_bayes.tables.estimates import captioned
+from histmix_bayes.tables.samples import between, overall
 from histmix_bayes.tables.shares import difference, summary
 
 _MOST_ROWS = 40
@@ -65,6 +66,10 @@ def as_html(fit: Record) -> str:
 def _tables(fit: Record, prob: float) -> dict[str, pd.DataFrame]:
     """The printed tables, by their titles. The summary has none: its caption serves all."""
     setup, tables = fit.setup, {"": summary(fit, prob)}
+    if len(setup.samples) > 2:
+        tables["Among all rows:"] = overall(fit, prob)
+    if len(setup.samples) > 2 and "alpha" in setup.label_model.shapes:
+        tables["Between samples:"] = between(fit, prob)
     if setup.tests:
         tables["Accuracy of the tests:"] = accuracy(fit, prob)
     if setup.covariates:

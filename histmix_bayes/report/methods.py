@@ -135,7 +135,9 @@ def _priors(fit: Record) -> Iterator[str]:
     prior, n_samples = fit.definition.concentrations, len(setup.sizes)
     shares, bins = prior[:n_samples], prior[n_samples:]
     weights = setup.label_model.description.weights
-    if np.ptp(shares, axis=0).any():
+    if learned := setup.label_model.description.weight_prior:
+        yield learned
+    elif np.ptp(shares, axis=0).any():
         yield f"Each sample's {weights} had a separate Dirichlet prior."
     else:
         yield f"The prior of the {weights} was {_dirichlet(shares[0])}."
@@ -208,6 +210,7 @@ def _intervals(fit: Record, corrected: bool) -> Iterator[str]:
     if not fit.is_corrected:
         yield "Credible intervals are equal-tailed, and those of the exact posterior."
         return
+    yield setup.label_model.description.intervals
     assert fit.definition is not None
     if (
         corrected

@@ -71,7 +71,10 @@ def undetermined(fit: Record) -> Iterator[str]:
         f"could have very different shares{where}": too_wide.any(axis=0),
     }
     for doubt, applies in doubts.items():
-        if names := [str(setup.populations[j]) for j in np.flatnonzero(applies)]:
+        repeated = bool(setup.tests) and applies.all()  # of a prevalence, as "negative"
+        if names := [
+            str(setup.populations[j]) for j in np.flatnonzero(applies[: 1 if repeated else None])
+        ]:
             yield f"population{'s' * (len(names) > 1)} {', '.join(names)} {doubt}"
 
 

@@ -57,6 +57,7 @@ def repair_model(
     state: Floats,
     check: Check,
     prior: Prior,
+    allow_effect: bool,
     rng: np.random.Generator,
     advance: Callable[[float], object],
 ) -> RepairedModel:
@@ -69,7 +70,7 @@ def repair_model(
     rows = RepairRows.draw(table, partition, state, rng)
     initial = LocalMode.near(rows, prior, partition, state)
     clear = check.excess > CLEAR_FAILURE
-    passing = _passing_model(initial, check, not table.has_design, rng) if clear else None
+    passing = _passing_model(initial, check, allow_effect, rng) if clear else None
     weight = _weight_of_dependence(initial, passing or initial, check)
 
     models: dict[str, LocalMode | Mixture] = {}

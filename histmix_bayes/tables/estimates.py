@@ -8,6 +8,7 @@ import pandas as pd
 
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Kind
+from histmix_bayes.results.setup import Setup
 
 _KINDS = {
     "posterior": "posterior credible intervals, without correction",
@@ -35,13 +36,19 @@ class Estimates(pd.DataFrame):
 
 
 def captioned(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """A sentence that says which intervals these are, and the table without that in its header."""
+    """A sentence that says which intervals these are, and the table without that in its header.
+
+    Where `attrs["shown"]` names a population, the other's rows are left out: they are 1 minus its.
+    """
     plain, kind = pd.DataFrame(table), table.attrs.get("kind")
     if kind not in _KINDS or not str(table.columns.name).endswith(kind):
         return "", plain
     caption = f"Estimates with {100 * table.attrs['prob']:g}% {_KINDS[kind]}"
     if "sampling_lower" in table:
         caption += ", and intervals for sampling error alone"
+    if (shown := table.attrs.get("shown")) is not None and "population" in table.index.names:
+        populations = table.index.get_level_values("population")
+        plain = plain[populations == shown] if len(set(populations)) > 1 else plain
     return f"{caption}:", plain.rename_axis(columns=None)
 
 
@@ -75,6 +82,13 @@ def summarise(
     lower, upper = interval(draws, prob)
     columns = {"mean": estimate.ravel(), "sd": draws.std(axis=0), "lower": lower, "upper": upper}
     return headed(Estimates(columns, index), prob, kind)
+
+
+def of_prevalence(table: pd.DataFrame, setup: Setup) -> pd.DataFrame:
+    """The table, marked so that several samples' prevalences are not repeated as "negative"."""
+    if setup.tests and setup.samples:
+        table.attrs["shown"] = setup.populations[0]
+    return table
 
 
 def headed(table: pd.DataFrame, prob: float, kind: str) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Kind, with_student_tails
 from histmix_bayes.results.record import Record
-from histmix_bayes.tables.estimates import summarise
+from histmix_bayes.tables.estimates import of_prevalence, summarise
 
 
 def summary(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.DataFrame:
@@ -30,7 +30,8 @@ def summary(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.Dat
     pandas.DataFrame
         `mean`, `sd`, `lower` and `upper` for each population, or for each (sample, population).
         `ess` and `r_hat` are those of the exact draws. With a range, `sampling_lower` and
-        `sampling_upper` are the corrected interval, which allows for sampling error alone.
+        `sampling_upper` are the corrected interval, which allows for sampling error alone. A
+        `prevalence` in several samples shows only its positive rows, but holds the negative too.
     """
     setup, kind = fit.setup, fit.resolve_kind(kind)
     drawn, index = fit.kinds[kind], setup.population_index
@@ -44,7 +45,7 @@ def summary(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.Dat
             ["lower", "upper"]
         ]
     table["ess"], table["r_hat"] = (values.ravel() for values in fit.convergence_by_sample)
-    return table
+    return of_prevalence(table, setup)
 
 
 def shares(fit: Record, kind: Kind | None = None) -> Floats:
@@ -104,7 +105,8 @@ def difference(
         # A difference has more degrees of freedom than either sample.
         normal = (contrast @ drawn.normal)[:, None]
         differences = with_student_tails(normal, drawn.freedom[pair][None])[:, 0].clip(-1, 1)
-    return summarise(contrast @ drawn.estimate, differences, prob, kind, setup.population_index)
+    table = summarise(contrast @ drawn.estimate, differences, prob, kind, setup.population_index)
+    return of_prevalence(table, setup)
 
 
 def plot(
@@ -113,8 +115,10 @@ def plot(
     prob: float = 0.95,
     kind: Kind | None = None,
     ax: Any = None,
+    *,
+    sort: bool | None = None,
 ) -> Any:
-    """Draw each sample's shares with their intervals.
+    """Draw each sample's shares with their intervals. A `prevalence` shows only that.
 
     Parameters
     ----------
@@ -123,12 +127,15 @@ def plot(
     prob, kind : optional
         As in `summary`.
     ax : matplotlib.axes.Axes, optional
+    sort : bool, optional
+        Whether to draw a forest plot, with the samples sorted by the first population's share. By
+        default that is done for more than 12 samples, and fewer keep their order.
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    from histmix_bayes.plots.comparison import plot_samples
+    from histmix_bayes.plots.comparison import MOST_UNSORTED, plot_forest, plot_samples
 
     names = [name for name in fit.setup.samples if name != baseline]
     if baseline is None:
@@ -138,4 +145,11 @@ def plot(
         label = f"share, minus that in {baseline}"
     title = f"{100 * prob:g}% {fit.resolve_kind(kind)} intervals"
     values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(names), -1, 3)
-    return plot_samples(names, fit.setup.populations, values, label, title, ax)
+    populations = fit.setup.populations
+    if fit.setup.tests:
+        populations, values = populations[:1], values[:, :1]
+        label = label.replace("share", "prevalence", 1)
+    if len(names) > MOST_UNSORTED if sort is None else sort:
+        overall = fit.setup.overall(fit.of_kind(kind).estimate) * (baseline is None)
+        return plot_forest(names, populations, values, overall, label, title, ax)
+    return plot_samples(names, populations, values, label, title, ax)

@@ -26,10 +26,13 @@ from histmix_bayes.model.graph import graph_of
 from histmix_bayes.model.labels import LABEL_MODELS
 from histmix_bayes.model.labels.cut import CutShares
 from histmix_bayes.model.labels.dirichlet import DirichletShares
+from histmix_bayes.model.labels.hierarchical import HierarchicalShares
 from histmix_bayes.model.labels.logit import LogitShares
 from histmix_bayes.model.sampling import sample
 from histmix_bayes.permutation import permute
 from histmix_bayes.pipeline.posterior import record_of
+from histmix_bayes.reading.formula import Covariates
+from histmix_bayes.reading.table import Column
 from histmix_bayes.results.setup import Setup
 
 N = 8  # rows, whose 2⁸ labellings are enumerated
@@ -68,12 +71,19 @@ class Example(NamedTuple):
 
 
 BY_SAMPLE = independent_labels(lambda v: v["theta"][SAMPLES])
+BY_AGE = independent_labels(lambda v: softmax(np.log(v["baseline"][SAMPLES]) + AGE @ v["beta"], 1))
+LOGIT, ALPHA = LogitShares("age", ("age",), np.array([[0.4, -0.3]])), np.array([[1.0, 2.0]])
+WITH_AGE = TWO_SAMPLES | {"covariates": AGE}
 EXAMPLES = {
     "dirichlet": Example(DirichletShares(), BY_SAMPLE),
-    "logit": Example(
-        LogitShares("age", ("age",), np.array([[0.4, -0.3]])),
-        independent_labels(lambda v: softmax(np.log(v["baseline"][SAMPLES]) + AGE @ v["beta"], 1)),
-        TWO_SAMPLES | {"covariates": AGE},
+    "logit": Example(LOGIT, BY_AGE, WITH_AGE),
+    "hierarchical": Example(HierarchicalShares(DirichletShares(), ALPHA, False), BY_SAMPLE),
+    "hierarchical, collapsed": Example(
+        HierarchicalShares(DirichletShares(), ALPHA, True), BY_SAMPLE
+    ),
+    "hierarchical logit": Example(HierarchicalShares(LOGIT, ALPHA, False), BY_AGE, WITH_AGE),
+    "hierarchical logit, collapsed": Example(
+        HierarchicalShares(LOGIT, ALPHA, True), BY_AGE, WITH_AGE
     ),
     "cut": Example(CutShares(), BY_SAMPLE, n_columns=1, is_bayes=False),
     "random effect": Example(
@@ -152,12 +162,12 @@ def calibration(model, fitted_prior, rng, n_tables=150):
         ]
         return np.array([*squares, (parameters[:, 0] * parameters[:, n_samples]).sum(axis=1)])
 
-    ranks = []
+    ranks, thin = [], int(np.clip(1e5 / model.cost, 1, 5))  # a dear transition is many sweeps
     for truth, codes in zip(truths, tables, strict=True):
         binned = replace(model.binned, codes=codes.astype(np.int16))
         fitted = replace(model, binned=binned, concentrations=fitted_prior)
         chains = fitted.chains([fitted.parameters(fitted.start)], [rng])
-        draws = run_chains(chains, 40, 100, lambda states: None, thin=5).pooled
+        draws = run_chains(chains, 40, 100, lambda states: None, thin=thin).pooled
         ranks.append((statistics(draws) < statistics(truth[None])).sum(axis=1))
     levels = (np.array(ranks) + rng.random(np.shape(ranks))) / 41
     return stats.kstest(levels, "uniform").pvalue
@@ -178,6 +188,9 @@ def test_a_saved_fit_has_the_same_model(example, rng, tmp_path):
         binned.partition, (0, 1), names, {}, {}, binned.sample_names, None, binned.sizes, N, 0, 0
     )
     setup = replace(setup, label_model=model.label_model, emission_model=model.emission_model)
+    if binned.covariates is not None:
+        age = Covariates.learned("age", [Column("age", AGE[:, 0])], np.ones(N), SAMPLES)
+        setup = replace(setup, covariates=age)
     graph, options = graph_of(model, setup), SamplerOptions(20, 20, 2, progressbar=False)
     record = record_of(graph, *sample(graph, [model.start], options, rng))
     fit = hb.Fit.of(

@@ -75,6 +75,11 @@ class DirichletShares:
         """The shares alone."""
         return self.shares(model, parameters)
 
+    def weight_prior(self, model: Model) -> Floats:
+        """Labels that count in the shares are conjugate, so they are added to the prior."""
+        binned = model.binned
+        return (model.concentrations + binned.known_shares)[: binned.layout.n_samples]
+
     def add_variables(self, model: Model) -> Variables:
         """Adds the Dirichlet weights."""
         return {self.weights: add_weights(model)}
