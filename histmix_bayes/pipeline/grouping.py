@@ -25,10 +25,11 @@ from histmix_bayes.model.labels.hierarchical import HierarchicalShares
 from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.pipeline.correct import corrected_group
 from histmix_bayes.reading.dataset import Dataset
+from histmix_bayes.results.constants import N_STATES
 from histmix_bayes.results.draws import Draws, Kind, normalised
 from histmix_bayes.results.record import Record
 
-_FITTING_STEPS = 10  # of iterative proportional fitting; each cuts the error by 1 + Σα or so
+_FITTING_STEPS = 8  # of iterative proportional fitting; each cuts the error by 1 + Σα or so
 
 
 def correct_in_groups(
@@ -53,7 +54,9 @@ def correct_in_groups(
     repair, estimate = grouped.repair, kinds["corrected"].estimate
     if repair is not None:
         ranges = kinds["sensitivity"] = replace(kinds["sensitivity"], estimate=estimate)
-        ranges.shares[:, shifted] = grouped.kinds["sensitivity"].shares[:, groups[shifted]]
+        ranges.shares[:, shifted] = grouped.kinds["sensitivity"].shares[
+            : len(ranges.shares), groups[shifted]
+        ]
         shares, draws = fit.setup.overall(estimate), fit.setup.overall(ranges.shares)
         others = (repair.candidate_shares + shares - repair.shares).clip(0)
         others /= others.sum(axis=1, keepdims=True)
@@ -140,6 +143,7 @@ def _carried(fit: Record, grouped: Record, kind: Kind) -> Draws:
         grouped.setup.overall(their_exact.shares),
         setup.overall(exact.shares),
     )
+    overall = overall[: max(len(exact.shares), N_STATES)]
     overall /= overall.sum(axis=1, keepdims=True)
     before = np.resize(ours.shares, (len(overall), *ours.estimate.shape))
     tilted = _with_overall(before, overall, fit)
@@ -150,7 +154,7 @@ def _carried(fit: Record, grouped: Record, kind: Kind) -> Draws:
 
     def states(drawn: Floats, before: Floats, after: Floats, partition: Any) -> Floats:
         bins = _moved_probabilities(drawn[:, n_groups:], before[:, n_groups:], after[:, n_samples:])
-        return normalised(partition, np.hstack([shares[: len(bins)], bins]))
+        return normalised(partition, np.hstack([shares[: len(bins)], bins[: len(shares)]]))
 
     draws = Draws(tilted.mean(axis=0), shares)
     if theirs.states is not None:
@@ -170,7 +174,9 @@ def _carried(fit: Record, grouped: Record, kind: Kind) -> Draws:
             (overall + 1 / setup.sizes.sum()) / (setup.overall(before) + 1 / setup.sizes.sum())
         )
         intercepts = np.resize(intercepts, before.shape) + gains[:, None]
-        draws = replace(draws, coefficients=np.hstack([intercepts[: len(drawn)], slopes]))
+        draws = replace(
+            draws, coefficients=np.hstack([intercepts[: len(drawn)], slopes[: len(overall)]])
+        )
     return draws
 
 
@@ -188,8 +194,9 @@ def _moved_probabilities(draws: Floats, before: Floats, after: Floats) -> Floats
 
 def _with_overall(shares: Floats, overall: Floats, fit: Record) -> Floats:
     """(m, samples, k) `shares`, with all odds scaled alike to give the (m, k) `overall`."""
-    shares, ones = shares + TINY, np.ones(shares.shape[2])
+    by_population = np.ascontiguousarray(np.moveaxis(shares, 2, 0)) + TINY  # quicker to sum
+    parts = fit.setup.sizes / fit.setup.sizes.sum()
     for _ in range(_FITTING_STEPS):
-        shares *= ((overall + TINY) / (fit.setup.overall(shares) + TINY))[:, None]
-        shares /= (shares @ ones)[..., None]
-    return shares
+        by_population *= ((overall.T + TINY) / (by_population @ parts + TINY))[..., None]
+        by_population /= by_population.sum(axis=0)
+    return np.ascontiguousarray(np.moveaxis(by_population, 0, 2))
