@@ -21,7 +21,7 @@ from histmix_bayes.kernels.gibbs import count_labels
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, workspace
 
-_TABULATED = 64  # counts below this share one evaluation of log Γ
+_MOST_TABULATED = 256  # counts below this share one evaluation of log Γ
 
 
 class Groups(NamedTuple):
@@ -53,13 +53,14 @@ class _Work(NamedTuple):
     samples: Ints
     covariates: Floats
     least: float
+    n_steps: int  # of α, in a sweep
     fixed: Floats  # flattened (groups + bins, k): known labels, and the bins' prior
     state: Floats  # the same shape: each group's weights, and the histograms
     counts: Floats  # the same shape: `fixed` plus the labels' counts
     sample_counts: Floats  # (samples, k + 1): of each label, and of all
     latents: Floats  # (groups,): u
     exposures: Floats  # (samples, k): U
-    frequencies: Floats  # (k + 1, _TABULATED): the samples with each count, and with each size
+    frequencies: Floats  # (k + 1, counts): the samples with each count, and with each size
     proposal: Floats  # (k,)
 
 
@@ -83,18 +84,25 @@ class CollapsedChain:
         k, n_groups = start.shape[1], len(groups.samples)
         fixed = groups.cells.known_counts(k)
         fixed[n_groups:] += bin_prior
+        tabulated = int(
+            min(np.bincount(groups.samples, groups.cells.sizes).max() + 1, _MOST_TABULATED)
+        )
+        # The steps of α get about a tenth of the time.
+        step_cost = (k + 1) * (groups.n_samples + 25 * min(tabulated, groups.n_samples))
+        n_steps = int(np.clip(groups.sweep_cost(k) / step_cost / 10, 2, 8 * k))
         self._work = _Work(
             workspace(groups.cells, k),
             groups.samples.astype(np.int64),
             np.ascontiguousarray(groups.covariates),
             float(least),
+            n_steps,
             fixed.ravel(),
             np.empty(fixed.size),
             np.empty(fixed.size),
             np.empty((groups.n_samples, k + 1)),
             np.empty(n_groups),
             np.empty((groups.n_samples, k)),
-            np.empty((k + 1, _TABULATED)),
+            np.empty((k + 1, tabulated)),
             np.empty(k),
         )
         self._parameters, self._rng = start.copy(), rng
@@ -164,9 +172,10 @@ def _propose(
 ) -> None:
     """Scales all of α − least, which changes the spread; or one entry, which moves the centre.
 
-    The step's sd is log-uniform, up to the prior's 2 from the 1/√samples that the data can give.
+    The step's sd is mostly near the 1/√samples that the data can give, but reaches the prior's 2.
     """
-    factor = math.exp(2.0 * n_samples ** (-0.5 * rng.random()) * rng.standard_normal())
+    sd = 2.0 * (5.0 * n_samples) ** (-0.5 * math.sqrt(rng.random()))
+    factor = math.exp(sd * rng.standard_normal())
     chosen = int(rng.random() * len(alpha))
     for j in range(len(alpha)):
         proposal[j] = least + (alpha[j] - least) * factor if together or j == chosen else alpha[j]
@@ -263,14 +272,14 @@ def _draw_histograms(
 @subkernel
 def _update_given_labels(work: _Work, alpha: Floats, rng: np.random.Generator) -> None:
     for j in range(len(work.frequencies)):
-        for count in range(_TABULATED):
+        for count in range(work.frequencies.shape[1]):
             work.frequencies[j, count] = 0.0
         for s in range(len(work.sample_counts)):
-            if work.sample_counts[s, j] < _TABULATED:
+            if work.sample_counts[s, j] < work.frequencies.shape[1]:
                 work.frequencies[j, int(work.sample_counts[s, j])] += 1.0
     current = _given_labels(work, alpha) + _log_prior(alpha, work.least)
-    for step in range(2):
-        _propose(alpha, work.least, len(work.exposures), step == 0, work.proposal, rng)
+    for step in range(work.n_steps):
+        _propose(alpha, work.least, len(work.exposures), step % 3 == 0, work.proposal, rng)
         proposed = _given_labels(work, work.proposal) + _log_prior(work.proposal, work.least)
         if proposed - current > -rng.standard_exponential():
             current = proposed
@@ -300,11 +309,11 @@ def _given_labels(work: _Work, alpha: Floats) -> float:
 def _log_rising_factorials(work: _Work, j: int, a: float) -> float:
     """Σₛ log Γ(a + cₛ) / Γ(a), for the counts c in column j of `sample_counts`."""
     total = -len(work.sample_counts) * math.lgamma(a)
-    for count in range(_TABULATED):
+    for count in range(work.frequencies.shape[1]):
         if work.frequencies[j, count]:
             total += work.frequencies[j, count] * math.lgamma(a + count)
     for s in range(len(work.sample_counts)):
-        if work.sample_counts[s, j] >= _TABULATED:
+        if work.sample_counts[s, j] >= work.frequencies.shape[1]:
             total += math.lgamma(a + work.sample_counts[s, j])
     return total
 
