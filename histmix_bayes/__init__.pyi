@@ -5,6 +5,7 @@ from .api.comparison import Comparison
 from .api.convergence import bvm_convergence
 from .api.estimate import estimate, mle
 from .api.fit import fit
+from .api.hidden_markov import hidden_markov
 from .api.latent_classes import latent_classes
 from .api.load import load
 from .api.prevalence import prevalence
@@ -37,6 +38,7 @@ __all__ = [
     "efficient_information",
     "estimate",
     "fit",
+    "hidden_markov",
     "latent_classes",
     "load",
     "mle",

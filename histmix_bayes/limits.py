@@ -17,6 +17,7 @@ MAX_RAW_TERMS = 4000  # of a formula, with those of combinations that never occu
 MAX_FACTORS = 8  # in one interaction
 MAX_DEGREE = 30  # of a polynomial or a spline
 MAX_FORMULA_LENGTH = 50_000
+MAX_WAVES = 200  # that have a transition matrix each
 MAX_STARTS = 10**4
 
 

@@ -7,6 +7,7 @@ A saved fit must give the same, and so must counts and the rows that they stand 
 import inspect
 import os
 import traceback
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -162,12 +163,17 @@ def calls(fit, rows):
         "repair": lambda: [repr(fit.repair), fit.repair and fit.repair.plot()],
         "selection": lambda: repr(fit.selection),
     }
+    found |= {name: getattr(fit, name) for name in OF_THE_CHAIN}
+    found |= {name: partial(getattr(fit, name), rows) for name in OF_PATHS}
     if samples:
         found["difference"] = lambda: fit.difference(*samples[:2])
         found["plot"] = lambda: fit.plot(samples[0])
     return found
 
 
+# Only a fit from `hidden_markov` answers these: see tests/markov.
+OF_THE_CHAIN = "transitions", "stationary", "durations", "shares_by_time", "realised", "plot_flows"
+OF_PATHS = "decode", "plot_states"
 NEED_ROWS = {"criteria", "outcome"}
 NEED_THE_CLASSIFIER = {"predict_proba", "draw_labels", "outcome"}
 
@@ -178,7 +184,7 @@ def may_refuse(name, options):
         return "covariates" not in options
     if name == "outcome":  # rows of `labelled` that count in the shares have none
         return bool("labelled" in options and options["labels_in_shares"])
-    if name == "linear_combinations":  # which only a repair makes
+    if name in ("linear_combinations", *OF_THE_CHAIN, *OF_PATHS):  # the first needs a repair
         return True
     return name in ("accuracy", "roc", "plot_priors", "plot_profiles", "criteria")
 

@@ -17,7 +17,9 @@ from histmix_bayes.pipeline.mode import search
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.posterior import setup_of
 from histmix_bayes.pipeline.run import order_of
-from histmix_bayes.reading.frames import read_table
+from histmix_bayes.reading.frames import Roles, read_source
+from histmix_bayes.reading.sequences import read_sequences
+from histmix_bayes.reading.sources import Source
 from histmix_bayes.seeds import stream
 from histmix_bayes.tables.estimates import figures
 
@@ -36,6 +38,9 @@ def build_model(
     blocks: Any = None,
     weight_prior: Any = 1.0,
     bin_prior: Any = None,
+    sequence: Any = None,
+    time: Any = None,
+    homogeneous: bool = True,
     sampler: Sampler = "gibbs",
     random_seed: Any = 0,
 ) -> HistogramModel:
@@ -47,6 +52,9 @@ def build_model(
         As in `fit`.
     weight_prior, bin_prior
         As in `fit`.
+    sequence, time, homogeneous : optional
+        As in `select_k`. With `sequence` or `time` it is a hidden Markov model, which has
+        `initial` and `transition` in place of `theta`, and the forward likelihood.
     sampler : {"gibbs", "nuts"}
         With "gibbs", `pm.sample()` uses `LabelGibbs`. With "nuts" the Dirichlet variables get
         their simplex transform, so that gradient samplers work and the model can be extended.
@@ -66,11 +74,16 @@ def build_model(
     ['omega', 'theta']
     """
     k, prior, rng = read_k(k), Prior.given(weight_prior, bin_prior), stream(random_seed)
-    table = read_table(
-        data, columns=columns, counts=counts, labels=labels, missing=missing, informed=prior.columns
-    )
-    binned, _ = Plan(k, bins, prior, tied, blocks, None, labels_in_shares).cut(table, rng)
-    found = search(binned, prior, rng)[0]
+    roles = Roles(columns, counts, labels, missing, informed=prior.columns)
+    if sequence is None and time is None:
+        table = read_source(Source(data), roles)
+    else:
+        table, labels_in_shares = read_sequences(data, roles, sequence, time, homogeneous), True
+    plan = Plan(k, bins, prior, tied, blocks, None, labels_in_shares).with_clock(table.clock)
+    binned, _ = plan.cut(table, rng)
+    found, starts = search(binned, prior, rng)
+    if plan.label_model is not None:
+        found = plan.label_model.attached(found, starts, prior, rng)[0]
     numbers = binned.populations if binned.labels is None else None  # which are given afresh
     found = permute(found, order_of(found.start[0], binned.user_prior), numbers)
     setup = setup_of(table, found.binned, found)

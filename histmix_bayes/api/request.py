@@ -116,7 +116,7 @@ class Request:
             self.repair,
             self.classifier,
         )
-        plan = plan.with_covariates(covariates)._replace(**choices)
+        plan = plan.with_covariates(covariates).with_clock(table.clock)._replace(**choices)
         return run(table, plan, self.options, self.random_seed, self.roles.by_column)
 
     def run_both_readings(self) -> Record:

@@ -33,6 +33,7 @@ from histmix_bayes.tables import (
     membership,
     priors,
     profiles,
+    sequences,
     shares,
 )
 from histmix_bayes.tables.outcome import Outcome
@@ -76,6 +77,14 @@ class Fit(Record):
     check = overview.check
     predict_proba = membership.predict_proba
     draw_labels = membership.draw_labels
+    decode = membership.decode
+    plot_states = membership.plot_states
+    transitions = sequences.transitions
+    stationary = sequences.stationary
+    durations = sequences.durations
+    shares_by_time = sequences.shares_by_time
+    realised = sequences.realised
+    plot_flows = sequences.plot_flows
     plot_populations = histograms.plot_populations
     histograms = histograms.histograms
     roc = accuracy.roc

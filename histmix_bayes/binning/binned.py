@@ -12,6 +12,7 @@ from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.patterns import rank_rows
+from histmix_bayes.kernels.prefix_tree import PrefixTree
 from histmix_bayes.permutation import ByPopulation, Populations
 from histmix_bayes.reading.dataset import Dataset
 from histmix_bayes.reading.table import Table
@@ -139,6 +140,29 @@ class Binned(Dataset):
         return Cells.count(
             replace(self.layout, n_samples=self.k), self.codes, counts, self.labels.clip(0)
         )
+
+    @cached_property
+    def tree(self) -> PrefixTree:
+        """Rows that are in sequences, merged as far as those begin alike."""
+        return self._tree(self.row_counts, merged=True)
+
+    @cached_property
+    def unmerged_tree(self) -> PrefixTree:
+        """The same with a node for each row, and with each sequence counted once."""
+        return self._tree(np.ones(self.n_rows), merged=False)
+
+    def _tree(self, counts: Ints | Floats, merged: bool) -> PrefixTree:
+        assert self.sequences is not None
+        assert self.steps is not None
+        times = self.sequences, self.steps
+        return PrefixTree.of(self.layout, self.codes, *times, counts, self.labels, merged)
+
+    @property
+    def sample_size(self) -> float:
+        """The n of BIC: the individuals with a value; or a panel's sequences, as is usual."""
+        if self.sequences is not None and self.tree.counts.sum() > len(self.tree.sizes):
+            return float(self.tree.counts.sum())
+        return float(self.row_counts @ ~self.blank)
 
     @property
     def known_shares(self) -> Floats:

@@ -15,6 +15,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.record import Record
 from histmix_bayes.tables.ellipsoid import Ellipsoid, ellipsoid, mahalanobis
 from histmix_bayes.tables.estimates import figures
+from histmix_bayes.tables.sequences import transition_index, transition_row
 
 _NAMES = {"posterior": "exact posterior", "corrected": "corrected"}
 
@@ -39,6 +40,9 @@ class BernsteinVonMises:
         The 95% regions of the exact and of the corrected draws.
     n : float
         The individuals that the shares are among.
+    transitions : pandas.DataFrame or None
+        Of a hidden Markov model: the Gaussian's `mean`, `sd` and 95% `lower` and `upper` for each
+        transition. Their covariances are in `fit.gaussian.transition_covs`.
 
     Examples
     --------
@@ -58,6 +62,7 @@ class BernsteinVonMises:
     n: float
     _n_bins: int  # in all histograms of all populations
     _caveat: str
+    transitions: pd.DataFrame | None = None
 
     @property
     def information(self) -> Floats:
@@ -143,6 +148,11 @@ class BernsteinVonMises:
                 f"(noise floor {self.tv_noise_floor:.3f})",
                 *differences,
                 fill(self.verdict, 88),
+                *(
+                    []
+                    if (q := self.transitions) is None
+                    else ["Transitions:", q.round(4).to_string()]
+                ),
             ]
         )
 
@@ -194,13 +204,16 @@ class BernsteinVonMises:
         return plot_qq(distances, len(self.mean) - 1, ax)
 
 
-def bvm(fit: Record, *, sample: Hashable = None) -> BernsteinVonMises:
+def bvm(fit: Record, *, sample: Hashable = None, after: Hashable = None) -> BernsteinVonMises:
     """Compare the posterior of the shares with its Bernstein–von Mises Gaussian.
 
     Parameters
     ----------
     sample : hashable, optional
         The sample whose shares are compared. By default, all rows together.
+    after : hashable, optional
+        In a hidden Markov model, a state: the comparison is of its row of the transition matrix.
+        With `homogeneous=False`, give the pair (time, state).
 
     Returns
     -------
@@ -214,18 +227,27 @@ def bvm(fit: Record, *, sample: Hashable = None) -> BernsteinVonMises:
     """
     setup, gaussian, s = fit.setup, fit.gaussian, fit.setup.position(sample)
     mean, cov = gaussian.means[s], gaussian.covs[s]
-    posterior = ellipsoid(fit, kind="posterior", sample=sample)
-    ess = fit.convergence.ess[s].min()
+    posterior = ellipsoid(fit, kind="posterior", sample=sample, after=after)
+    ess, transitions = fit.convergence.ess[s].min(), None
+    if (matrices := gaussian.transitions) is not None and gaussian.transition_covs is not None:
+        sds = np.sqrt(np.einsum("wijij->wij", gaussian.transition_covs))
+        columns = np.array([matrices, sds, matrices - 1.96 * sds, matrices + 1.96 * sds])
+        names = ["mean", "sd", "lower", "upper"]
+        transitions = pd.DataFrame(columns.reshape(4, -1).T, transition_index(fit), names)
+        if after is not None:
+            matrix, row = transition_row(fit, after)
+            mean, cov = matrices[matrix, row], gaussian.transition_covs[matrix, row, :, row]
     return BernsteinVonMises(
         mean,
         cov,
         *gaussian.distance or total_variation(np.asarray(posterior.draws), mean, cov, ess),
         partition=setup.partition.description,
         posterior=posterior,
-        corrected=ellipsoid(fit, kind="corrected", sample=sample),
+        corrected=ellipsoid(fit, kind="corrected", sample=sample, after=after),
         n=float(setup.sizes.sum() if sample is None else setup.sizes[s]),
         _n_bins=len(mean) * sum(setup.layout.levels),
         _caveat=_failed_assumption(fit),
+        transitions=transitions,
     )
 
 
@@ -236,6 +258,8 @@ def _failed_assumption(fit: Record) -> str:
         return "The theorem does not apply, since only the priors identify the shares."
     if limit := setup.label_model.description.limit:
         return limit
+    if any(not getattr(found, "ok", True) for found in fit.findings.values() if found.of_sequences):
+        return "The checks of the chain failed, so both describe the fitted model only."
     if setup.design is not None:
         return "Only the corrected draws allow for the survey's design."
     if check is not None and not check.ok and not setup.scored:

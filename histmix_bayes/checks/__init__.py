@@ -3,7 +3,15 @@
 The check of independence is not here, since the choice of the model rests on it.
 """
 
-from histmix_bayes.checks import direct_effects, labelled_rows, naming, priors, shifts, trait
+from histmix_bayes.checks import (
+    direct_effects,
+    labelled_rows,
+    naming,
+    priors,
+    sequences,
+    shifts,
+    trait,
+)
 from histmix_bayes.results.finding import Finding
 
 # Every check, in the order of its notes.
@@ -15,4 +23,7 @@ CHECKS: tuple[type[Finding], ...] = (
     trait.OneTrait,
     labelled_rows.VerificationRule,
     shifts.Shifts,
+    sequences.SequenceCheck,
+    sequences.NoMemory,
+    sequences.LabelledRows,
 )

@@ -3,13 +3,14 @@
 import argparse
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 def plot_files(options: argparse.Namespace) -> list[str]:
     """The names in the folder of --plots."""
     profiles = ["profiles.png"] * (options.command == "latent-classes")
-    return ["shares.png", "populations.png", *profiles, *["bvm.png"] * options.bvm]
+    states = ["states.png"] * (options.command == "hidden-markov")
+    return ["shares.png", "populations.png", *profiles, *states, *["bvm.png"] * options.bvm]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,7 +19,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """The parser of the subcommands `fit`, `latent-classes` and `prevalence`."""
+    """The parser of the subcommands `fit`, `latent-classes`, `prevalence` and `hidden-markov`."""
     parser = _Parser(
         prog="histmix", description="The shares of k populations among unlabelled rows."
     )
@@ -61,11 +62,45 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="TEST=VALUE",
         help="what is positive, as xray=2 or ct=low",
     )
-    for command in (fit, classes, tests):
+    for command in (fit, classes, tests, _add_hidden_markov(commands)):
         _add_common_options(command)
+    for command in (fit, classes, tests):
+        _add_design_options(command)
     for command in (fit, tests):
         _add_label_and_repair_options(command)
     return parser
+
+
+def _add_hidden_markov(commands: Any) -> Any:
+    command = commands.add_parser(
+        "hidden-markov",
+        help="print the transitions and shares of hidden states",
+        description="Fit rows in time order; print the states' shares and transitions.",
+    )
+    command.add_argument("-k", type=int, help="the number of states (default: the labelled ones)")
+    order = command.add_argument_group("sequences").add_argument
+    order("--sequence", metavar="NAME", help="the column of individuals (default: one series)")
+    order("--time", metavar="NAME", help="the column of times (default: the rows' order)")
+    order(
+        "--homogeneous",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="whether all waves have the same transitions (default: they do)",
+    )
+    order("--labels", metavar="NAME", help="the column of known states, empty elsewhere")
+    order("--no-repair", action="store_true", help="take the states as a description: no range")
+    command.set_defaults(labelled=None, by=None, outcome=None)
+    return command
+
+
+def _add_design_options(command: argparse.ArgumentParser) -> None:
+    model = command.add_argument_group("samples, covariates and surveys").add_argument
+    model("--by", metavar="NAME", help="the column of samples, whose shares may differ")
+    model("--covariates", metavar="FORMULA", help="what the shares depend on, as 'age + C(party)'")
+    model("--survey-weights", metavar="NAME", help="the column of a survey's weights")
+    model("--clusters", metavar="NAME", help="the column of clusters, such as herds")
+    model("--strata", metavar="NAME", help="the column of a survey's strata")
+    model("--outcome", metavar="NAME", help="a column to summarise in each population")
 
 
 def _add_label_and_repair_options(command: argparse.ArgumentParser) -> None:
@@ -87,12 +122,6 @@ def _add_common_options(command: argparse.ArgumentParser) -> None:
     model("--columns", nargs="+", metavar="NAME", help="use only these columns")
     model("--exclude", nargs="+", metavar="NAME", default=[], help="leave these columns out")
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
-    model("--by", metavar="NAME", help="the column of samples, whose shares may differ")
-    model("--covariates", metavar="FORMULA", help="what the shares depend on, as 'age + C(party)'")
-    model("--survey-weights", metavar="NAME", help="the column of a survey's weights")
-    model("--clusters", metavar="NAME", help="the column of clusters, such as herds")
-    model("--strata", metavar="NAME", help="the column of a survey's strata")
-    model("--outcome", metavar="NAME", help="a column to summarise in each population")
     model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
     model("--tied", action="store_true", help="all columns share a distribution in a population")
     model("--seed", type=int, default=0, help="the random seed (default: 0)")

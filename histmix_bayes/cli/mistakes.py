@@ -13,7 +13,7 @@ def refuse_mistakes(options: argparse.Namespace) -> None:
     """Raises a ValueError for options that cannot work, before the slow imports and the fit."""
     if getattr(options, "k", None) is not None:
         read_k(options.k)
-    elif options.command == "fit" and options.labels is None:
+    elif options.command in ("fit", "hidden-markov") and options.labels is None:
         raise ValueError("Give -k, the number of populations, or --labels.")
     if options.bins != "auto":
         read_integer(options.bins, "--bins", 2, MAX_BINS)

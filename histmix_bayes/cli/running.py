@@ -11,9 +11,11 @@ from typing import Any
 import pandas as pd
 
 import histmix_bayes as hb
+from histmix_bayes.checks.sequences import SequenceCheck
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import write_outputs
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.tables.estimates import captioned
 from histmix_bayes.tables.outcome import Outcome
 
 
@@ -25,23 +27,36 @@ def report_of(options: argparse.Namespace) -> str:
 
 def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
     """Reads the file, makes the subcommand's call, and writes the files that were asked for."""
-    tests = options.command == "prevalence"
+    tests, in_order = (options.command == name for name in ("prevalence", "hidden-markov"))
     read = partial(
         read_file,
         encoding=options.encoding,
         separator=options.separator,
         header=options.header,
         missing=options.missing,
-        fewest_columns=1 if tests or options.labels or options.by else 3,
+        fewest_columns=1 if tests or in_order or options.labels or options.by else 3,
     )
     table = read(options.file, sheet=options.sheet)
     excluded = _find(table, options.exclude)
     chosen = _find(table, options.columns) if options.columns else None
-    rows = table.dropna(how="all").drop(columns=excluded)
+    # In a series that has only its rows' order, an empty row is a skipped time.
+    is_bare_series = in_order and options.time is None and options.sequence is None
+    rows = (table if is_bare_series else table.dropna(how="all")).drop(columns=excluded)
     if options.outcome is not None:
         excluded += _find(rows, [options.outcome])
-    if options.command == "latent-classes":
-        call: Callable[..., hb.Fit] = partial(hb.latent_classes, k=options.k, by=options.by)
+    design = ("covariates", "survey_weights", "clusters", "strata")
+    if in_order:
+        call: Callable[..., hb.Fit] = partial(
+            hb.hidden_markov,
+            k=options.k,
+            sequence=options.sequence,
+            time=options.time,
+            homogeneous=options.homogeneous,
+            labels=options.labels,
+            repair=not options.no_repair,
+        )
+    elif options.command == "latent-classes":
+        call = partial(hb.latent_classes, k=options.k, by=options.by)
     else:
         model = hb.fit if options.by is None else partial(hb.compare, by=options.by)
         call = partial(
@@ -57,16 +72,13 @@ def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
     fit = call(
         rows.drop(columns=excluded, errors="ignore"),
         bins=options.bins,
-        covariates=options.covariates,
-        survey_weights=options.survey_weights,
-        clusters=options.clusters,
-        strata=options.strata,
         columns=chosen and [name for name in chosen if name not in excluded],
         counts=options.counts,
         missing=fitted_codes,
         tied=options.tied,
         random_seed=options.seed,
         progressbar=sys.stderr.isatty(),
+        **{name: getattr(options, name) for name in design if name in options},
     )
     write_outputs(fit, table, options)
     return fit, options.outcome and fit.outcome(rows, excluded[-1], missing=missing)
@@ -119,12 +131,20 @@ def _split_by_column(
     return [text for text in typed if "=" not in text], by_column
 
 
+def _of_chain(fit: hb.Fit, prob: float) -> dict[str, pd.DataFrame]:
+    """The tables of a hidden Markov model, by the names of their methods."""
+    if (clock := fit.setup.clock) is None:
+        return {}
+    names = ["transitions", "realised", *["stationary", "durations"] * (clock.n_matrices == 1)]
+    return {name: getattr(fit, name)(prob) for name in names + ["shares_by_time"] * clock.is_panel}
+
+
 def _as_json(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) -> str:
     def records(table: pd.DataFrame) -> Any:
         frame = table.reset_index()
         return json.loads(frame.to_json(orient="records", double_precision=15, date_format="iso"))
 
-    setup, check, prob = fit.setup, fit.dependence, options.prob
+    setup, check, prob = fit.setup, fit.dependence or fit.finding(SequenceCheck), options.prob
     report = {
         "kind": fit.kind,
         "prob": prob,
@@ -140,6 +160,7 @@ def _as_json(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) 
         "dropped": {str(name): why for name, why in setup.dropped.items()},
         "dependent": [] if check is None else [list(map(str, pair)) for pair in check.dependent],
     }
+    report |= {name: records(table) for name, table in _of_chain(fit, prob).items()}
     if fit.fit_statistics is not None:
         report["criteria"] = fit.fit_statistics
         report["profiles"] = records(
@@ -161,6 +182,10 @@ def _as_text(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) 
     parts = [fit.report(options.prob)]
     if fit.fit_statistics is not None:
         parts.append(f"Profiles:\n{fit.profiles().to_string(float_format='{:.3f}'.format)}")
+    for name, table in _of_chain(fit, options.prob).items():
+        if name != "transitions":  # which the report has
+            title = name.replace("_", " ").capitalize()
+            parts.append(f"{title}:\n{captioned(table)[1].to_string(float_format='{:.3f}'.format)}")
     if outcome:
         parts.append(outcome.report(options.prob))
     if options.bvm:

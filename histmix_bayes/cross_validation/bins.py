@@ -16,6 +16,7 @@ from histmix_bayes.cross_validation.constants import LADDER
 from histmix_bayes.cross_validation.criterion import minimise_criterion
 from histmix_bayes.cross_validation.held_out import cross_validate
 from histmix_bayes.cross_validation.result import BinSelection
+from histmix_bayes.cross_validation.sequences import cross_validate_sequences
 from histmix_bayes.estimators import Settings, find_estimator
 from histmix_bayes.fisher.identification import is_identified, require_identified
 from histmix_bayes.kernels.cells import Cells
@@ -127,6 +128,10 @@ def choose_bins(
         raise ValueError("criterion='cv1' needs a scheme, and takes no reference.")
     shares_of = _ShareEstimator(estimator, k, prior)
     offered = cut_candidates(table, LADDER if candidates is None else candidates, tied, blocks)
+    if table.sequences is not None:
+        with progress("Choosing the bins", progressbar) as advance:
+            selection = cross_validate_sequences(table, k, offered, prior, rng, advance)
+        return replace(selection, best=replace(selection.best, chosen=True))
     partitions = usable(offered, k)
 
     reference_partition = None if reference is None else cut(table, reference, tied, blocks)

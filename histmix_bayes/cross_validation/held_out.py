@@ -99,8 +99,24 @@ def cross_validate(
         fits.append(fitted)
         advance(1 / len(candidates))
 
-    totals = scores.sum(axis=1)
-    errors = (scores - scores[totals.argmax()]).std(axis=1) * np.sqrt(rows.n_rows)
+    sizes = np.array([partition.size for partition in candidates])
+    coarse = fits[np.abs(np.log(sizes / (k + 2))).argmin()]
+    on_reference = coarse if reference_partition is None else fit(reference_partition, rng)
+    check = partial(
+        _paper_criterion, candidates, fits, on_reference, prior, estimate, int(rng.integers(2**62))
+    )
+    return replace(
+        by_one_standard_error(candidates, scores, np.ones(rows.n_rows)), _criterion=check
+    )
+
+
+def by_one_standard_error(
+    candidates: Sequence[Partition], scores: Floats, counts: Floats
+) -> BinSelection:
+    """The choice, from the (candidates, units) held-out scores of units with these counts."""
+    totals = scores @ counts
+    differences = scores - scores[totals.argmax()]
+    errors = np.sqrt((differences - (differences @ counts / counts.sum())[:, None]) ** 2 @ counts)
     sizes = np.array([partition.size for partition in candidates])
     best = min(
         np.flatnonzero(totals >= totals.max() - errors), key=lambda c: (sizes[c], -totals[c])
@@ -115,12 +131,7 @@ def cross_validate(
         if len(candidates) > 1
         else "There was no other candidate."
     )
-    coarse = fits[np.abs(np.log(sizes / (k + 2))).argmin()]
-    on_reference = coarse if reference_partition is None else fit(reference_partition, rng)
-    check = partial(
-        _paper_criterion, candidates, fits, on_reference, prior, estimate, int(rng.integers(2**62))
-    )
-    return BinSelection(candidates[best], frame, "heldout", reason, check)
+    return BinSelection(candidates[int(best)], frame, "heldout", reason)
 
 
 def _heldout_scores(fitted: _Fitted, fold_of: Ints, prior: Prior) -> Floats:

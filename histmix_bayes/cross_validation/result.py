@@ -58,6 +58,7 @@ class BinSelection:
         that k populations add to one, and `heldout_se` the standard error of its distance from
         the highest; a `scheme` gives neither. `criterion` is the paper's, with its standard error
         `se`. `failed` appears if the estimate did not exist on some blocks, and counts them.
+        Rows in time order have no `criterion`.
         """
         if self._criterion is None:
             return self._scores
@@ -83,7 +84,7 @@ class BinSelection:
             bins = ", ".join(f"{name} ({n})" for name, n in self.used.n_bins.items())
             lines.insert(0, f"The fit uses {self.used.description}, with these bins: {bins}.")
             lines.insert(1, "They replaced the choice below, on which the columns were checked.")
-        if self.decided_by == "heldout" and self.table["criterion"].count() > 1:
+        if {"heldout", "criterion"} <= {*self.table} and self.table["criterion"].count() > 1:
             lines.append(self._check())
         digits = {"heldout": 1, "heldout_se": 1, "criterion": 5, "se": 5}
         return "\n".join([*lines, self.table.round(digits).to_string()])

@@ -62,3 +62,5 @@ SANDWICH_CELLS = 4000
 # The rank of a matrix with more entries is not computed: such a table has far more cells than
 # parameters, and simpler conditions decide.
 LARGEST_MATRIX = 4_000_000
+# The same for the parameters of a hidden Markov model, each of which costs several passes.
+MOST_IDENTIFIED_ENTRIES = 400

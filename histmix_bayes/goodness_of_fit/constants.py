@@ -14,3 +14,7 @@ WITHIN_CLASSES_LEVEL = 0.005
 PRIOR_CONFLICT_LEVEL = 0.001
 # A statistic that needs no simulation sees about this many individuals, which bounds its time.
 MOST_TESTED_CELLS = 20_000
+# The overall level of the checks of a hidden Markov model.
+SERIAL_LEVEL = 0.01
+# The paths whose statistics they average, which leaves a Monte Carlo error under a quarter.
+SERIAL_DRAWS = 16

@@ -30,7 +30,7 @@ SWEEP_EVERY = 5  # Hamiltonian moves for each sweep
 LIGHT_THINNING = 4  # transitions of a draw that come before any transfer
 _HANDOVER_COST = 5000  # nanoseconds that PyMC spends on a draw
 MOST_REPEATED_COST = 80_000  # a transition may be several sweeps, if they cost no more than this
-_NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
+NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 
 class _Schedule(NamedTuple):
@@ -83,7 +83,7 @@ class GibbsChain(CompiledChain):
         self._layout, self._work = layout, workspace(cells, k)
         self._step_cost = _pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size
         self._state = layout.normalise(start).ravel()
-        self._metric, self._repeats, self._on_trial = _NO_METRIC, 1, False
+        self._metric, self._repeats, self._on_trial = NO_METRIC, 1, False
         self._transfers = moves == "auto" and layout.n_samples == 1 and k > 1
         if moves == "gibbs" or prior.size > MOST_HAMILTONIAN_ENTRIES:
             return
@@ -101,7 +101,7 @@ class GibbsChain(CompiledChain):
     @property
     def hamiltonian(self) -> bool:
         """Whether it makes Hamiltonian moves."""
-        return self._metric is not _NO_METRIC
+        return self._metric is not NO_METRIC
 
     def _fill(self, draws: Floats, thin: int, tune: bool) -> None:
         if self._on_trial and (not tune or self._memory["n_trajectories"] >= TRIAL_LENGTH):
@@ -144,7 +144,7 @@ class GibbsChain(CompiledChain):
         """Sweeps must move much further for their cost: they retrace their steps more."""
         by_sweeps = SWEEP_EVERY * self._memory["sweep_jumps"] / self._cost
         if by_sweeps > 4 * self._memory["trajectory_jumps"] / self._path_cost():
-            self._metric = _NO_METRIC
+            self._metric = NO_METRIC
         self._on_trial = False
 
 

@@ -19,3 +19,7 @@ NODES = np.linspace(-4.5, 4.5, 16)
 
 # The upper end of the latent correlation's prior. Beyond it the nodes are too far apart.
 MOST_CORRELATION = 0.95
+
+# Of each entry in a row of a transition matrix: Jeffreys's prior. In simulations, uniform rows and
+# a prior that favours staying both lowered the coverage.
+TRANSITION_CONCENTRATION = 0.5

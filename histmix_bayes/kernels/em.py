@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.likelihood import Workspace, expect_labels, normalise, workspace
+from histmix_bayes.kernels.likelihood import expect, normalise, workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +35,28 @@ def run_em(
     the log-probabilities, which is never on the boundary. `max_cycles=0` only evaluates `start`.
     """
     k = start.shape[1]
-    fixed = (cells.known_counts(k) + pseudo_counts).ravel()
-    vectors = np.empty((5, start.size))
-    vectors[0] = cells.layout.normalise(start).ravel()
-    objective = _squarem(workspace(cells, k), fixed, vectors, float(tolerance), int(max_cycles))
-    return Mode(vectors[0].reshape(-1, k).copy(), objective, vectors[1].reshape(-1, k).copy())
+    fixed, start = cells.known_counts(k) + pseudo_counts, cells.layout.normalise(start)
+    return accelerated_em(workspace(cells, k), start, fixed, tolerance, max_cycles)
+
+
+def accelerated_em(
+    work: Any, start: Floats, fixed: Floats, tolerance: float, max_cycles: int
+) -> Mode:
+    """The same for any model whose E-step is `expect` of `work`, with `fixed` counts added."""
+    vectors = np.empty((5, *start.shape))
+    vectors[0] = start
+    flat = vectors.reshape(5, -1)
+    objective = _squarem(work, fixed.ravel(), flat, float(tolerance), int(max_cycles))
+    return Mode(vectors[0].copy(), objective, vectors[1].copy())
 
 
 @kernel
-def _squarem(
-    work: Workspace, fixed: Floats, vectors: Floats, tolerance: float, max_cycles: int
-) -> float:
+def _squarem(work: Any, fixed: Floats, vectors: Floats, tolerance: float, max_cycles: int) -> float:
     state, counts, once, twice, origin = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     yes, no = np.bool_(True), np.bool_(False)  # literals would compile the pass twice
     best, longest, length, cycles = -math.inf, 4.0, 1.0, 0
     while True:
-        objective = expect_labels(work, state, fixed, counts, yes)
+        objective = expect(work, state, fixed, counts, yes)
         for p in range(len(state)):
             objective += fixed[p] * log(state[p])
         if length > 1.0 and not objective >= best:  # overshot: fall back on plain EM
@@ -62,7 +69,7 @@ def _squarem(
         best, cycles = objective, cycles + 1
 
         normalise(work.simplex, work.sums, counts, once)
-        expect_labels(work, once, fixed, counts, no)
+        expect(work, once, fixed, counts, no)
         normalise(work.simplex, work.sums, counts, twice)
         speed, bend = 0.0, 1e-300
         for p in range(len(state)):
@@ -81,5 +88,5 @@ def _squarem(
             # EM is slow to leave zero, so no entry may fall by much at once.
             once[p] = root * root if root > 0.1 * math.sqrt(twice[p]) else 0.01 * twice[p]
         normalise(work.simplex, work.sums, once, state)
-        expect_labels(work, state, fixed, counts, no)
+        expect(work, state, fixed, counts, no)
         normalise(work.simplex, work.sums, counts, state)

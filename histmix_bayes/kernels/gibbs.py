@@ -1,5 +1,7 @@
 """The Gibbs sweep: label counts for each occupied cell, then the conjugate Dirichlet draws."""
 
+from typing import Any
+
 import numpy as np
 
 from histmix_bayes.kernels.binomial import binomial
@@ -49,22 +51,29 @@ def count_labels(
         first, in_run = load(work.products, run, lanes), fill(0.0, lanes)
         for cell in range(work.runs[run], work.runs[run + 1]):
             joint = multiply_cell(work.products, later, cell, first, lanes)[0]
-            cumulative, total = running_sums(joint)
-            left, drawn = work.counts[cell], fill(0.0, lanes)
-            if left <= _FEW * k:
-                for _ in range(int(left)):
-                    drawn = plus(drawn, exceeds(cumulative, fill(rng.random() * total, lanes)))
-                drawn = differences(drawn)
-            else:
-                store(rows, 0, joint)
-                store(rows, 1, cumulative)
-                for j in range(k - 1, 0, -1):
-                    rows[0, j] = binomial(left, rows[0, j] / (rows[1, j] + 1e-300), rng)
-                    left -= rows[0, j]
-                rows[0, 0] = left
-                drawn = load(rows, 0, lanes)
+            drawn = multinomial(work.counts[cell], joint, k, lanes, rows, rng)
             in_run = plus(in_run, drawn)
             for g in range(later.shape[1]):
                 add(shares, later[cell, g], drawn)
         store(shares, run, in_run)
     collect_patterns(work, fixed, out)
+
+
+@subkernel
+def multinomial(
+    n: float, odds: Any, k: int, lanes: Any, scratch: Floats, rng: np.random.Generator
+) -> Any:
+    """The counts of n labels with these odds, a lane for each. It uses two rows of `scratch`."""
+    cumulative, total = running_sums(odds)
+    if n <= _FEW * k:
+        drawn = fill(0.0, lanes)
+        for _ in range(int(n)):
+            drawn = plus(drawn, exceeds(cumulative, fill(rng.random() * total, lanes)))
+        return differences(drawn)
+    store(scratch, 0, odds)
+    store(scratch, 1, cumulative)
+    for j in range(k - 1, 0, -1):
+        scratch[0, j] = binomial(n, scratch[0, j] / (scratch[1, j] + 1e-300), rng)
+        n -= scratch[0, j]
+    scratch[0, 0] = n
+    return load(scratch, 0, lanes)

@@ -142,7 +142,7 @@ def collect_patterns(work: Workspace, fixed: Floats, out: Floats) -> None:
             out[p] = fixed[p] + rows[row, j]
 
 
-def expect(work: Any, state: Floats, fixed: Floats, out: Floats, score: bool) -> float:
+def expect(work: Any, state: Floats, fixed: Floats, out: Floats, score: Any) -> float:
     """In a kernel, the E-step of the model that `work` is of, as in `expect_labels`."""
     raise TypeError("Only compiled code can call this.")
 

@@ -35,15 +35,15 @@ def find_modes(
         mode = run_em(few, start, pseudo_counts, max(tolerance, 1e-3), 100)
         if not len(cells.fixed):
             return mode
-        return run_em(few, _agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
+        return run_em(few, agree_with_labels(cells.informed, mode.state), pseudo_counts, 1e-3, 100)
 
     n_splits = n_starts // 3 if k > 2 else 0
-    modes = _best_first(in_threads(screen, starts(few, k, n_starts - n_splits, rng)))
+    modes = best_first(in_threads(screen, starts(few, k, n_starts - n_splits, rng)))
     for _ in range(n_splits):
-        modes = _best_first([*modes, screen(split_start(few, modes[0].state, rng))])
+        modes = best_first([*modes, screen(split_start(few, modes[0].state, rng))])
 
     # Starts that reached one optimum share its finalist's last run of EM.
-    finalists = _distinct(modes)[:_FINALISTS]
+    finalists = distinct_modes(modes)[:_FINALISTS]
     effort = (tolerance, 3000) if few is cells else (1e-2, 10)
     further = in_threads(lambda mode: run_em(cells, mode.state, pseudo_counts, *effort), finalists)
     converged = dict(zip(finalists, further, strict=True))
@@ -51,7 +51,7 @@ def find_modes(
         best = max(finalists, key=lambda m: converged[m].objective)
         converged[best] = run_em(cells, converged[best].state, pseudo_counts, tolerance, 500)
         modes = [m for m in modes if m.objective > finalists[-1].objective - _SAME]
-    return _best_first(
+    return best_first(
         next((converged[f] for f in finalists if 0 <= f.objective - m.objective <= _SAME), m)
         for m in modes
     )
@@ -64,14 +64,16 @@ def chain_starts(cells: Cells, prior: Floats, rng: np.random.Generator) -> list[
     """
     modes = find_modes(cells, prior.shape[1], rng, prior, tolerance=1e-3)
     modes = modes if cells.user_prior is None or not len(cells.fixed) else modes[:1]  # one naming
-    return [mode.state for mode in _distinct(modes) if mode.objective > modes[0].objective - 2]
+    return [mode.state for mode in distinct_modes(modes) if mode.objective > modes[0].objective - 2]
 
 
-def _best_first(modes: Iterable[Mode]) -> list[Mode]:
+def best_first(modes: Iterable[Mode]) -> list[Mode]:
+    """The modes by falling objective."""
     return sorted(modes, key=lambda mode: -mode.objective)
 
 
-def _distinct(modes: list[Mode]) -> list[Mode]:
+def distinct_modes(modes: list[Mode]) -> list[Mode]:
+    """One of each group of equally high modes, which are given best first."""
     kept = modes[:1]
     for mode in modes[1:]:
         if mode.objective < kept[-1].objective - _SAME:
@@ -79,6 +81,6 @@ def _distinct(modes: list[Mode]) -> list[Mode]:
     return kept
 
 
-def _agree_with_labels(cells: Cells, state: Floats) -> Floats:
+def agree_with_labels(cells: Cells, state: Floats) -> Floats:
     """The state, with its populations in the order that makes the labelled rows likeliest."""
     return state[:, best_order(cells.known_counts(state.shape[1]).T @ np.log(state))]

@@ -14,8 +14,12 @@ def separation(cells: Cells, state: Floats) -> Floats:
     It is Var(rⱼ) / (θⱼ (1 − θⱼ)), where rⱼ is a row's responsibility and θⱼ is its mean.
     """
     cells = cells.thinned(20_000, np.random.default_rng(0))
-    probabilities, _ = responsibilities(cells, state)
-    weights = cells.counts / max(cells.n, 1)
+    return explained_variance(responsibilities(cells, state)[0], cells.counts)
+
+
+def explained_variance(probabilities: Floats, counts: Floats) -> Floats:
+    """(k,): the `separation` of any (rows, k) probabilities of the labels, with these counts."""
+    weights = counts / max(counts.sum(), 1)
     share = weights @ probabilities
     return weights @ (probabilities - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
 

@@ -24,7 +24,6 @@ from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.relabel import relabel
 from histmix_bayes.model.entries import variable_entries
 from histmix_bayes.permutation import ByPopulation
 
@@ -48,6 +47,7 @@ class Description(NamedTuple):
     moves: str = ""  # to follow "sampled by", if its chain is not the usual one
     limit: str = ""  # a sentence, if the Bernstein–von Mises theorem does not cover it
     summary: str = ""  # a line of the printed fit
+    sweeps: str = "Gibbs sweeps over the latent labels"  # the usual chain's first move
     weights: str = "shares"  # what the Dirichlet prior is on
     intervals: str = ""  # a sentence, if it changes how the intervals are made
     weight_prior: str = ""  # a sentence, if that prior is not fixed
@@ -96,7 +96,10 @@ class Part(Protocol):
         """The highest maximum of the likelihood near the model's start and this state."""
 
     def gaussian(self, model: "Model", states: Floats) -> tuple[Floats, Floats]:
-        """θ̂ (samples, k) and J̃⁻¹/n (samples · k, samples · k), near (m, rows, k) draws."""
+        """θ̂ (samples, k) and J̃⁻¹/n (samples · k, samples · k), near (m, rows, k) draws.
+
+        The rows of any transition matrices follow the samples, in both.
+        """
 
 
 class LabelModel(Part, Protocol):
@@ -112,6 +115,26 @@ class LabelModel(Part, Protocol):
 
     def weight_prior(self, model: "Model") -> Any:
         """The weights' (samples, k) Dirichlet concentrations, in the PyMC model in context."""
+
+    @property
+    def independent(self) -> bool:
+        """Whether the labels of different rows are independent given the parameters.
+
+        A classifier's score, the check of independence with its repair, and the one-step
+        correction all rest on that.
+        """
+
+    def require_identified(self, binned: Binned) -> None:
+        """Raises `NotIdentified` if no number of such rows would fix what is estimated."""
+
+    def scattered(self, model: "Model", start: Floats, rng: Generator) -> Floats:
+        """(rows, k) parameters for one chain, overdispersed about a start from `attached`."""
+
+    def relabel(self, model: "Model", parameters: Floats) -> None:
+        """Gives (m, rows, k) draws the order of the populations in the model's start, in place."""
+
+    def separation(self, model: "Model", state: Floats) -> Floats:
+        """(k,): the part of each label's variance that the rows explain, near this state."""
 
     def attached(
         self, mixture: "Model", optima: Sequence[Floats], prior: Prior, rng: Generator | None
@@ -226,4 +249,4 @@ class Model:
 
     def relabel(self, parameters: Floats) -> None:
         """Gives (m, rows, k) draws the order of the populations that `start` has, in place."""
-        relabel(self.binned.layout, parameters, self.start, self.fixed)
+        self.label_model.relabel(self, parameters)

@@ -11,7 +11,6 @@ from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.gibbs.step import ThreadedGibbs
 from histmix_bayes.gibbs.variables import to_states, to_variables
-from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.base import Model
 from histmix_bayes.model.graph import HistogramModel
@@ -27,7 +26,10 @@ def sample(
 ) -> tuple[xr.DataTree, Run]:
     """PyMC's trace less its draws, and those draws relabelled. Chains start near these states."""
     model, step = graph.definition, ThreadedGibbs(model=graph)
-    scattered = [_scatter(model, starts[c % len(starts)], rng) for c in range(options.n_chains)]
+    scattered = [
+        model.label_model.scattered(model, starts[c % len(starts)], rng)
+        for c in range(options.n_chains)
+    ]
     seed, trace, left = int(rng.integers(2**62)), xr.DataTree(), 1.0
 
     def by_pymc(chains: Sequence[Chain], work: Round) -> Floats:
@@ -82,14 +84,7 @@ def posterior_group(graph: HistogramModel, run: Run, attrs: Any) -> xr.Dataset:
     if "omega" not in values:
         values["omega"] = padded_omega(layout, model.binned.k, values)
     dims = {name: ("chain", "draw", *graph.named_vars_to_dims.get(name, ())) for name in values}
+    dims["theta"] = dims[model.label_model.weights]
     coords = {"chain": np.arange(n_chains), "draw": np.arange(n_draws)}
     coords |= {dim: np.array(graph.coords[dim]) for each in dims.values() for dim in each[2:]}
     return xr.Dataset({name: (dims[name], values[name]) for name in values}, coords, attrs)
-
-
-def _scatter(model: Model, start: Floats, rng: np.random.Generator) -> Floats:
-    """Parameters near `start`, about twice as far out as a posterior draw with known labels."""
-    cells = model.binned.cells
-    counts = run_em(cells, start, max_cycles=0).counts
-    drawn = rng.standard_gamma(counts / 4 + model.concentrations)
-    return model.parameters(cells.layout.normalise(drawn))

@@ -20,6 +20,7 @@ from histmix_bayes.model.learned_prior import learns
 from histmix_bayes.model.sampling import parameters_of
 from histmix_bayes.pipeline.analysis import Analysis
 from histmix_bayes.pipeline.designs import SamplingDesign, design_of, sandwich_of
+from histmix_bayes.pipeline.sequences import sequence_draws
 from histmix_bayes.progress import progress
 from histmix_bayes.results.constants import LABEL_DRAWS, N_STATES
 from histmix_bayes.results.draws import (
@@ -44,6 +45,15 @@ def correct_draws(analysis: Analysis) -> Analysis:
 
 def corrected(fit: Record, rng: Generator, show: bool, one_step: bool = True) -> Record:
     """The fit with its corrected draws, made from the exact ones. `one_step` allows that step."""
+    if fit.setup.label_model.independent:
+        fit = _of_independent_rows(fit, rng, show, one_step)
+    else:
+        fit = replace(fit, kinds=sequence_draws(fit, rng))
+    fit.idata["corrected"] = corrected_group(fit, fit.kinds["corrected"].shares)
+    return fit
+
+
+def _of_independent_rows(fit: Record, rng: Generator, show: bool, one_step: bool) -> Record:
     assert fit.definition is not None
     model, setup, shares = fit.definition, fit.setup, fit.kinds["posterior"].shares
     label_model, design, layout = model.label_model, design_of(model), setup.layout
@@ -73,7 +83,6 @@ def corrected(fit: Record, rng: Generator, show: bool, one_step: bool = True) ->
     scoring = label_model.full_likelihood and all(part.one_step for part in model.parts)
     if one_step and scoring and not setup.needs_priors and max(layout.levels) > 2:
         unbiased = unbiased_state(design.cells, states, expansion.pseudo_counts, rng.spawn(1)[0])
-    fit.idata["corrected"] = corrected_group(fit, draws.shares)
     return replace(fit, kinds={"posterior": posterior, "corrected": draws}, unbiased=unbiased)
 
 

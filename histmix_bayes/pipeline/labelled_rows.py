@@ -21,6 +21,11 @@ def place_labelled_rows(analysis: Analysis) -> Analysis:
     is_open = plan.labels_in_shares is None and not table.sample_names and not table.has_design
     rule = verified_by(table, rng) if is_open and can_score(table) else ()
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
-    if plan.labels_in_shares and table.class_sizes.any() and len(table.columns) > 1:
+    if (
+        plan.labels_in_shares
+        and plan.independent
+        and table.class_sizes.any()
+        and len(table.columns) > 1
+    ):
         plan = plan._replace(unverified=leaves_some_unverified(table, rng))
     return replace(analysis, plan=plan, verified_by=rule)

@@ -37,6 +37,11 @@ def outcome_of(
     fit: Record, data: Any, column: Any, missing: Any, rng: np.random.Generator
 ) -> Outcome:
     """See `Fit.outcome`. The outcome joins the model as a column, and that model is sampled."""
+    if not fit.setup.label_model.independent:
+        raise ValueError(
+            "An outcome is fitted to independent rows, not to sequences. Add it to the columns of "
+            "the hidden Markov model, and see `histograms()`."
+        )
     if fit.definition is None:
         raise ValueError("This fit was saved without its rows, which an outcome needs.")
     y, original = read_outcome(fit, DesignArguments.of(data, missing), column)

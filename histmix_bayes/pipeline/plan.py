@@ -18,11 +18,13 @@ from histmix_bayes.cross_validation.bins import choose_bins
 from histmix_bayes.cross_validation.result import BinSelection
 from histmix_bayes.fisher.identification import (
     NotIdentified,
-    require_shares,
 )
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.base import LabelModel
+from histmix_bayes.model.labels.dirichlet import DirichletShares
 from histmix_bayes.model.labels.logit import LogitShares
+from histmix_bayes.model.labels.markov import MarkovShares
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import POPULATIONS, Positive
 from histmix_bayes.reading.table import Table
@@ -62,13 +64,24 @@ class Plan(NamedTuple):
         logit = LogitShares(covariates.formula, covariates.terms, slopes)
         return self._replace(covariates=covariates, label_model=logit)
 
+    def with_clock(self, clock: Clock | None) -> "Plan":
+        """With a Markov chain as its label model, if the rows are in time order."""
+        if clock is None:
+            return self
+        return self._replace(label_model=MarkovShares.of(self.k, clock.n_matrices))
+
+    @property
+    def independent(self) -> bool:
+        """Whether the rows' labels are independent given the parameters."""
+        return self.label_model is None or self.label_model.independent
+
     def cut(
         self, table: Table, rng: np.random.Generator, show: bool = False
     ) -> tuple[Binned, BinSelection | None]:
         """The binned rows, and how their bins were chosen if `bins` is "auto"."""
         partition, selection = self._partition(table, rng, show)
         binned = self.binned(table, partition)
-        require_shares(binned.cells, self.k)
+        (self.label_model or DirichletShares()).require_identified(binned)
         return binned, selection
 
     def binned(self, table: Table, partition: Partition) -> Binned:
@@ -83,11 +96,11 @@ class Plan(NamedTuple):
 
         It has no place for a prior on a column, and knows only the kinds of row that were labelled.
         """
-        return can_score(table) and not self.prior.columns and not self.unverified
+        return self.independent and can_score(table) and not (self.prior.columns or self.unverified)
 
     def joins_columns(self, table: Table) -> bool:
         """Whether all columns are one block: they are too few to check, and labels suffice."""
-        all_labelled = np.count_nonzero(table.class_sizes) == self.k
+        all_labelled = self.independent and np.count_nonzero(table.class_sizes) == self.k
         return (
             len(table.columns) < 3 and all_labelled and not (self.prior.columns or self.unverified)
         )

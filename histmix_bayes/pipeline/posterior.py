@@ -50,7 +50,9 @@ def setup_of(table: Table, original: Binned, model: Model, by: Hashable = None) 
         label_model=model.label_model,
         emission_model=model.emission_model,
         user_prior=binned.user_prior,
-        needs_priors=binned.user_prior is not None and not fixes_shares(binned.cells, binned.k),
+        needs_priors=binned.user_prior is not None
+        and model.label_model.independent
+        and not fixes_shares(binned.cells, binned.k),
         design=None
         if survey is None
         else (

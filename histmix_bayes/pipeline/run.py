@@ -1,6 +1,6 @@
 """The stages of a fit, in their order."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from histmix_bayes.checks import CHECKS
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.goodness_of_fit.independence import check_fit
@@ -25,8 +26,10 @@ from histmix_bayes.pipeline.mode import find_mode
 from histmix_bayes.pipeline.plan import Plan
 from histmix_bayes.pipeline.posterior import record_of, sample_posterior
 from histmix_bayes.pipeline.selection import attach_label_model, check_independence, select_model
+from histmix_bayes.pipeline.sequences import dispute_states
 from histmix_bayes.pipeline.weighting import round_weights
 from histmix_bayes.reading.table import Table
+from histmix_bayes.results.finding import Finding
 from histmix_bayes.results.record import Record
 from histmix_bayes.seeds import stream, streams
 from histmix_bayes.threads import threads
@@ -36,8 +39,14 @@ def run_checks(analysis: Analysis) -> Analysis:
     """Makes every check of the fitted model, and keeps what each found."""
     fit, rows, rng = analysis.fit, analysis.scored_rows or analysis.table, analysis.streams.checks
     evidence = Evidence(fit, analysis.model, rows, analysis.original, analysis.verified_by, rng)
-    findings = {check.kind: found for check in analysis.checks if (found := check.check(evidence))}
-    return replace(analysis, fit=replace(fit, findings=findings), evidence=evidence)
+    return replace(analysis, fit=_with_findings(evidence, analysis.checks), evidence=evidence)
+
+
+def _with_findings(evidence: Evidence, checks: Sequence[type[Finding]] = CHECKS) -> Record:
+    of_sequences = not evidence.model.label_model.independent
+    checks = [check for check in checks if check.of_sequences == of_sequences]
+    findings = {check.kind: found for check in checks if (found := check.check(evidence))}
+    return replace(evidence.fit, findings=findings)
 
 
 _FROM_SAMPLING_ON = (
@@ -45,6 +54,7 @@ _FROM_SAMPLING_ON = (
     correct_draws,
     add_original_histograms,
     run_checks,
+    dispute_states,
     average_alternatives,
 )
 # Independence is checked before sampling, so that only one model is sampled.
@@ -80,7 +90,9 @@ def from_trace(graph: HistogramModel, trace: xr.DataTree, rng: np.random.Generat
     """The stages after sampling, for a model that the user has sampled. Nothing is repaired."""
     binned = graph.definition.binned
     fit = corrected(record_of(graph, trace, run_of(graph.definition, trace)), rng, True)
-    if len(binned.partition.coordinates) > 1:
+    if not graph.definition.label_model.independent:  # whose checks need no measurements
+        fit = _with_findings(Evidence(fit, graph.definition, Table(()), binned, (), rng))
+    elif len(binned.partition.coordinates) > 1:
         dependence = check_fit(binned.pooled, binned.cells.pool(fit.mean_state()), rng)
         fit = replace(fit, dependence=dependence)
     return by_falling_share(fit)

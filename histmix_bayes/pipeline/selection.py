@@ -23,7 +23,7 @@ from histmix_bayes.sensitivity.repair import repair_model
 
 def check_independence(analysis: Analysis) -> Analysis:
     """Compares each pair's residuals with those of tables simulated from the mode."""
-    if analysis.scored_rows is not None:
+    if analysis.scored_rows is not None or not analysis.plan.independent:
         return analysis
     original, (ordered, rows), start = analysis.original, analysis.canonical, analysis.model.start
     if (inflation := design_effect(original, start)) > 1:

@@ -63,6 +63,11 @@ def widened(
     if not matters and not _widens(states, fitted.states):
         return fit
     ranges = Draws(fitted.estimate, shares, states, with_histograms(fitted.margins, fit.margins))
+    if fitted.markov is not None and repaired is not None:
+        # Misplaced rows also add or hide moves, so their rate has a log-normal error.
+        rates = rng.lognormal(0, errors.weight, len(shares))
+        chain = fitted.markov.following(fitted.shares[:, 0], shares[:, 0], rates)
+        ranges = replace(ranges, markov=chain)
     if repaired is not None:
         fit.idata.attrs["candidate"] = repaired.name
     repair = _described(fit, ranges, models, repaired)

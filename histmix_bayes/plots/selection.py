@@ -15,7 +15,7 @@ def plot_selection(table: pd.DataFrame, title: str, ax: Any = None) -> Any:
     if "heldout" in table:
         curves.insert(0, ("heldout", "heldout_se", "held-out log-likelihood gain", "o-"))
         curves[1] = ("criterion", "se", "the paper's criterion", "s--")
-    place = np.arange(len(table))
+    curves, place = [curve for curve in curves if curve[0] in table], np.arange(len(table))
     for number, ((name, error, label, style), colour) in enumerate(
         zip(curves, palette(2), strict=False)
     ):

@@ -34,3 +34,8 @@ FEWEST_JUDGED_ROWS = 10
 MOST_COVARIATE_GROUPS = 6
 # At a leverage of 1 a unit has no residual, as when it alone has a covariate's level.
 MOST_LEVERAGE = 0.99
+
+# Times may be off their grid by this part of a step: enough for months, and for a clock's jitter.
+GRID_TOLERANCE = 0.1
+# Where more steps than this are skipped for each one that is seen, the times are not on a grid.
+MOST_SKIPPED = 10

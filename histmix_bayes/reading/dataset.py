@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from histmix_bayes.kernels.layout import Ints
 from histmix_bayes.permutation import Labels
+from histmix_bayes.reading.constants import SCREENED_ROWS
 from histmix_bayes.reading.survey import Survey
 
 N_FOLDS = 5  # in all cross-validation and cross-fitting: each fit sees 80% of the rows
@@ -43,7 +44,7 @@ class Folds(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
-    """Rows with their counts, labels, samples, covariates and survey design.
+    """Rows with their counts, labels, samples, covariates, survey design and sequences.
 
     The rows' values come in two forms: as measured in a `Table`, and as bin numbers in a `Binned`.
     Every array here has one entry for each row, and is None where the user gave none.
@@ -57,6 +58,8 @@ class Dataset:
     covariate_groups: NDArray[np.int16] | None = None  # (rows, covariates): a few groups of each
     origin: NDArray[np.intp] | None = None  # its place in the input, where rows have been split
     survey: Survey | None = None
+    sequences: Ints | None = None  # its sequence's number, where rows are in time order
+    steps: Ints | None = None  # its time, in steps of the Markov chain
 
     @property
     def n_rows(self) -> int:
@@ -83,8 +86,10 @@ class Dataset:
         """(rows,): the number of each row's independent unit; None if every individual is one.
 
         A survey's units are its clusters. Without clusters they are its rows, unless some row
-        stands for several respondents.
+        stands for several respondents. Rows in time order have their sequences as units.
         """
+        if self.sequences is not None:
+            return self.sequences
         if self.survey is None or self.survey.multiplicities.max() > 1:
             return None
         return self.survey.units
@@ -119,7 +124,46 @@ class Dataset:
 
     def without_design(self) -> Self:
         """The same rows as a simple random sample with no covariates."""
-        return replace(self, covariates=None, covariate_groups=None, origin=None, survey=None)
+        plain = replace(self, covariates=None, covariate_groups=None, origin=None, survey=None)
+        return replace(plain, sequences=None, steps=None)
+
+    def contiguous_blocks(self) -> tuple[Ints, Ints]:
+        """The sequences, cut into blocks of √rows steps: each row's block, and its step in that.
+
+        Long blocks are nearly independent units. Sequences that need no cut keep their steps.
+        """
+        assert self.sequences is not None
+        assert self.steps is not None
+        firsts = np.full(self.sequences.max() + 1, self.steps.max())
+        np.minimum.at(firsts, self.sequences, self.steps)
+        places, steps = np.divmod(self.steps - firsts[self.sequences], math.isqrt(self.n_rows) + 1)
+        blocks = np.unique(self.sequences * (places.max() + 1) + places, return_inverse=True)[1]
+        return blocks, steps if places.any() else self.steps
+
+    def in_blocks(self) -> Self:
+        """The same rows, with each contiguous block as a sequence."""
+        blocks, steps = self.contiguous_blocks()
+        return replace(self, sequences=blocks, steps=steps)
+
+    def screened(self) -> Self:
+        """These sequences; or of very many rows, some blocks that are the same for any seed."""
+        if self.n_rows <= SCREENED_ROWS:
+            return self
+        size = SCREENED_ROWS * self.n_individuals // self.n_rows
+        return self.in_blocks().subsample(size, np.random.default_rng(0))
+
+    def one_for_each(self, most_rows: int, rng: np.random.Generator) -> Self:
+        """With a sequence for each individual in place of counts, or for some if they are many."""
+        if self.counts is None or self.sequences is None:
+            return self
+        counts = np.zeros(self.sequences.max() + 1, np.int64)
+        counts[self.sequences] = self.counts
+        counts = rng.binomial(counts, min(max(most_rows, self.n_rows) / self.n_individuals, 1))
+        copies = counts[self.sequences]
+        rows = np.arange(self.n_rows).repeat(copies)
+        copy = np.arange(len(rows)) - (copies.cumsum() - copies)[rows]
+        sequences = (counts.cumsum() - counts)[self.sequences[rows]] + copy
+        return replace(self.take(rows), counts=None, sequences=sequences)
 
     def row_order(self) -> Ints:
         """The rows' positions, sorted by label, then by sample, and then by their values.

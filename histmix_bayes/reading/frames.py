@@ -45,6 +45,7 @@ class Roles(NamedTuple):
     by: Any = None
     informed: Collection[Hashable] = ()  # columns with a prior: one may do, even if it is constant
     design: Collection[Hashable] = ()  # the columns of covariates and of a survey's design
+    in_sequences: bool = False  # then long form is expected, and one column may do
 
     @property
     def by_column(self) -> Hashable:
@@ -210,7 +211,8 @@ def _screened(
     unscreened = unscreened.without({n: why for n, why in table.dropped.items() if why not in keys})
     if table.columns and 1 < len(unscreened.columns) <= MOST_SCREENED_COLUMNS:
         sample = unscreened.subsample(SCREENED_ROWS, np.random.default_rng(0), sort=False)
-        table = table.without(repeating_identifier(unscreened, sample, table.dropped, chosen))
+        if not roles.in_sequences:
+            table = table.without(repeating_identifier(unscreened, sample, table.dropped, chosen))
         if len(table.columns) >= 3:
             # Labels can do without independence, so a classifier's probabilities may sum to one.
             labelled = roles.labels is not None
@@ -222,7 +224,10 @@ def _require_usable(table: Table, roles: Roles) -> None:
     """Refuses too few columns or too many categories, and warns of the columns left out."""
     labelled = roles.labels is not None
     usable, left_out = table.columns, reasons.explained(table.dropped)
-    if len(usable) < (1 if labelled or roles.informed or table.samples is not None else 3):
+    if roles.in_sequences and not usable:
+        raise ValueError(f"No usable column is left. {left_out}".strip())
+    one_will_do = labelled or roles.informed or roles.in_sequences or table.samples is not None
+    if len(usable) < (1 if one_will_do else 3):
         found = f" ({', '.join(repr(column.name) for column in usable)})" if usable else ""
         raise ValueError(
             f"At least three usable columns are needed, but there are {len(usable)}{found}. "

@@ -90,7 +90,7 @@ def _in_samples(
 
 def read_with_reference(data: Any, roles: Roles, labelled: Any, in_shares: bool = False) -> Table:
     """Read one sample with the rows of `labelled`, if there are any, below it."""
-    source = Source(data if labelled is None else _as_table(data))
+    source = Source(data if labelled is None else as_table(data))
     if labelled is not None:
         source.require_cells()
         require_individuals(source, source.names)
@@ -111,7 +111,7 @@ def populations_in(table: Table, k: Any) -> int:
     return k
 
 
-def _as_table(data: Any) -> Any:
+def as_table(data: Any) -> Any:
     """A plain sequence of values is one column."""
     if isinstance(data, pd.Series) and data.name is None:
         data = data.to_numpy()
@@ -131,7 +131,7 @@ def _with_reference(
         return new, roles, None
     counts, labels = roles.counts, roles.labels
     with _prefixed("In `labelled`:"):
-        old = Source(_as_table(labelled))
+        old = Source(as_table(labelled))
         old.require_cells()
         if labels is None:
             raise ValueError("`labels` must name the column that holds its classes.")
@@ -144,7 +144,7 @@ def _with_reference(
             )
         if new.is_array and old.is_array:  # whose columns are matched by position
             if labels in old and len(old.names) > len(new.names):
-                old, labels = Source(np.delete(_as_table(labelled), labels, axis=1)), classes.values
+                old, labels = Source(np.delete(as_table(labelled), labels, axis=1)), classes.values
             if len(old.names) != len(new.names):
                 raise ValueError(
                     f"There are {len(old.names)} columns for {len(new.names)} in the new rows."

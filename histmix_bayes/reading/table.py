@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.dataset import Dataset
 
 type Counts = NDArray[np.integer[Any]] | None
@@ -38,6 +39,7 @@ class Table(Dataset):
     dropped: Mapping[Hashable, str] = field(default_factory=dict)  # column -> why
     missing: Mapping[Hashable, tuple[Any, ...]] = field(default_factory=dict)  # column -> codes
     n_appended: int = 0  # rows of `labelled`, which come last
+    clock: Clock | None = None  # how the `sequences` and their `steps` were read
 
     @property
     def names(self) -> list[Hashable]:

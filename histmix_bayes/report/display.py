@@ -9,6 +9,7 @@ import pandas as pd
 
 from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.binning.partition import Partition
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.columns import listed
 from histmix_bayes.report.verdict import verdict
 from histmix_bayes.results.finding import MOST_LISTED
@@ -18,6 +19,7 @@ from histmix_bayes.tables.accuracy import accuracy
 from histmix_bayes.tables.effects import effects
 from histmix_bayes.tables.estimates import captioned
 from histmix_bayes.tables.samples import between, overall
+from histmix_bayes.tables.sequences import transitions
 from histmix_bayes.tables.shares import difference, summary
 
 _MOST_ROWS = 40
@@ -70,6 +72,8 @@ def _tables(fit: Record, prob: float) -> dict[str, pd.DataFrame]:
         tables["Among all rows:"] = overall(fit, prob)
     if len(setup.samples) > 2 and "alpha" in setup.label_model.shapes:
         tables["Between samples:"] = between(fit, prob)
+    if setup.clock is not None:
+        tables["Transitions:"] = transitions(fit, prob)
     if setup.tests:
         tables["Accuracy of the tests:"] = accuracy(fit, prob)
     if setup.covariates:
@@ -98,7 +102,7 @@ def describe(setup: Setup) -> list[str]:
     """What was fitted, a sentence a line."""
     partition = setup.partition
     samples = f" in {len(setup.samples):,} samples" if setup.samples else ""
-    among = counted(setup.n_in_shares, "individual")
+    among = counted(setup.n_in_shares, setup.unit)
     if setup.labels_in_shares:
         among = f"all {among}"
     elif setup.n_labelled:
@@ -108,6 +112,8 @@ def describe(setup: Setup) -> list[str]:
         f"Shares of {len(setup.populations)} populations among {among}{samples}, from {columns}",
         f"Bins used: {bins_used(partition)}.",
     ]
+    if setup.clock is not None:
+        lines.insert(1, sequences_used(setup.clock))
     tied = defaultdict(list)
     for name, histogram in zip(partition.names, partition.histogram_of, strict=True):
         tied[histogram].append(str(name))
@@ -130,6 +136,16 @@ def describe(setup: Setup) -> list[str]:
         reasons = [f"{name} ({why})" for name, why in setup.dropped.items()]
         lines.append(f"Left out: {listed(reasons, MOST_LISTED)}.")
     return lines
+
+
+def sequences_used(clock: Clock) -> str:
+    """A sentence on the sequences and their times."""
+    series = "one series" if clock.n_sequences == 1 else f"{clock.n_sequences:,} sequences"
+    step = ""
+    if clock.homogeneous and (clock.dates or clock.interval != 1):
+        step = f", in steps of {clock.duration(clock.interval)}"
+    start = " from the start of each" * (clock.origin is None)
+    return f"The rows form {series}, observed at {len(clock.steps):,} times{start}{step}."
 
 
 def bins_used(partition: Partition) -> str:

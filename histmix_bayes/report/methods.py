@@ -13,7 +13,7 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.learned_prior import wideness
 from histmix_bayes.reading.columns import listed
 from histmix_bayes.reference.subsample import is_poststratified
-from histmix_bayes.report.display import bins_used, counted
+from histmix_bayes.report.display import bins_used, counted, sequences_used
 from histmix_bayes.report.verdict import undetermined
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.projection import Projection
@@ -21,6 +21,8 @@ from histmix_bayes.sensitivity.ranges import Departure
 
 # Each is listed if the paragraph has its key.
 _REFERENCES = {
+    "Chib 1996": "Chib, S. (1996). Calculating posterior distributions and modal estimates in "
+    "Markov mixture models. Journal of Econometrics 75, 79-97.",
     "Gassiat": "Gassiat, E., Rousseau, J. and Vernet, E. (2018). Efficient semiparametric "
     "estimation and model selection for multidimensional mixtures. Electronic Journal of "
     "Statistics. arXiv 1607.05430.",
@@ -58,7 +60,7 @@ def _model(fit: Record) -> Iterator[str]:
     samples = f" in {len(setup.samples):,} samples" * bool(setup.samples)
     n = setup.n_in_shares
     yield (
-        f"We estimated the shares of {k} {what} among {n:,} individuals{samples}, from "
+        f"We estimated the shares of {k} {what} among {n:,} {setup.unit}s{samples}, from "
         f"{counted(len(setup.categories), 'variable')} ({listed(list(setup.categories))}), with "
         "a Bayesian mixture of histograms (Gassiat, Rousseau and Vernet 2018)."
     )
@@ -72,7 +74,7 @@ def _model(fit: Record) -> Iterator[str]:
         yield "The samples had separate shares and common histograms."
     if setup.labels_in_shares:
         yield (
-            f"The population of {setup.n_labelled:,} of the individuals was known, and they were "
+            f"The population of {setup.n_labelled:,} of the {setup.unit}s was known, and they were "
             "taken to have been picked at random or because of their recorded values."
         )
     elif setup.n_labelled:
@@ -80,10 +82,12 @@ def _model(fit: Record) -> Iterator[str]:
             f"Another {setup.n_labelled:,} individuals of known population informed the "
             "histograms, but not the shares."
         )
+    if setup.clock is not None:
+        yield sequences_used(setup.clock).replace("form", "formed")
     yield setup.label_model.description.model
     if setup.n_incomplete:
         yield (
-            f"Missing values, in {counted(setup.n_incomplete, 'individual')}, were taken to be "
+            f"Missing values, in {counted(setup.n_incomplete, setup.unit)}, were taken to be "
             "missing at random."
         )
 
@@ -106,9 +110,10 @@ def _bins(fit: Record) -> Iterator[str]:
         sizes = listed(selection._scores["bins"].tolist())
         yield f"Measurements were cut into {selection.best.description}."
         if selection.decided_by == "heldout":
+            folds = ", on whole sequences or contiguous blocks" * (fit.setup.clock is not None)
             yield (
                 f"That number was chosen among {sizes} by five-fold cross-validation of the "
-                "log-likelihood, with the one-standard-error rule."
+                f"log-likelihood{folds}, with the one-standard-error rule."
             )
         else:
             yield (
@@ -185,9 +190,9 @@ def _sampling(fit: Record) -> Iterator[str]:
     if special := next(filter(None, (part.description.moves for part in parts)), ""):
         how = f" by {special},"
     elif "hamiltonian" in stats:
-        moves = ["Gibbs sweeps over the latent labels"]
+        moves = [fit.setup.label_model.description.sweeps]
         moves += ["Hamiltonian moves with the labels summed out"] * bool(stats["hamiltonian"].any())
-        plain = not (fit.setup.samples or fit.setup.covariates)
+        plain = not (fit.setup.samples or fit.setup.covariates or fit.setup.clock)
         if thinning > LIGHT_THINNING and plain:
             moves.append("Metropolis transfers between populations")
         how = f" by {' and '.join(moves)},"
@@ -279,7 +284,12 @@ def _range(fit: Record) -> Iterator[str]:
             "Each class may have moved towards or away from each other class by a normally "
             "distributed shift of its normal scores, whose scale has a discrete prior."
         )
-    if repair.disputed is not None:
+    if fit.setup.clock is not None:
+        yield (
+            "The rate of moves between states had a log-normal error with a standard deviation of "
+            f"{repair.dependence_weight:.2f}, from the gain in likelihood with more states."
+        )
+    if repair.disputed is not None and repair.disputed.any():
         clusterings = "; ".join(name for name, weight in others if np.isnan(weight))
         yield (
             f"A probabilistic bias analysis, with weight {repair.dependence_weight:.2f}, allows "

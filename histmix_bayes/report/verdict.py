@@ -39,7 +39,12 @@ def verdict(fit: Record) -> list[str]:
     if fit.kind == "sensitivity":
         return [*lines, *_what_the_range_is(fit), *_ways_to_narrow_it(fit)]
     if fit.is_corrected:
-        return [*lines, "The intervals are corrected for small samples."]
+        how = (
+            "are corrected for small samples"
+            if fit.setup.clock is None
+            else "allow for some misfit"
+        )
+        return [*lines, f"The intervals {how}."]
     return [*lines, "The intervals are those of the exact posterior."]
 
 
@@ -148,6 +153,8 @@ def _priors(fit: Record) -> Iterator[str]:
 
 def _checked(fit: Record, doubted: bool) -> Iterator[str]:
     """What the checks showed, beyond what the notes say."""
+    for finding in fit.findings.values():
+        yield from finding.remarks(fit)
     check = fit.dependence
     if fit.setup.scored:
         yield (
@@ -195,10 +202,14 @@ def _what_the_range_is(fit: Record) -> Iterator[str]:
     if repair is None or repair.weights is None:  # saved by a version that made it otherwise
         return
     allowed = [str(departure) for departure in dict.fromkeys(repair.departures)]
-    if repair.disputed is not None:
+    if fit.setup.clock is not None:
+        allowed.append("an error in the rate of moves between states")
+    if repair.disputed is not None and repair.disputed.any():
         disputed = f"the {repair.disputed.sum():.0%} of rows that other clusterings"
         allowed.insert(0, f"misclassification of {disputed} assign differently")
     yield f"It allows for sampling error, and for {'; '.join(allowed)} (see repair.candidates)."
+    if fit.setup.clock is not None:  # whose record is in the benchmarks
+        return
     if not fit.setup.n_labelled:
         yield _TRACK_RECORD
     elif (shifts := fit.finding(Shifts)) and shifts.reference and not repair.reselected:
@@ -225,7 +236,8 @@ def _ways_to_narrow_it(fit: Record) -> Iterator[str]:
             "the widest range."
         )
     if not setup.tests and not fit.original_partition.is_cut:
+        call = "`latent_classes`" if setup.clock is None else "`repair=False`"
         yield (
             "If the classes are only a description of these items, such as attitude types, "
-            "`latent_classes` gives the shares of the best-fitting model, with no range."
+            f"{call} gives the shares of the best-fitting model, with no range."
         )

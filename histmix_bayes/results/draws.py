@@ -21,6 +21,7 @@ from histmix_bayes.reference.rows import balanced_draw
 from histmix_bayes.reference.score import score_of
 from histmix_bayes.reference.verification import verification_weights
 from histmix_bayes.results.constants import LABEL_DRAWS, MOST_LABELLED_INDIVIDUALS, N_STATES
+from histmix_bayes.results.markov import MarkovDraws
 from histmix_bayes.results.setup import Setup
 
 type Kind = Literal["posterior", "corrected", "sensitivity"]
@@ -41,6 +42,7 @@ class Draws:
     # Where a design has several samples, their differences are made from these two.
     normal: ByPopulation | None = None  # `shares` before their errors were given Student's tails
     freedom: Floats | None = None  # (samples, samples): the degrees of freedom of each difference
+    markov: MarkovDraws | None = None  # where rows are in sequences
 
 
 def computed_kind(kind: Kind | None, computed: Container[Kind]) -> Kind:

@@ -19,6 +19,7 @@ class Finding:
     # Whether it is a sign that the model is wrong. `latent_classes` does not assume that the model
     # is right, so it gives no warning of such a finding.
     is_misspecification: ClassVar[bool] = True
+    of_sequences: ClassVar[bool] = False  # a check is either of those, or of independent rows
 
     @classmethod
     def check(cls, evidence: Any) -> Self | None:
@@ -27,6 +28,10 @@ class Finding:
 
     def notes(self, fit: Any) -> Iterator[str]:
         """Reasons to doubt the `Record` that has it. Each becomes a warning."""
+        yield from ()
+
+    def remarks(self, fit: Any) -> Iterator[str]:
+        """Lines of the verdict that are no reason for doubt."""
         yield from ()
 
     def methods(self, fit: Any) -> Iterator[str]:

@@ -14,7 +14,6 @@ from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.gibbs.variables import to_states
 from histmix_bayes.goodness_of_fit.independence import Check
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.separation import separation
 from histmix_bayes.model.base import Model
 from histmix_bayes.model.entries import variable_entries
 from histmix_bayes.model.variables import coordinates
@@ -153,8 +152,8 @@ class Record:
         if self.definition is None:
             assert self.kept_overlap is not None
             return self.kept_overlap
-        state = self.mean_state()
-        return separation(self.definition.binned.cells, state) < LEAST_SEPARATION
+        model = self.definition
+        return model.label_model.separation(model, self.mean_state()) < LEAST_SEPARATION
 
     def without_rows(self) -> Self:
         """A copy that holds no individual's data."""

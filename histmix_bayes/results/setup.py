@@ -14,6 +14,7 @@ from histmix_bayes.model.base import EmissionModel, LabelModel
 from histmix_bayes.model.emissions.histograms import Histograms
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 from histmix_bayes.permutation import ByPopulation, Populations
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import Positive
@@ -47,6 +48,7 @@ class Setup:
     design: tuple[float, int] | None = None  # a survey's numbers of units and of strata
     checksum: int | None = None  # of the rows of `data`, on the original bins
     ordered: tuple[Hashable, ...] = ()  # the categorical columns whose order was declared
+    clock: Clock | None = None  # where rows are in sequences
 
     @classmethod
     def of(cls, table: Table, binned: Binned, by: Hashable = None) -> "Setup":
@@ -67,6 +69,7 @@ class Setup:
             len(binned.labelled),
             binned.labels_in_shares and binned.labels is not None,
             ordered=tuple(column.name for column in table.columns if column.ordered),
+            clock=table.clock,
         )
 
     def with_individuals(self, binned: Binned) -> "Setup":
@@ -78,6 +81,11 @@ class Setup:
     def scored(self) -> bool:
         """Whether a classifier's score was cut into bins in place of the columns."""
         return score_of(self.partition) is not None
+
+    @property
+    def unit(self) -> str:
+        """What one row stands for, in a sentence."""
+        return "individual" if self.clock is None else "observation"
 
     @property
     def n_in_shares(self) -> int:

@@ -1,16 +1,18 @@
 """`select_k`: how many populations, judged on one partition."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.cutting import cut
 from histmix_bayes.binning.partition import Partition
 from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
 from histmix_bayes.fisher.identification import is_identified
+from histmix_bayes.fisher.markov import identifies_transitions
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -22,10 +24,13 @@ from histmix_bayes.reading.dataset import N_FOLDS, Folds
 from histmix_bayes.reading.design import DesignArguments, with_design
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.samples import read_with_reference
+from histmix_bayes.reading.sequences import read_sequences
+from histmix_bayes.reading.table import Table
 from histmix_bayes.selection.bootstrap import bootstrap_p_value
 from histmix_bayes.selection.constants import LEAST_SEPARATION, MOST_ROWS, N_STARTS, RANK_LEVEL
 from histmix_bayes.selection.ranks import rank_p_values
 from histmix_bayes.selection.rows import WeightedRows, best_mode
+from histmix_bayes.selection.sequences import chain_criteria, chain_predictions
 
 _MOST_REPLICATES = 10_000
 _FEWEST_INDIVIDUALS = 10
@@ -101,6 +106,9 @@ def select_k(
     survey_weights: Any = None,
     clusters: Any = None,
     strata: Any = None,
+    sequence: Any = None,
+    time: Any = None,
+    homogeneous: bool = True,
     bootstrap: int = 0,
     random_seed: Any = None,
     progressbar: bool = True,
@@ -123,6 +131,10 @@ def select_k(
         As in `fit`. Likelihoods are weighted, with weights that sum to the effective sample size.
         Folds hold whole clusters, and `heldout_se` follows the design. BIC and AIC do not allow
         for clusters, and there is then no `rank_p`.
+    sequence, time, homogeneous : optional
+        As in `hidden_markov`. With `sequence` or `time`, numbers of hidden states are compared;
+        `time=True` says that the rows are in order. Folds hold whole sequences or contiguous
+        blocks, BIC counts a panel's individuals, and there is no `rank_p`.
     bootstrap : int
         The most tables to simulate for each k in the bootstrap likelihood-ratio test, such as 99.
         It stops early where the p-value is clearly large. It is reported, and does not move `best`.
@@ -142,33 +154,27 @@ def select_k(
     bootstrap = read_integer(bootstrap, "bootstrap", 0, _MOST_REPLICATES)
     given = DesignArguments.of(data, missing, None, survey_weights, clusters, strata)
     roles = Roles(columns, counts, None, missing, None, (), given.names)
-    table = with_design(read_with_reference(data, roles, None), given, 1, False)[0]
+    if sequence is None and time is None:
+        table = with_design(read_with_reference(data, roles, None), given, 1, False)[0]
+    elif bootstrap or given.sources:
+        raise ValueError("Rows in time order take neither `bootstrap` nor a survey's design.")
+    else:
+        table = read_sequences(data, roles, sequence, time, homogeneous)
     if isinstance(bins, str) and bins == "auto":
         bins = Quantiles(bins_by_size(int(table.row_counts @ ~table.blank)), fine_tails=True)
         partition = replace(cut(table, bins, tied, blocks), chosen=True)
     else:
         partition = cut(table, bins, tied, blocks)
-    identified = np.array([is_identified(partition.layout, k) for k in ks])
-    if not identified.any():
-        raise ValueError(
-            f"These columns and bins cannot identify any k in {ks}. Use more independent "
-            "columns, more bins or a smaller k."
-        )
-    rows = WeightedRows.of(table, partition, rng)
-    clustered = clusters is not None
-    _require_suitable(rows, bootstrap, clustered)
-
-    cells, folds = rows.cells(rows.row_counts), rows.folds(N_FOLDS, rng)
-    fits, predictions = [], []
     with progress("Choosing k", progressbar) as advance:
-        for k in ks:
-            fits.append(_fit(cells, k, rng))
-            predictions.append(_predict(rows, folds, k, rng))
-            advance(k / sum(ks))
+        if table.clock is None:
+            found = _of_mixtures(
+                table, partition, ks, bootstrap, clusters is not None, rng, advance
+            )
+        else:
+            found = _of_chains(table, partition, ks, table.clock.n_matrices, rng, advance)
+    identified, fits, heldout, errors, p_values, rows = found
 
     frame = pd.DataFrame(fits, pd.Index(ks, name="k"))
-    heldout, errors = rows.totals(np.array(predictions), folds)
-    p_values = np.full(max(ks), np.nan) if clustered else rank_p_values(cells, max(ks))
     rank_bound = 1 + int((p_values < RANK_LEVEL).sum())
     frame.insert(3, "heldout", heldout)
     frame.insert(4, "heldout_se", errors[heldout.argmax()])
@@ -184,6 +190,70 @@ def select_k(
     frame["chosen"] = frame.index == best
     notes = _notes(frame, best, rank_bound, beaten[ks.index(best)].any())
     return KSelection(best, frame, rank_bound, partition, rows.n_individuals, notes)
+
+
+class _Evidence(NamedTuple):
+    """On each number of populations that is compared."""
+
+    identified: np.ndarray
+    fits: list[dict[str, Any]]
+    heldout: Floats
+    errors: Floats  # (ks, ks): of the differences of `heldout`
+    rank_p_values: Floats  # for 1 to the largest k
+    rows: Any  # those that were used
+
+
+def _of_mixtures(
+    table: Table,
+    partition: Partition,
+    ks: list[int],
+    bootstrap: int,
+    clustered: bool,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+) -> _Evidence:
+    identified = _some_identified(ks, lambda k: is_identified(partition.layout, k))
+    rows = WeightedRows.of(table, partition, rng)
+    _require_suitable(rows, bootstrap, clustered)
+    cells, folds = rows.cells(rows.row_counts), rows.folds(N_FOLDS, rng)
+    fits, predictions = [], []
+    for k in ks:
+        fits.append(_fit(cells, k, rng))
+        predictions.append(_predict(rows, folds, k, rng))
+        advance(k / sum(ks))
+    p_values = np.full(max(ks), np.nan) if clustered else rank_p_values(cells, max(ks))
+    return _Evidence(identified, fits, *rows.totals(np.array(predictions), folds), p_values, rows)
+
+
+def _of_chains(
+    table: Table,
+    partition: Partition,
+    ks: list[int],
+    n_matrices: int,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+) -> _Evidence:
+    rows = Binned.of(table, partition, 1)
+    identified = _some_identified(ks, lambda k: identifies_transitions(rows.tree, k, n_matrices))
+    fits, predictions = [], []
+    for k in ks:
+        fits.append(chain_criteria(rows, k, n_matrices, rng))
+        scores, counts = chain_predictions(rows, k, n_matrices, rng)
+        predictions.append(scores)
+        advance(k / sum(ks))
+    heldout = np.array(predictions) @ counts
+    centred = np.array(predictions) - heldout[:, None] / counts.sum()
+    errors = np.sqrt((centred[:, None] - centred) ** 2 @ counts)
+    return _Evidence(identified, fits, heldout, errors, np.full(max(ks), np.nan), rows)
+
+
+def _some_identified(ks: list[int], is_it: Callable[[int], bool]) -> np.ndarray:
+    if not (identified := np.array([is_it(k) for k in ks])).any():
+        raise ValueError(
+            f"These columns and bins cannot identify any k in {ks}. Use more independent "
+            "columns, more bins or a smaller k."
+        )
+    return identified
 
 
 def _read_ks(ks: Any) -> list[int]:

@@ -6,10 +6,12 @@ from scipy.cluster import hierarchy
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial.distance import pdist, squareform
 
+from histmix_bayes.kernels.kmeans import k_means
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.reading.table import Table
 from histmix_bayes.sensitivity.warp import clip_infinities
 
+COMPARED_ROWS = 1000  # the clusterings cost the square of their rows
 _NEIGHBOURS = 30
 _REGULARISATION = 0.02  # of the mean degree, so that a few isolated rows do not claim a cluster
 
@@ -28,8 +30,13 @@ def standard_clusterings(rows: Table, k: int, rng: np.random.Generator) -> dict[
     }
 
 
-def _points(rows: Table) -> Floats:
-    """(rows, coordinates) ranks. Each column has variance 1, and a missing value is at its mean.
+def value_means(rows: Table, k: int, rng: np.random.Generator) -> Floats:
+    """The (rows, k) indicators of k-means on the standardised values, not on their ranks."""
+    return np.eye(k)[k_means(_points(rows, ranked=False), k, rng, n_starts=3)]
+
+
+def _points(rows: Table, ranked: bool = True) -> Floats:
+    """(rows, coordinates) ranks or values, with variance 1 and missing values at the mean.
 
     An unordered column has an indicator for each category.
     """
@@ -38,7 +45,7 @@ def _points(rows: Table) -> Floats:
         values = clip_infinities(column.values[:, None])
         if column.categories is not None and not column.ordered:
             values = np.where(np.isnan(values), np.nan, values == np.unique(values[values >= 0]))
-        else:
+        elif ranked:
             values = stats.rankdata(values, axis=0, nan_policy="omit")
         seen = ~np.isnan(column.values)
         if seen.any() and (spread := np.ptp(values[seen], axis=0).max()):

@@ -76,3 +76,8 @@ MATERIAL_SHIFT = 0.3, 0.6
 SLIGHT_MOVE = 0.25
 # An alternative model sees at most about this many distinct rows, which bounds its time.
 MOST_CELLS = 4000
+
+# Hidden Markov models
+
+# The larger model that measures a misfit, and stratifies random labels, has this many times k.
+FINER_STATES = 2

@@ -17,7 +17,7 @@ from histmix_bayes.kernels.relabel import best_order
 from histmix_bayes.model.emissions.random_effect import RandomEffect
 from histmix_bayes.reading.table import Table
 from histmix_bayes.sensitivity.blocks import with_blocks
-from histmix_bayes.sensitivity.clusterings import standard_clusterings
+from histmix_bayes.sensitivity.clusterings import COMPARED_ROWS, standard_clusterings
 from histmix_bayes.sensitivity.constants import (
     CLEAR_FAILURE,
     LEAST_WEIGHT,
@@ -33,8 +33,6 @@ from histmix_bayes.sensitivity.result import FIRST_FIT
 from histmix_bayes.sensitivity.rows import RepairRows
 from histmix_bayes.sensitivity.search import best_mixtures
 from histmix_bayes.sensitivity.splits import cheapest_joins, one_more, other_split
-
-_COMPARED_ROWS = 1000  # the clusterings cost the square of their rows
 
 
 class RepairedModel(NamedTuple):
@@ -81,7 +79,7 @@ def repair_model(
         models |= best_mixtures(initial, rng, advance)
     name, selected = _select(initial, models, by_medoid=clear and weight > 0.5)
 
-    compared = rng.permutation(np.flatnonzero(rows.labels < 0))[:_COMPARED_ROWS]
+    compared = rng.permutation(np.flatnonzero(rows.labels < 0))[:COMPARED_ROWS]
     compared_rows, fitted = rows.table.take(compared), selected.responsibilities[compared]
     others = {n: model.responsibilities[compared] for n, model in models.items() if n != name}
     others |= standard_clusterings(compared_rows, initial.binned.k, rng)

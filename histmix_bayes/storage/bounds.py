@@ -28,6 +28,7 @@ def require_consistent(fit: Record) -> None:
     require_shape(setup.sizes, (len(setup.samples) or 1,), "the samples' sizes")
     require_shape(setup.user_prior, (setup.layout.n_rows, k), "the priors")
     _require_parts(setup)
+    _require_chain(fit)
     for draws in fit.kinds.values():
         # Below the state there may be rows of further parameters.
         if draws.states is not None:
@@ -52,6 +53,25 @@ def _require_parts(setup: Setup) -> None:
         require_shape(getattr(part, "signs", None), (len(setup.layout.levels),), subject)
         if "beta" in part.shapes:
             require_shape(np.empty(part.shapes["beta"]), (_n_terms(setup), k), subject)
+
+
+def _require_chain(fit: Record) -> None:
+    """A hidden Markov model has a clock, whose number of matrices all its parts must have."""
+    clock, label_model, k = fit.setup.clock, fit.setup.label_model, len(fit.setup.populations)
+    if label_model.independent != (clock is None):
+        raise ValueError("the clock does not suit the model")
+    if clock is None:
+        return
+    require_shape(fit.setup.sizes, (1,), "the samples' sizes")
+    require_shape(getattr(label_model, "start", ()), (clock.n_matrices, k, k), "the transitions")
+    for draws in fit.kinds.values():
+        m, chain = len(draws.shares), draws.markov
+        require_shape(chain.initial if chain else (), (m, k), "the draws")
+        require_shape(chain and chain.transitions, (m, clock.n_matrices, k, k), "the draws")
+    if fit.definition is not None:
+        rows = fit.definition.binned
+        _require_positions(rows.sequences, rows.n_rows, 0, rows.n_rows, "the rows' sequences")
+        _require_positions(rows.steps, rows.n_rows, 0, 2**31, "the rows' steps")
 
 
 def _require_rows(model: Model, setup: Setup) -> None:

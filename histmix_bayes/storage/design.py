@@ -13,10 +13,12 @@ from histmix_bayes.storage.partitions import Document
 
 
 def design_document(rows: Dataset) -> Document:
-    """The rows' covariates, origins and survey design."""
+    """The rows' covariates, origins, sequences and survey design."""
     return {
         "covariates": rows.covariates,
         "origin": rows.origin,
+        "sequences": rows.sequences,
+        "steps": rows.steps,
         "survey": (s := rows.survey)
         and {
             "weights": s.weights,
@@ -32,7 +34,9 @@ def design_of(d: Document) -> dict[str, Any]:
     survey = (s := d["survey"]) and Survey(
         s["weights"], s["units"], s["strata"], s["multiplicities"]
     )
-    return {"covariates": d["covariates"], "origin": d["origin"], "survey": survey}
+    return {key: d[key] for key in ("covariates", "origin", "sequences", "steps")} | {
+        "survey": survey
+    }
 
 
 def covariates_document(covariates: Covariates) -> Document:

@@ -21,6 +21,7 @@ def migrated(old: _Document, idata: xr.DataTree) -> _Document:
     optional = (
         *("model", "gaussian", "selection", "dependence", "repair", "own_bins", "unbiased"),
         *("covariates", "design", "checksum", "latent_classes", "random_effect", "methods"),
+        "clock",
     )
     old = dict.fromkeys(optional) | {"priors": {"stated": None, "needed": False}, "tests": ()} | old
     effect, selection, dependence = old["random_effect"], old["selection"], old["dependence"]
@@ -34,6 +35,8 @@ def migrated(old: _Document, idata: xr.DataTree) -> _Document:
         "original_bins": old["own_bins"] and _partition(old["own_bins"]),
         "draws": {kind: _draws(draws) for kind, draws in old["draws"].items()},
         "model": old["model"] and _model(old["model"]),
+        "gaussian": old["gaussian"]
+        and old["gaussian"] | dict.fromkeys(("transitions", "transition_covariances")),
         "selection": selection and _selection(selection),
         "dependence": dependence and {"testable": True} | dependence,
         "findings": {kind: {"kind": kind, **found} for kind, found in _findings(old).items()},
@@ -59,7 +62,7 @@ def _coordinate(old: _Document) -> _Document:
 
 
 def _draws(old: _Document) -> _Document:
-    added_later = dict.fromkeys(("coefficients", "normal_shares", "degrees_of_freedom"))
+    added_later = dict.fromkeys(("coefficients", "normal_shares", "degrees_of_freedom", "markov"))
     return added_later | old | {"original_states": old["own_states"]}
 
 
@@ -68,7 +71,9 @@ def _model(old: _Document) -> _Document:
     survey = design["survey"]
     return old | {
         "constraint": old.get("side"),
-        "design": design | {"survey": survey and survey | {"multiplicities": survey["copies"]}},
+        "design": design
+        | dict.fromkeys(("sequences", "steps"))
+        | {"survey": survey and survey | {"multiplicities": survey["copies"]}},
         "design_effect": old.get("design_effect", 1.0),
     }
 

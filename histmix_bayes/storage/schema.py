@@ -18,8 +18,10 @@ from histmix_bayes.goodness_of_fit.independence import Check
 from histmix_bayes.model.base import Model
 from histmix_bayes.model.emissions import EMISSION_MODELS
 from histmix_bayes.model.labels import LABEL_MODELS
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.results.draws import Draws
 from histmix_bayes.results.gaussian import Gaussian
+from histmix_bayes.results.markov import MarkovDraws
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 from histmix_bayes.sensitivity.result import Repair
@@ -65,6 +67,7 @@ def document_of(fit: Record) -> Document:
                 "coefficients": draws.coefficients,
                 "normal_shares": draws.normal,
                 "degrees_of_freedom": draws.freedom,
+                "markov": draws.markov and vars(draws.markov),
             }
             for kind, draws in fit.kinds.items()
         },
@@ -83,7 +86,13 @@ def document_of(fit: Record) -> Document:
             "design_effect": model.binned.design_effect,
         },
         "gaussian": (gaussian := fit.kept_gaussian)
-        and {"means": gaussian.means, "covariances": gaussian.covs, "distance": gaussian.distance},
+        and {
+            "means": gaussian.means,
+            "covariances": gaussian.covs,
+            "distance": gaussian.distance,
+            "transitions": gaussian.transitions,
+            "transition_covariances": gaussian.transition_covs,
+        },
         "overlapping": fit.kept_overlap,
         "selection": (selection := fit.selection)
         and {
@@ -123,6 +132,7 @@ def document_of(fit: Record) -> Document:
         "unbiased": fit.unbiased,
         "covariates": setup.covariates and covariates_document(setup.covariates),
         "design": setup.design,
+        "clock": setup.clock and vars(setup.clock),
         "checksum": setup.checksum,
         "latent_classes": fit.fit_statistics and list(fit.fit_statistics.items()),
         "methods": fit.kept_methods,
@@ -180,6 +190,7 @@ def _setup(d: Document) -> Setup:
         covariates=_optional(covariates_of, d["covariates"]),
         design=d["design"],
         checksum=d["checksum"],
+        clock=d["clock"] and Clock(**d["clock"]),
         ordered=d["columns"]["ordered"],
     )
 
@@ -193,6 +204,7 @@ def _draws(d: Document) -> Draws:
         coefficients=d["coefficients"],
         normal=d["normal_shares"],
         freedom=d["degrees_of_freedom"],
+        markov=d["markov"] and MarkovDraws(**d["markov"]),
     )
 
 
@@ -226,7 +238,9 @@ def _check(d: Document) -> Check:
 
 
 def _gaussian(d: Document) -> Gaussian:
-    return Gaussian(d["means"], d["covariances"], d["distance"])
+    return Gaussian(
+        d["means"], d["covariances"], d["distance"], d["transitions"], d["transition_covariances"]
+    )
 
 
 def _repair(d: Document, setup: Setup, kinds: dict[str, Draws]) -> Repair:

@@ -61,6 +61,7 @@ def criteria(fit: Record) -> Criteria:
     All are at the maximum ℓ of the log-likelihood. With p parameters and n individuals,
     AIC = 2p − 2ℓ and BIC = p log n − 2ℓ. The entropy is 1 + Σ r log r / (n log k), over the
     membership probabilities r. G² = 2 Σ O log(O / E), over the cells of the complete rows.
+    A hidden Markov model has no G², and in a panel its n is the number of sequences.
     """
     found = criteria_of(fit)
     if np.isnan(found["loglik"]):
@@ -78,7 +79,7 @@ def criteria_of(fit: Record) -> Criteria:
     parameters[: layout.n_samples] = model.label_model.shares(model, parameters[None])[0]
     state = model.emission_model.as_mixture(layout, parameters)
 
-    n = binned.cells.n + fit.setup.n_labelled
+    n = binned.sample_size
     unlabelled = rows.counts * (rows.labels < 0)
     loglik = np.nan if _bins_depend_on_k(fit) else loglik
     values: dict[str, Any] = {
@@ -90,6 +91,8 @@ def criteria_of(fit: Record) -> Criteria:
         "g2": _g_squared(binned.cells, state) / binned.design_effect,
         "df": min(float(n), layout.n_samples * free_cells(layout)) - n_parameters,
     }
+    if not model.label_model.independent:  # the cells of single rows say nothing of a chain
+        values |= {"g2": np.nan, "df": np.nan}
     assigned = np.eye(binned.k)[memberships.argmax(axis=1)].T * unlabelled  # (k, rows)
     sizes = np.where(assigned.any(axis=1), assigned.sum(axis=1), np.nan)
     found, index = Criteria(values, dtype=float), fit.setup.population_index

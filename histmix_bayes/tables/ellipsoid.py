@@ -12,6 +12,7 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.results.draws import Kind
 from histmix_bayes.results.record import Record
 from histmix_bayes.tables.estimates import figures, interval, require_prob
+from histmix_bayes.tables.sequences import chain_of, transition_row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,7 +143,12 @@ class Ellipsoid:
 
 
 def ellipsoid(
-    fit: Record, prob: float = 0.95, kind: Kind | None = None, *, sample: Hashable = None
+    fit: Record,
+    prob: float = 0.95,
+    kind: Kind | None = None,
+    *,
+    sample: Hashable = None,
+    after: Hashable = None,
 ) -> Ellipsoid:
     """Give the joint credible region of the shares.
 
@@ -152,6 +158,9 @@ def ellipsoid(
         As in `summary`.
     sample : hashable, optional
         The sample whose shares it is for. By default, all rows together.
+    after : hashable, optional
+        In a hidden Markov model, a state: the region is for its row of the transition matrix.
+        With `homogeneous=False`, give the pair (time, state).
 
     Returns
     -------
@@ -159,6 +168,8 @@ def ellipsoid(
     """
     setup, kind = fit.setup, fit.resolve_kind(kind)
     draws = setup.sample_weights(sample) @ fit.kinds[kind].shares
+    if after is not None:
+        draws = chain_of(fit, kind).transitions[:, *transition_row(fit, after)]
     return Ellipsoid.around(draws, prob, kind, setup.populations)
 
 
@@ -168,6 +179,7 @@ def plot_ellipsoids(
     kind: Kind | None = None,
     *,
     sample: Hashable = None,
+    after: Hashable = None,
     truth: ArrayLike | None = None,
     ax: Any = None,
 ) -> Any:
@@ -177,7 +189,7 @@ def plot_ellipsoids(
     ----------
     prob : float or sequence of float
         The levels.
-    kind, sample : optional
+    kind, sample, after : optional
         As in `ellipsoid`.
     truth, ax : optional
         As in `Ellipsoid.plot`.
@@ -186,7 +198,7 @@ def plot_ellipsoids(
     -------
     matplotlib.axes.Axes, or for k > 3 an array of them
     """
-    return ellipsoid(fit, kind=kind, sample=sample).plot(truth, ax, prob=prob)
+    return ellipsoid(fit, kind=kind, sample=sample, after=after).plot(truth, ax, prob=prob)
 
 
 def mahalanobis(theta: Floats, center: Floats, cov: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Which population each row is from: probabilities, and draws of its label."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,21 +8,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from histmix_bayes.binning.binned import distinct_cells
+from histmix_bayes.binning.binned import checksum, distinct_cells
 from histmix_bayes.binning.partition import Block, Intervals, Partition
 from histmix_bayes.fisher.rows import tilted
 from histmix_bayes.kernels import simulate
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
+from histmix_bayes.kernels.markov import MarkovLikelihood
+from histmix_bayes.kernels.prefix_tree import PrefixTree
 from histmix_bayes.limits import MAX_DRAWS, MAX_TRACE_BYTES, read_integer
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.reading.frames import read_new_rows, row_index
-from histmix_bayes.reading.samples import samples_of_rows
+from histmix_bayes.reading.samples import as_table, samples_of_rows
+from histmix_bayes.reading.sequences import in_time_order
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.table import Table
 from histmix_bayes.results.draws import Draws, Kind, spaced
 from histmix_bayes.results.record import Record
 from histmix_bayes.tables.estimates import kind_of_estimate
+from histmix_bayes.tables.sequences import clock_of, markov_states
 
 _CHUNK_ENTRIES = 2**20
 
@@ -51,12 +55,19 @@ def predict_proba(
     Notes
     -----
     In each draw, a row whose column c is in bin m(c) has probabilities ∝ θⱼ ∏ ω[j, c, m(c)].
+    In a hidden Markov model they are the exact posterior's, given the row's whole sequence.
     """
     setup, kind = fit.setup, fit.resolve_kind(kind)
+    if setup.clock is not None:
+        index = _index_of(data)
+        frame = pd.DataFrame(
+            _smoothed(fit, _chain(fit, data, sample)[0]), index, setup.population_index
+        )
+        frame.attrs["kind"] = "posterior"
+        return frame
     drawn = replace(fit.kinds[kind_of_estimate(kind)], estimate=fit.kinds[kind].estimate)
     table = _read(fit, data, sample)
-    # The more individuals were fitted, the less one draw differs from the next.
-    states = _states(fit, drawn, int(np.clip(2e6 / setup.n_individuals, 20, 400)), centred=True)
+    states = _states(fit, drawn, _n_averaged(fit), centred=True)
     partition, states = _with_partial_blocks(setup.partition, states, table)
     adjust = _covariate_adjustment(fit, drawn, data, table, states)
     probabilities = np.empty((table.n_rows, states.shape[2]))
@@ -102,28 +113,129 @@ def draw_labels(
     """
     setup, kind, rng = fit.setup, fit.resolve_kind(kind), np.random.default_rng(random_seed)
     draws = read_integer(draws, "draws", 1, MAX_DRAWS)
-    table, drawn = _read(fit, data, sample), fit.kinds[kind]
-    numbered = setup.populations == tuple(range(len(setup.populations)))
-    names = np.fromiter(setup.populations, np.int8 if numbered else object)
+    table, drawn, names = _read(fit, data, sample), fit.kinds[kind], _names(fit)
     if table.n_rows * draws * names.itemsize > MAX_TRACE_BYTES:
         raise ValueError(
             f"{draws:,} draws of {table.n_rows:,} labels are past the limit of "
             f"{MAX_TRACE_BYTES / 2**30:g} GiB. Ask for fewer draws or rows."
         )
-    states = _states(fit, drawn, draws, centred=kind != "sensitivity" or drawn.states is None)
-    partition, states = _with_partial_blocks(setup.partition, states, table)
-    adjust = _covariate_adjustment(fit, drawn, data, table, states)
     labels = np.empty((draws, table.n_rows), names.dtype)
-    for rows, cells, cell_of in _chunks(partition, table):
+    if setup.clock is not None:
+        chain, states, kind = (
+            _chain(fit, data, sample)[0],
+            spaced(markov_states(fit), draws),
+            "posterior",
+        )
         for draw in range(draws):
-            d = draw % len(states)
-            probabilities = setup.emission_model.responsibilities(cells, states[d])[cell_of]
-            if adjust is not None:
-                probabilities = adjust(probabilities, rows, d)
-            labels[draw, rows] = names[simulate.draw_labels(probabilities, rng)]
-    frame = pd.DataFrame(labels.T, row_index(data), pd.RangeIndex(draws, name="draw"), copy=False)
+            counts = chain.draw_labels(states[draw % len(states)], rng)
+            labels[draw] = names[counts[chain.tree.node_of].argmax(axis=1)]
+    else:
+        states = _states(fit, drawn, draws, centred=kind != "sensitivity" or drawn.states is None)
+        partition, states = _with_partial_blocks(setup.partition, states, table)
+        adjust = _covariate_adjustment(fit, drawn, data, table, states)
+        for rows, cells, cell_of in _chunks(partition, table):
+            for draw in range(draws):
+                d = draw % len(states)
+                probabilities = setup.emission_model.responsibilities(cells, states[d])[cell_of]
+                if adjust is not None:
+                    probabilities = adjust(probabilities, rows, d)
+                labels[draw, rows] = names[simulate.draw_labels(probabilities, rng)]
+    frame = pd.DataFrame(labels.T, _index_of(data), pd.RangeIndex(draws, name="draw"), copy=False)
     frame.attrs["kind"] = kind
     return frame
+
+
+def decode(fit: Record, data: Any) -> pd.Series:
+    """Give the likeliest path of the states, by Viterbi's algorithm at the posterior mean.
+
+    Parameters
+    ----------
+    data : data frame or array_like
+        The fitted rows or new sequences, with the columns of `sequence` and `time` if the fit had
+        them. The rows may be in any order.
+
+    Returns
+    -------
+    pandas.Series
+        Each row's population, on the index of `data`.
+    """
+    path = _chain(fit, data)[0].likeliest_path(markov_states(fit).mean(axis=0))
+    return pd.Series(_names(fit)[path], _index_of(data), name="population")
+
+
+def plot_states(fit: Record, data: Any, columns: Iterable[Hashable] | None = None) -> Any:
+    """Draw one sequence's values on its likeliest path, above the states' probabilities.
+
+    Parameters
+    ----------
+    data : data frame or array_like
+        As in `decode`. Of several sequences the longest is drawn, so pass the rows of the one that
+        you want.
+    columns : iterable of names, optional
+        By default, the first three.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+    """
+    from histmix_bayes.plots.sequences import plot_states
+
+    (chain, times), table = _chain(fit, data), _read(fit, data, None)
+    names = (
+        table.names[:3]
+        if columns is None
+        else [columns]
+        if isinstance(columns, str)
+        else [*columns]
+    )
+    if not names or not {*names} <= {*table.names}:
+        raise ValueError(f"columns must be among {abridged(table.names)}, not {abridged(names)}.")
+    tree = chain.tree
+    rows = np.flatnonzero(tree.sequence_of == np.bincount(tree.sequence_of).argmax())
+    rows = rows[tree.node_of[rows].argsort()]
+    path = chain.likeliest_path(markov_states(fit).mean(axis=0))[rows]
+    values = {name: (table[name].values[rows], table[name].categories) for name in names}
+    return plot_states(
+        times[rows], values, fit.setup.populations, path, _smoothed(fit, chain)[rows]
+    )
+
+
+def _chain(fit: Record, data: Any, sample: Any = None) -> tuple[MarkovLikelihood, pd.Index]:
+    """The hidden Markov model of these rows, with a node for each; and their times."""
+    setup, clock = fit.setup, clock_of(fit)
+    codes = setup.partition.encode(_read(fit, data, sample))
+    if clock.by_arrays and fit.definition is not None and checksum(codes) == setup.checksum:
+        tree = fit.definition.binned.unmerged_tree
+        sequences: Ints = tree.sequence_of
+        steps: Ints = tree.steps[tree.node_of].astype(np.int64)
+        times = clock.times[np.searchsorted(clock.steps, steps).clip(max=len(clock.steps) - 1)]
+    else:
+        sequences, steps, times = in_time_order(clock, data)
+    tree = PrefixTree.of(setup.layout, codes, sequences, steps, np.ones(len(codes)), merged=False)
+    return MarkovLikelihood(tree, len(setup.populations), clock.n_matrices), times
+
+
+def _smoothed(fit: Record, chain: MarkovLikelihood) -> Floats:
+    """(rows, k): the smoothed probabilities, averaged over some exact draws."""
+    states = spaced(markov_states(fit), _n_averaged(fit))
+    return np.asarray(sum(map(chain.smoothed, states))) / len(states)
+
+
+def _n_averaged(fit: Record) -> int:
+    """The more individuals were fitted, the less one draw differs from the next."""
+    return int(np.clip(2e6 / fit.setup.n_individuals, 20, 400))
+
+
+def _names(fit: Record) -> np.ndarray:
+    """The populations' names, as small integers if they are their numbers."""
+    populations = fit.setup.populations
+    return np.fromiter(
+        populations, np.int8 if populations == tuple(range(len(populations))) else object
+    )
+
+
+def _index_of(data: Any) -> pd.Index:
+    return data.index if isinstance(data, pd.Series) else row_index(as_table(data))
 
 
 def _covariate_adjustment(
@@ -154,8 +266,8 @@ def _covariate_adjustment(
 
 def _read(fit: Record, data: Any, sample: Any) -> Table:
     """New rows, each in its sample. The last sample stands for all fitted rows together."""
-    setup, source = fit.setup, Source(data)
-    table = read_new_rows(data, setup.categories, setup.missing)
+    setup, source = fit.setup, Source(data if fit.setup.clock is None else as_table(data))
+    table = read_new_rows(source, setup.categories, setup.missing)
     for column in fit.original_partition.members:
         if isinstance(column, Intervals) and column.discrete:
             values = table[column.name].values

@@ -28,21 +28,36 @@ from histmix_bayes.model.labels.cut import CutShares
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 from histmix_bayes.model.labels.hierarchical import HierarchicalShares
 from histmix_bayes.model.labels.logit import LogitShares
+from histmix_bayes.model.labels.markov import MarkovShares
 from histmix_bayes.model.sampling import sample
 from histmix_bayes.permutation import permute
 from histmix_bayes.pipeline.posterior import record_of
+from histmix_bayes.pipeline.sequences import sequence_draws
+from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.table import Column
 from histmix_bayes.results.setup import Setup
 
 N = 8  # rows, whose 2⁸ labellings are enumerated
 SAMPLES, AGE = np.arange(N) % 2, np.linspace(-1.5, 1.5, N)[:, None]
+STEPS = np.array([0, 1, 2, 4, 5, 1, 2, 3])
 TWO_SAMPLES = {"samples": SAMPLES, "sample_names": ("a", "b")}
 
 
 def independent_labels(weights):
     """log p(labels), where the rows are independent with the (rows, k) `weights(values)`."""
     return lambda values, labels: np.log(weights(values)[range(N), labels]).sum()
+
+
+def markov_labels(values, labels):
+    """Two sequences, of five rows and three. The first skips a time, and the second starts late."""
+    total, before, elapsed = 0.0, values["initial"], 0
+    for row, label in enumerate(labels):
+        if row == 5:
+            before, elapsed = values["initial"], 0
+        moved = before @ np.linalg.matrix_power(values["transition"], STEPS[row] - elapsed)
+        total, before, elapsed = total + np.log(moved[label]), np.eye(2)[label], STEPS[row]
+    return total
 
 
 def independent_columns(values, codes):
@@ -86,6 +101,11 @@ EXAMPLES = {
         HierarchicalShares(LOGIT, ALPHA, True), BY_AGE, WITH_AGE
     ),
     "cut": Example(CutShares(), BY_SAMPLE, n_columns=1, is_bayes=False),
+    "markov": Example(
+        MarkovShares(np.array([[[0.8, 0.2], [0.35, 0.65]]])),
+        markov_labels,
+        {"sequences": np.arange(N) // 5, "steps": STEPS},
+    ),
     "random effect": Example(
         DirichletShares(),
         BY_SAMPLE,
@@ -193,11 +213,14 @@ def test_a_saved_fit_has_the_same_model(example, rng, tmp_path):
         setup = replace(setup, covariates=age)
     graph, options = graph_of(model, setup), SamplerOptions(20, 20, 2, progressbar=False)
     record = record_of(graph, *sample(graph, [model.start], options, rng))
-    fit = hb.Fit.of(
-        replace(
-            record, kinds=record.kinds | {"corrected": record.kinds["posterior"]}, kept_methods=""
+    kinds = record.kinds | {"corrected": record.kinds["posterior"]}
+    if not model.label_model.independent:
+        clock = Clock(None, None, True, True, 2, np.arange(6), np.arange(6.0))
+        record, kinds = (
+            replace(record, setup=replace(setup, clock=clock)),
+            sequence_draws(record, rng),
         )
-    )
+    fit = hb.Fit.of(replace(record, kinds=kinds, kept_methods=""))
     fit.save(tmp_path / "fit.nc")
     loaded = hb.load(tmp_path / "fit.nc")
     assert [*map(type, loaded.definition.parts)] == [*map(type, model.parts)]

@@ -12,11 +12,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
+from histmix_bayes.binning.binned import Binned
 from histmix_bayes.fisher.functionals import Expansion, Shares
+from histmix_bayes.fisher.identification import require_shares
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
+from histmix_bayes.kernels.relabel import relabel
+from histmix_bayes.kernels.separation import separation
 from histmix_bayes.model.base import Description, Maximum, Model, Variables
 from histmix_bayes.model.variables import add_weights, observe_rows
 
@@ -28,6 +33,7 @@ class DirichletShares:
     kind: ClassVar[str] = "dirichlet"
     weights: ClassVar[str] = "theta"
     full_likelihood: ClassVar[bool] = True
+    independent: ClassVar[bool] = True
 
     @property
     def one_step(self) -> bool:
@@ -51,6 +57,25 @@ class DirichletShares:
     def n_parameters(self, k: int) -> int:
         """None beyond the state's."""
         return 0
+
+    def require_identified(self, binned: Binned) -> None:
+        """The shares must be identified, with any samples, labels and priors."""
+        require_shares(binned.cells, binned.k)
+
+    def scattered(self, model: Model, start: Floats, rng: Generator) -> Floats:
+        """About twice as far from the state `start` as a posterior draw with known labels is."""
+        cells = model.binned.cells
+        counts = run_em(cells, start, max_cycles=0).counts
+        drawn = rng.standard_gamma(counts / 4 + model.concentrations)
+        return model.parameters(cells.layout.normalise(drawn))
+
+    def relabel(self, model: Model, parameters: Floats) -> None:
+        """Every row of the parameters has an entry for each population."""
+        relabel(model.binned.layout, parameters, model.start, model.fixed)
+
+    def separation(self, model: Model, state: Floats) -> Floats:
+        """That of each row's responsibilities."""
+        return separation(model.binned.cells, state)
 
     def attached(
         self, mixture: Model, optima: Sequence[Floats], prior: Prior, rng: Generator | None

@@ -51,6 +51,7 @@ class HierarchicalShares:
     many_and_small: bool  # as `are_many_and_small` says
 
     kind: ClassVar[str] = "hierarchical"
+    independent: ClassVar[bool] = True
 
     @property
     def weights(self) -> str:
@@ -103,6 +104,22 @@ class HierarchicalShares:
     def n_parameters(self, k: int) -> int:
         """Criteria of fit are those of the likelihood, in which each sample's weights are free."""
         return self.within.n_parameters(k)
+
+    def require_identified(self, binned: Binned) -> None:
+        """As in the model within."""
+        self.within.require_identified(binned)
+
+    def scattered(self, model: Model, start: Floats, rng: Generator) -> Floats:
+        """As in the model within."""
+        return self.within.scattered(model, start, rng)
+
+    def relabel(self, model: Model, parameters: Floats) -> None:
+        """As in the model within."""
+        self.within.relabel(model, parameters)
+
+    def separation(self, model: Model, state: Floats) -> Floats:
+        """As in the model within."""
+        return self.within.separation(model, state)
 
     def attached(
         self, mixture: Model, optima: Sequence[Floats], prior: Prior, rng: Generator | None

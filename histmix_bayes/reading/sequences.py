@@ -1,0 +1,147 @@
+"""Reads rows in time order: one series, or many sequences such as the individuals of a panel."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histmix_bayes.reading import reasons
+from histmix_bayes.reading.cautions import caution
+from histmix_bayes.reading.clock import Clock
+from histmix_bayes.reading.columns import RawColumn, factorize
+from histmix_bayes.reading.constants import FEWEST_JUDGED_ROWS
+from histmix_bayes.reading.frames import Roles, read_source
+from histmix_bayes.reading.samples import as_table
+from histmix_bayes.reading.screening import varies_within
+from histmix_bayes.reading.sources import Source
+from histmix_bayes.reading.survey import Ints
+from histmix_bayes.reading.table import Table
+from histmix_bayes.reading.times import read_times, steps_of, with_grid
+
+
+def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneous: Any) -> Table:
+    """The rows with their sequences, steps and clock. The arguments are `hidden_markov`'s."""
+    if homogeneous not in (True, False):
+        raise ValueError(f"homogeneous must be True or False, not {homogeneous!r}.")
+    source, time = Source(as_table(data)), None if time is True else time
+    source.require_cells()
+    sequences = _sequence_numbers(source, sequence)
+    if sequences.max() + 1 == source.n_rows:
+        raise ValueError(
+            "Every sequence has only one row, so no transition is seen. If the table is in wide "
+            "form, with a column for each time, give it a row for each time instead, as with "
+            "pd.wide_to_long or data.melt."
+        )
+    names = [given if given in source else None for given in (sequence, time)]
+    by_arrays = any(
+        n is None and a is not None for n, a in zip(names, (sequence, time), strict=True)
+    )
+    clock = Clock(
+        names[0],
+        names[1],
+        by_arrays,
+        bool(homogeneous),
+        int(sequences.max()) + 1,
+        np.zeros(0, int),
+        np.zeros(0),
+    )
+    clock, positions = read_times(clock, _times(source, time, sequences))
+    clock = with_grid(replace(clock, time=names[1] or "time"), positions, sequences)
+    steps = steps_of(clock, positions, sequences)
+
+    design = [name for name in names if name is not None]
+    table = read_source(source, roles._replace(design=design, in_sequences=True))
+    table = replace(table, sequences=sequences, steps=steps)
+    _require_equal_counts(table)
+    if roles.columns is None:
+        table = _without_keys(table, has_sequence=sequence is not None, has_time=time is not None)
+    if homogeneous:
+        observed = np.flatnonzero(~table.blank)
+        seen, examples = np.unique(steps[observed], return_index=True)
+        clock = replace(clock, steps=seen, positions=positions[observed[examples]])
+    return replace(table, clock=replace(clock, time=names[1]))
+
+
+def in_time_order(clock: Clock, data: Any) -> tuple[Ints, Ints, pd.Index]:
+    """The (rows,) sequences, steps and times of new rows, by the columns that the fit was given."""
+    if clock.by_arrays:
+        raise ValueError(
+            "This fit was given `sequence` or `time` as an array, so it knows the order of the "
+            "fitted rows only. To predict others, fit a table that has them as columns."
+        )
+    source = Source(as_table(data))
+    source.require_cells()
+    sequences = _sequence_numbers(source, clock.sequence)
+    found, positions = read_times(clock, _times(source, clock.time, sequences))
+    if found.dates != clock.dates:
+        raise ValueError(f"The times in {clock.time!r} are not of the kind that was fitted.")
+    times = replace(found, positions=positions, origin=0.0).times
+    return sequences, steps_of(clock, positions, sequences), times
+
+
+def _sequence_numbers(source: Source, sequence: Any) -> Ints:
+    """(rows,): the sequences are numbered in the order of their names, not of the rows."""
+    if sequence is None:
+        return np.zeros(source.n_rows, np.int64)
+    raw = source.column_for(sequence, "sequence")
+    codes, names = factorize(replace(raw, categorical=True))  # so "NA" may be a name
+    if (codes < 0).any():
+        raise ValueError(
+            f"The sequence {raw.name!r} is missing in {(codes < 0).sum():,} rows, first at "
+            f"position {codes.argmin()}. Fill it in, or remove these rows."
+        )
+    return np.array([str(name) for name in names]).argsort(kind="stable").argsort()[codes]
+
+
+def _times(source: Source, time: Any, sequences: Ints) -> RawColumn:
+    """The column of times; without one, each row's place in its sequence."""
+    if time is None:
+        return RawColumn("time", pd.Series(sequences).groupby(sequences).cumcount().to_numpy())
+    return source.column_for(time, "time")
+
+
+def _require_equal_counts(table: Table) -> None:
+    assert table.sequences is not None
+    if table.counts is not None and varies_within(table.counts.astype(float), table.sequences):
+        raise ValueError(
+            "`counts` says how many individuals have a whole sequence, so it must be the same in "
+            "all rows of one. If it is a measurement, such as a number of events, leave it among "
+            "the columns."
+        )
+
+
+def _without_keys(table: Table, has_sequence: bool, has_time: bool) -> Table:
+    """Refuses columns that name the sequences or the times, and leaves out those that never change.
+
+    Either would pass for a perfect marker of the states.
+    """
+    assert table.sequences is not None
+    assert table.steps is not None
+    order = np.lexsort([table.steps, table.sequences])
+    n_sequences, longest = table.sequences.max() + 1, np.bincount(table.sequences).max()
+    keys = {n: "sequence" for n, why in table.dropped.items() if why == reasons.REPEATING}
+    keys = {} if has_sequence else keys
+    constant: dict[Hashable, str] = {}
+    for column in table.columns if table.n_rows >= FEWEST_JUDGED_ROWS else ():
+        codes, distinct = pd.factorize(column.values[order])
+        n_runs = 1 + np.count_nonzero(np.diff(codes))
+        if not varies_within(column.values, table.sequences):
+            constant[column.name] = reasons.CONSTANT_IN_SEQUENCES
+        elif not has_sequence and n_runs == len(distinct) <= table.n_rows / 2:
+            keys[column.name] = "sequence"  # each value has one run of rows
+        elif not has_time and len(distinct) <= longest < n_sequences:
+            pairs = table.sequences[order] * (longest + 1) + codes
+            if len(np.unique(pairs)) == table.n_rows:  # no sequence has a value twice
+                keys[column.name] = "time"
+    for name, role in keys.items():
+        raise ValueError(
+            f"Column {name!r} seems to say which {role} a row belongs to. Pass it as `{role}=`; "
+            "or choose the measurements with `columns=`."
+        )
+    if len(constant) == len(table.columns):
+        raise ValueError(f"No column changes within a sequence. {reasons.explained(constant)}")
+    if constant:
+        caution(reasons.explained(constant))
+    return table.without(constant)

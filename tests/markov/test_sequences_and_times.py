@@ -1,0 +1,127 @@
+"""How rows are put in time order, and which tables are refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import histmix_bayes as hb
+from histmix_bayes.reading.frames import Roles
+from histmix_bayes.reading.sequences import in_time_order, read_sequences
+
+STEPS = np.array([0, 1, 2, 4, 5, 6, 7, 10, 11, 12, 13, 14])
+DAYS = pd.date_range("2024-03-25", periods=15)[STEPS]
+MONTHS = pd.date_range("2023-11-30", periods=15, freq="ME")[STEPS]
+TIMES = {
+    "numbers": 7 + 3 * STEPS,
+    "fractions": 0.1 * STEPS,
+    "numbers as text": STEPS.astype(str),
+    "numbered words": [f"wave {t}" for t in STEPS],
+    "ordered words": pd.Categorical.from_codes(STEPS, list("zyxwvutsrqponml"), ordered=True),
+    "dates": DAYS,
+    "dates across summer time": DAYS.tz_localize("Europe/Oslo"),
+    "date objects": DAYS.date,
+    "ISO text": DAYS.strftime("%Y-%m-%d"),
+    "day first": DAYS.strftime("%d/%m/%Y"),
+    "month first": DAYS.strftime("%m/%d/%Y"),
+    "yyyymmdd": DAYS.strftime("%Y%m%d").astype(int),
+    "month ends": MONTHS,
+    "yyyymm": MONTHS.strftime("%Y%m").astype(int),
+    "periods": MONTHS.to_period("M"),
+    "quarters": pd.period_range("1999Q3", periods=15, freq="Q")[STEPS].astype(str),
+    "jitter": pd.to_datetime(60 * STEPS + STEPS % 2, unit="s"),
+    "durations": pd.to_timedelta(STEPS, "h"),
+    "times of day": [f"09:{t:02}" for t in STEPS],
+}
+
+
+def read(rows, sequence=None, time=None, homogeneous=True, **roles):
+    return read_sequences(rows, Roles(**roles), sequence, time, homogeneous)
+
+
+def panel(rng, n=40, waves=4):
+    ids, times = np.divmod(np.arange(n * waves), waves)
+    return pd.DataFrame({"id": ids, "wave": 1 + times, "x": rng.normal(size=n * waves)})
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+def test_times_of_any_kind_give_the_same_steps(times, rng):
+    order = rng.permutation(len(STEPS))
+    rows = pd.DataFrame({"t": times, "x": rng.normal(size=len(STEPS))}).iloc[order]
+    table = read(rows, time="t")
+    assert_array_equal(table.steps, STEPS[order])
+    assert_array_equal(table.clock.steps, STEPS)
+    assert table.clock.times.is_unique
+    assert_array_equal(in_time_order(table.clock, rows)[1], STEPS[order])
+
+
+def test_dates_keep_their_time_zone(rng):
+    dates = TIMES["dates across summer time"]
+    assert (read(rng.normal(size=len(dates)), time=pd.Series(dates)).clock.times == dates).all()
+
+
+def test_sequences_share_a_clock_unless_their_dates_are_out_of_phase(rng):
+    rows = panel(rng).drop(index=[0, 1, 5])
+    assert_array_equal(read(rows, "id", "wave").steps, rows["wave"] - 1)
+    rows["wave"] = pd.to_datetime(7 * rows["wave"] + rows["id"] % 7, unit="D")
+    table = read(rows, "id", "wave")
+    assert table.clock.origin is None
+    assert_array_equal(table.steps[:5], [0, 1, 0, 2, 3])
+
+
+def test_waves_with_their_own_transitions_may_be_unevenly_spaced(rng):
+    rows = panel(rng)
+    uneven = rows.assign(wave=rows["wave"].map({1: 2000, 2: 2002, 3: 2005, 4: 2009}))
+    table = read(uneven, "id", "wave", homogeneous=False)
+    assert_array_equal(table.steps, rows["wave"] - 1)
+    with pytest.raises(ValueError, match="not among the fitted"):
+        in_time_order(table.clock, uneven.replace({"wave": {2009: 2010}}))
+    with pytest.raises(ValueError, match=r"not on one grid.*homogeneous=False"):
+        read(uneven, "id", "wave")
+
+
+def test_a_column_that_never_changes_is_left_out(rng):
+    rows = panel(rng)
+    with pytest.warns(hb.TableWarning, match="'sex' is left out: it is constant within each seq"):
+        assert read(rows.assign(sex=rows["id"] % 2), "id", "wave").names == ["x"]
+
+
+BOTH = {"sequence": "id", "time": "wave"}
+REFUSED = {
+    "duplicates": (lambda r: pd.concat([r, r[3:4]]), BOTH, "positions 3 and 160 are duplicates"),
+    "no sequence": (lambda r: r, {"time": "wave"}, "pass `sequence=`"),
+    "neither": (lambda r: r.drop(columns="wave"), {}, "'id' seems to say which sequence"),
+    "no time": (lambda r: r.sample(frac=1), {"sequence": "id"}, "'wave' seems to say which time"),
+    "wide form": (
+        lambda r: r.pivot(index="id", columns="wave", values="x").reset_index(),
+        {"sequence": "id"},
+        "wide form",
+    ),
+    "irregular": (lambda r: r.assign(wave=r["wave"] + r["x"] % 0.9), BOTH, "not on one grid"),
+    "one stray": (lambda r: r.assign(wave=r["wave"] + 0.5 * (r.index == 2)), BOTH, "one grid"),
+    "out of phase": (lambda r: r.assign(wave=r["wave"] + r["id"] % 2 / 2), BOTH, "one grid"),
+    "a vast gap": (lambda r: r.replace({"wave": {4: 10**9}}), BOTH, "separate sequences"),
+    "missing time": (lambda r: r.replace({"wave": {4: np.nan}}), BOTH, "'wave' is missing in 40"),
+    "missing sequence": (lambda r: r.replace({"id": {4: np.nan}}), BOTH, "'id' is missing in 4"),
+    "words": (lambda r: r.assign(wave=["pre", "mid", "post", "late"] * 40), BOTH, "is not known"),
+    "ambiguous": (
+        lambda r: r.assign(wave=[f"0{w}/05/2020" for w in r["wave"]]),
+        BOTH,
+        "day or the",
+    ),
+    "counts": (lambda r: r.assign(n=r["wave"]), BOTH | {"counts": "n"}, "a whole sequence"),
+    "constant": (lambda r: r.assign(x=1.0), BOTH, "No usable column.*constant"),
+    "never changing": (lambda r: r.assign(x=r["id"] % 3), BOTH, "No column changes"),
+    "one series by wave": (lambda r: r[["x"]], {"homogeneous": False}, "needs a panel"),
+    "two waves": (lambda r: r[r["wave"] < 3], BOTH, "not identified"),
+    "never three waves": (lambda r: r[(r["wave"] + r["id"]) % 4 < 2], BOTH, "not identified"),
+    "too few levels": (lambda r: r.assign(x=r["x"] > 0), BOTH | {"k": 4}, "not identified"),
+    "a reference": (lambda r: r, BOTH | {"labels_in_shares": False}, "always count"),
+}
+
+
+@pytest.mark.filterwarnings("ignore::histmix_bayes.TableWarning")
+@pytest.mark.parametrize(("change", "options", "cause"), REFUSED.values(), ids=REFUSED)
+def test_a_mistake_is_refused_with_its_cause(change, options, cause, rng):
+    with pytest.raises(ValueError, match=cause):
+        hb.hidden_markov(change(panel(rng)), **{"k": 2} | options)
