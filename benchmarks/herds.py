@@ -82,19 +82,28 @@ def study(cells, runs, variants):
                 rows.append(cell | judge(table, prevalences, accuracies, run) | {"refused": 0})
             except ValueError:
                 rows.append(cell | {"refused": 1})
-    table = pd.DataFrame(rows).groupby(["variant", "tests", "law", "design"], sort=False).mean()
+    return pd.DataFrame(rows).set_index(["variant", "tests", "law", "design"])
+
+
+def by_cell(rows):
+    table = rows.groupby(rows.index.names, sort=False).mean()
     return table.apply(lambda column: np.sqrt(column) if "rmse" in column.name else column)
 
 
 def coverage(arguments):
+    """`ratio` is each herd's RMSE over that under flat priors, in the first few runs."""
+
     def flat(*case):
         return judged(*case, weight_prior=1.0, repair=False)  # the range moves no estimate
 
     cells = list(itertools.product(arguments.tests, PREVALENCES, DESIGNS))
-    table = study(cells, arguments.runs, {"learned": judged}).loc["learned"]
-    if few := arguments.flat_runs:
-        paired = study(cells, few, {"learned": lambda *c: judged(*c, repair=False), "flat": flat})
-        table["ratio"] = paired.loc["learned", "each, rmse"] / paired.loc["flat", "each, rmse"]
+    rows = study(cells, arguments.runs, {"learned": judged}).loc["learned"]
+    flats = by_cell(study(cells, arguments.flat_runs, {"flat": flat}).loc["flat"])
+    paired = by_cell(rows.groupby(rows.index.names).head(arguments.flat_runs))
+    table = by_cell(rows).assign(ratio=paired["each, rmse"] / flats["each, rmse"])
+    print("Under flat priors:", flats.mean().round(3).to_dict())
+    for level in ("tests", "law", "design"):
+        print(table.groupby(level, sort=False).mean().round(3).to_string())
     return pd.concat([table, table.agg(["mean", "min", "max"])])
 
 
@@ -109,7 +118,9 @@ def threshold(arguments):
     designs = [(3, 300), (5, 100), (10, 50), (20, 20), (50, 11)]
     cells = itertools.product(arguments.tests, ["beta"], designs)
     variants = {"each sample": with_rows(0), "in groups": with_rows(np.inf)}
-    table = study(cells, arguments.runs, variants).droplevel("law").sort_index(level="tests")
+    table = (
+        by_cell(study(cells, arguments.runs, variants)).droplevel("law").sort_index(level="tests")
+    )
     return table[["accuracy", "overall", "each", "overall, rmse", "each, rmse", "seconds"]]
 
 

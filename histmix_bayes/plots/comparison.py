@@ -72,7 +72,7 @@ def plot_forest(
     ax.set_yticks(ticks, [str(names[order[t]]) for t in ticks], size="x-small", parse_math=False)
     ax.set_ylim(n - 0.5 + n / 100, -0.5 - n / 100)
     ax.set_xlabel(label, parse_math=False)
-    set_ylabel(ax, "sample" if ticks.step == 1 else f"{n:,} samples; one in {ticks.step} is named")
+    set_ylabel(ax, "sample" if ticks.step == 1 else f"sample (1 in {ticks.step} is named)")
     set_title(ax, title)
     if k > 1:
         outer_legend(ax)
