@@ -33,9 +33,10 @@ def plot_priors(fit: Record) -> Any:
     if (user_prior := fit.setup.user_prior) is None:
         raise ValueError("This fit has the default priors. There is none of yours to show.")
     beliefs = [*_of_shares(fit, user_prior), *_of_bins(fit, user_prior)]
-    return plot_beliefs(
-        [belief for belief in beliefs if belief.a + belief.b < FIXED_CONCENTRATION / 2]
-    )
+    beliefs = [belief for belief in beliefs if belief.a + belief.b < FIXED_CONCENTRATION / 2]
+    if not beliefs:
+        raise ValueError("Every value that you gave is fixed, so there is no prior to show.")
+    return plot_beliefs(beliefs)
 
 
 def _of_shares(fit: Record, user_prior: Floats) -> Iterator[Belief]:

@@ -57,6 +57,13 @@ def test_the_verdict_says_how_far_the_shares_rest_on_the_priors(strongyloides):
     assert titles[:3] == ["prevalence", "sensitivity of stool", "specificity of stool"]
 
 
+def test_fixed_values_alone_have_no_prior_to_plot():
+    frame = pd.DataFrame({"t": [1, 0, 0, 0] * 25, "herd": [*"ab"] * 25 + [*"ba"] * 25})
+    fit = hb.prevalence(frame, by="herd", sensitivity={"t": 0.8}, specificity={"t": 0.9}, **EXACT)
+    with pytest.raises(ValueError, match="no prior to show"):
+        fit.plot_priors()
+
+
 def test_one_test_of_known_accuracy_gives_a_truncated_beta():
     frame = pd.DataFrame({"t": ["pos"] * 12 + ["neg"] * 88})
     fit = hb.prevalence(frame, sensitivity={"t": 0.8}, specificity={"t": 0.9}, **EXACT)
