@@ -2,7 +2,7 @@
 
 An *individual* is one observation, and a row stands for `counts` of them. An *independent unit* is
 what was sampled independently of the rest: an individual, unless `Dataset.units` groups the rows.
-Subsamples, resamples and folds keep each unit whole.
+Subsamples and folds keep each unit whole.
 """
 
 import math
@@ -210,14 +210,6 @@ class Dataset:
         strata = None if strata is None else strata[first_rows]
         drawn = draw_positions(np.ones_like(first_rows), n_units, rng, strata)
         return self.take(np.isin(unit_of, drawn))
-
-    def resample(self, rng: np.random.Generator) -> Ints:
-        """(rows,): the counts in a bootstrap resample, which draws units with replacement."""
-        if (units := self.units) is None:
-            return rng.multinomial(self.n_individuals, self.row_counts / self.n_individuals)
-        distinct, unit_of = np.unique(units, return_inverse=True)
-        times = rng.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)))
-        return self.row_counts * times[unit_of]
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> Folds:
         """A random division of the independent units into folds."""

@@ -1,4 +1,4 @@
-"""Subsamples, resamples and folds, against the laws of simple random sampling."""
+"""Subsamples and folds, against the laws of simple random sampling."""
 
 from dataclasses import replace
 
@@ -53,15 +53,6 @@ def test_subsamples_and_folds_keep_clusters_whole():
     assert (rows["x"].values == np.flatnonzero(np.isin(CLUSTERS, rows.units))).all()
     folds = table.folds(4, rng).folds
     assert [len(set(CLUSTERS[folds == fold])) for fold in range(4)] == [3] * 4
-
-
-@pytest.mark.parametrize("by_cluster", [False, True])
-def test_a_resampled_total_has_the_variance_of_its_units(by_cluster):
-    rng, table = np.random.default_rng(0), clustered() if by_cluster else numbered(len(CLUSTERS))
-    values = table["x"].values
-    units = np.bincount(CLUSTERS, values) if by_cluster else values
-    totals = [table.resample(rng) @ values for _ in range(2000)]
-    assert np.var(totals) == pytest.approx(len(units) * units.var(), rel=5 * np.sqrt(2 / 2000))
 
 
 def test_dealing_divides_counts_evenly_and_loses_no_row():
