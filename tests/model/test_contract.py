@@ -157,6 +157,20 @@ def test_the_likelihood_is_the_sum_over_all_labellings(example, rng):
 
 
 @every_example
+def test_the_variable_theta_is_the_reported_shares(example, rng):
+    """A fit reads its shares from `theta`, so it would ignore a `shares` that differed."""
+    model = model_of(example, rng)
+    graph, parameters = graph_of(model), model.parameters(model.start)[None]
+    if "theta" not in graph.named_vars:
+        pytest.skip("The trace's theta is then computed by `shares`.")
+    values = {graph[name]: value for name, value in at_start(model).items()}
+    theta = values.get(graph["theta"])
+    if theta is None:
+        theta = graph["theta"].eval(values, on_unused_input="ignore")
+    assert theta == pytest.approx(model.label_model.shares(model, parameters)[0])
+
+
+@every_example
 def test_renumbering_the_populations_leaves_the_likelihood_alone(example, rng):
     model, swap = model_of(example, rng), np.array([1, 0])
     swapped = permute(model, swap)

@@ -22,7 +22,7 @@ from numpy.random import Generator
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.driver import run_chains
-from histmix_bayes.gibbs.protocols import Chain
+from histmix_bayes.gibbs.protocols import Chain, DirichletChain
 from histmix_bayes.kernels.chain import TRIAL_LENGTH, Moves
 from histmix_bayes.kernels.hierarchical import CollapsedChain, Groups, update_given_weights
 from histmix_bayes.kernels.layout import Floats
@@ -237,7 +237,9 @@ class HierarchicalShares:
 class AlternatingChain:
     """A transition of a chain under Dirichlet(α) weights, and then an update of α given them."""
 
-    def __init__(self, chain: Any, start: Floats, row: int, n_samples: int, rng: Generator) -> None:
+    def __init__(
+        self, chain: DirichletChain, start: Floats, row: int, n_samples: int, rng: Generator
+    ) -> None:
         self._chain, self._row, self._n_samples, self._rng = chain, row, n_samples, rng
         self._alpha, self._scratch = start[row].copy(), np.empty(start.shape[1])
 
