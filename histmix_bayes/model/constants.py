@@ -16,8 +16,8 @@ LEARNING_SWEEPS = 8
 # Draws that are discarded first, while the concentrations leave the default prior.
 LEARNING_WARM_UP = 22
 
-# Samples are many and small if their mean size is below this many times their number. They are then
-# corrected in groups. `benchmarks.herds threshold` has the errors on both sides of it.
+# Samples are many and small if their median size is below this many times their number. They are
+# then corrected in groups. `benchmarks.herds threshold` has the errors on both sides of it.
 ROWS_FOR_EACH_SAMPLE = 10
 
 # The sweeps of the weights and α for each draw of a cut posterior's histograms. They start from a

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
+from histmix_bayes.checks.priors import PriorConflict
 from histmix_bayes.checks.shifts import Shifts
+from histmix_bayes.gibbs.driver import run_chains
 from histmix_bayes.kernels.chain import TRIAL_LENGTH
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.priors import Prior
@@ -67,14 +69,20 @@ def correct_in_groups(
         unbiased = np.vstack([estimate, fit.original_state[len(estimate) :] + bins])
     fit.idata.attrs |= grouped.idata.attrs
     fit.idata["corrected"] = corrected_group(fit, kinds["corrected"].shares)
-    return replace(analysis, fit=replace(fit, kinds=kinds, repair=repair, unbiased=unbiased))
+    # The test of the priors is a likelihood ratio, which needs large samples too.
+    findings = {kind: found for kind, found in fit.findings.items() if kind != PriorConflict.kind}
+    if conflict := grouped.finding(PriorConflict):
+        findings = {conflict.kind: conflict} | findings
+    fit = replace(fit, kinds=kinds, findings=findings, repair=repair, unbiased=unbiased)
+    return replace(analysis, fit=fit)
 
 
 def in_groups(mixture: Model, rng: np.random.Generator) -> Model:
     """A plain mixture of many small samples, with those merged. A short chain gives the draw."""
     pooling = HierarchicalShares(mixture.label_model, np.ones((1, mixture.binned.k)), True)
     model = pooling.attached(mixture, [mixture.start], Prior(), None)[0]
-    draws = model.chains([model.parameters(model.start)], [rng])[0].draw(TRIAL_LENGTH)
+    chains = model.chains([model.parameters(model.start)], [rng])
+    draws = run_chains(chains, 1, TRIAL_LENGTH, model.relabel).pooled
     return _merged_model(model, _groups(draws[-1, : len(model.binned.sizes)], np.arange(0)))
 
 

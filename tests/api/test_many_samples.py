@@ -154,3 +154,20 @@ def test_a_sample_whose_populations_moved_gets_the_range_of_a_fit_to_it_alone(rn
     assert 7 in fit.check().shifts.table["sample"].tolist()
     moved, alone = fit.summary().loc[(7, 1)], fit.summary(kind="corrected").loc[(7, 1)]
     assert moved["lower"] < alone["lower"] - alone["sd"]
+
+
+def test_one_huge_sample_leaves_the_tiny_ones_pooled(rng):
+    table = pd.concat([herds(np.full(40, 0.2), 4, rng)[0], herds(np.full(1, 0.2), 20_000, rng)[0]])
+    fit = hb.prevalence(table, by="herd", repair=False, **QUICK)
+    exact, corrected = (fit.summary(kind=kind)["sd"].mean() for kind in ("posterior", "corrected"))
+    assert corrected == pytest.approx(exact, rel=0.2)
+
+
+def test_priors_conflict_with_many_herds_only_if_they_are_wrong(rng):
+    def conflicts(specificity):
+        table, priors = herds(np.zeros(30), 25, rng)[0], dict.fromkeys("abc", (80, 20))
+        options = {"sensitivity": priors, "specificity": specificity, "repair": False, **QUICK}
+        return "prior conflict" in hb.prevalence(table, by="herd", **options).findings
+
+    assert sum(conflicts({"a": (97, 3), "c": (95, 5)}) for _ in range(4)) == 0
+    assert conflicts({"a": (600, 400)})

@@ -39,7 +39,7 @@ def are_many_and_small(sizes: Floats) -> bool:
     The errors of such an expansion add up over the samples, and are small beside the overall
     standard error only if the samples are fewer than the rows in each (Neyman and Scott 1948).
     """
-    return len(sizes) > 1 and bool(sizes.mean() < ROWS_FOR_EACH_SAMPLE * len(sizes))
+    return len(sizes) > 1 and bool(np.median(sizes) < ROWS_FOR_EACH_SAMPLE * len(sizes))
 
 
 @dataclass(frozen=True, eq=False)
