@@ -20,6 +20,7 @@ from histmix_bayes.cross_validation.sequences import cross_validate_sequences
 from histmix_bayes.estimators import Settings, find_estimator
 from histmix_bayes.fisher.identification import is_identified, require_identified
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import announcing_compilation
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.spectral import SpectralError
@@ -90,20 +91,21 @@ def select_bins(
     >>> result = hb.fit(data, k=2, bins=selection.best, random_seed=0)
     """
     k = read_k(k)
-    return choose_bins(
-        read_table(data, columns=columns, counts=counts, missing=missing),
-        k,
-        Prior.given(weight_prior, bin_prior),
-        stream(random_seed),
-        candidates=candidates,
-        reference=reference,
-        scheme=scheme,
-        estimator=estimator,
-        criterion=criterion,
-        tied=tied,
-        blocks=blocks,
-        progressbar=progressbar,
-    )
+    with announcing_compilation(progressbar):
+        return choose_bins(
+            read_table(data, columns=columns, counts=counts, missing=missing),
+            k,
+            Prior.given(weight_prior, bin_prior),
+            stream(random_seed),
+            candidates=candidates,
+            reference=reference,
+            scheme=scheme,
+            estimator=estimator,
+            criterion=criterion,
+            tied=tied,
+            blocks=blocks,
+            progressbar=progressbar,
+        )
 
 
 def choose_bins(

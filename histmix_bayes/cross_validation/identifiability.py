@@ -14,6 +14,7 @@ from histmix_bayes.cross_validation.constants import EM_RUNS, GAIN_LEVEL
 from histmix_bayes.estimators import ESTIMATORS, Settings, maximum_likelihood
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import announcing_compilation
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -108,7 +109,10 @@ def check_reference(
     partitions = cut_candidates(table, candidates, tied, blocks)
 
     rows, estimates = {}, {}
-    with progress("Checking the reference", progressbar) as advance:
+    with (
+        announcing_compilation(progressbar),
+        progress("Checking the reference", progressbar) as advance,
+    ):
         for partition in partitions:
             cells = Cells.count(partition.layout, partition.encode(table), table.counts)
             name = partition.description

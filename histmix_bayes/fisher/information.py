@@ -28,9 +28,9 @@ from histmix_bayes.fisher.expectation import (
 )
 from histmix_bayes.fisher.rows import Rows, slope_scores
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.constants import SLOPE_SD
 from histmix_bayes.kernels.layout import Floats, Ints, Layout
 from histmix_bayes.kernels.moments import centre, second_moment, to_scores, weight_gradient
-from histmix_bayes.kernels.regression import SLOPE_SD
 from histmix_bayes.kernels.responsibilities import responsibilities
 
 

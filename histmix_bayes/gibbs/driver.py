@@ -11,7 +11,9 @@ from histmix_bayes.gibbs.constants import LEAST_ESS
 from histmix_bayes.gibbs.convergence import Convergence
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.chain import TRIAL_LENGTH, GibbsChain, Moves
+from histmix_bayes.kernels.chain import GibbsChain, Moves
+from histmix_bayes.kernels.compiled_chain import LIGHT_THINNING
+from histmix_bayes.kernels.hamiltonian import TRIAL_LENGTH
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.relabel import relabel
 
@@ -76,9 +78,12 @@ def run_chains(
         if work.thin >= most_thinning or (found := Convergence.of(run.monitored)).ok:
             return run
         # Aim a fifth past the goal. A short run's effective size is noisy, so at most double.
-        factor = np.clip(1.2 * LEAST_ESS / found.ess.min(), 1.3, 2)
-        thin = min(most_thinning, math.ceil(work.thin * factor))
-        places = np.arange(draws - 1, 0, -thin / work.thin).astype(int)[::-1]
+        shortfall = 1.2 * LEAST_ESS / found.ess.min()
+        thin = min(most_thinning, math.ceil(work.thin * np.clip(shortfall, 1.3, 2)))
+        spacing = thin / work.thin
+        if work.thin <= LIGHT_THINNING < thin:  # stronger moves begin, and old draws would lag
+            spacing = max(spacing, shortfall)
+        places = np.arange(draws - 1, 0, -spacing).astype(int)[::-1]
         work = Round(states[:, places], draws, 0, thin)
 
 

@@ -1,33 +1,32 @@
 """One Markov chain on the exact posterior: Gibbs sweeps, with Hamiltonian moves where they pay."""
 
 import math
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.compiled_chain import CompiledChain
+from histmix_bayes.kernels.compiled_chain import LIGHT_THINNING, CompiledChain
 from histmix_bayes.kernels.compiler import kernel, lanes_for, subkernel
-from histmix_bayes.kernels.em import run_em
+from histmix_bayes.kernels.curvature import Curvatures
 from histmix_bayes.kernels.gibbs import sweep
 from histmix_bayes.kernels.hamiltonian import (
-    MOST_STEPS,
-    PATH_LENGTH,
-    Curvature,
+    SWEEP_EVERY,
+    TRIAL_LENGTH,
     Memory,
     Metric,
     hamiltonian_move,
+    path_cost,
 )
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import Workspace, workspace
+from histmix_bayes.kernels.likelihood import Workspace, log_likelihood, workspace
+from histmix_bayes.kernels.surrogate import DelayedAcceptance, surrogate_cost
 from histmix_bayes.kernels.transfer import transfer
 
 type Moves = Literal["auto", "gibbs", "hamiltonian"]
 
 MOST_HAMILTONIAN_ENTRIES = 1200  # the metric is a dense matrix
-TRIAL_LENGTH = 70  # transitions after which "auto" can judge its Hamiltonian moves
-SWEEP_EVERY = 5  # Hamiltonian moves for each sweep
-LIGHT_THINNING = 4  # transitions of a draw that come before any transfer
 _HANDOVER_COST = 5000  # nanoseconds that PyMC spends on a draw
 MOST_REPEATED_COST = 80_000  # a transition may be several sweeps, if they cost no more than this
 NO_METRIC = Metric(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
@@ -41,29 +40,13 @@ class _Schedule(NamedTuple):
     sweeps: int  # in a transition that is not
 
 
-class Curvatures:
-    """The curvatures at one posterior's modes, which its chains share."""
-
-    def __init__(self) -> None:
-        self._found: list[tuple[Floats, Curvature]] = []
-
-    def near(self, cells: Cells, prior: Floats, start: Floats) -> Curvature:
-        """The curvature at the mode that EM reaches from the (rows, k) `start`."""
-        mode = run_em(cells, start, prior, 1e-3, 200)
-        for counts, known in self._found:
-            # The root of a Poisson count has a standard deviation of ½.
-            if np.abs(np.sqrt(counts) - np.sqrt(mode.counts)).max() < 0.5:
-                return known
-        self._found.append((mode.counts, Curvature(cells, mode)))
-        return self._found[-1][1]
-
-
 class GibbsChain(CompiledChain):
     """Draws states from the posterior under a (rows, k) Dirichlet `prior`.
 
     With `moves="auto"` Hamiltonian moves are tried where the curvature says that Gibbs is slow,
     and kept if tuning bears that out. Heavy thinning shows that neither move suits the posterior,
-    so most of it is then spent on sweeps with transfers.
+    so most of it is then spent on sweeps with transfers. Where passes over the cells take most of
+    the time, delayed acceptance is tried before all of these.
     """
 
     def __init__(
@@ -81,7 +64,7 @@ class GibbsChain(CompiledChain):
             prior.shape, prior + known, known[: layout.n_samples], prior.size, cost, rng
         )
         self._layout, self._work = layout, workspace(cells, k)
-        self._step_cost = _pass_cost(cells, k) + prior.size**2 / 10 + 20 * prior.size
+        self._pass_cost = pass_cost(cells, k)
         self._state = layout.normalise(start).ravel()
         self._metric, self._repeats, self._on_trial = NO_METRIC, 1, False
         self._transfers = moves == "auto" and layout.n_samples == 1 and k > 1
@@ -97,11 +80,25 @@ class GibbsChain(CompiledChain):
         gain = 2 * slowness * (sweep_time + _HANDOVER_COST) / (self._path_cost() + _HANDOVER_COST)
         if slowness > 1.25 and gain > 1:
             self._metric, self._on_trial = curvature.metric, True
+        usual_time = self._path_cost() if self._on_trial else max(slowness, 1) * sweep_time
+        delayed_time = surrogate_cost(prior.size, self._pass_cost / 2)
+        if 2 * delayed_time < usual_time:
+            self._delayed = DelayedAcceptance(
+                curvature.surrogate,
+                curvature.metric,
+                self._prior,
+                self._state,
+                self._memory,
+                partial(log_likelihood, self._work),
+                self._sweep,
+                int(10 * sweep_time / delayed_time),  # so sweeps get a tenth of the time
+                rng,
+            )
 
     @property
     def hamiltonian(self) -> bool:
         """Whether it makes Hamiltonian moves."""
-        return self._metric is not NO_METRIC
+        return self._delayed is not None or self._metric is not NO_METRIC
 
     def _fill(self, draws: Floats, thin: int, tune: bool) -> None:
         if self._on_trial and (not tune or self._memory["n_trajectories"] >= TRIAL_LENGTH):
@@ -111,9 +108,18 @@ class GibbsChain(CompiledChain):
             return
         usual = LIGHT_THINNING + (thin - 1) // 8
         n_sweeps, bounds = (thin - usual) * self._repeats, self._layout.row_bounds
+        # Transfers get about as much time as sweeps.
+        each = math.ceil(self._cost / (self._pass_cost + 40 * len(self._state)))
         for draw in draws:
             _sweep_and_transfer(
-                self._work, self._prior, bounds, self._state, self._vectors, n_sweeps, self._rng
+                self._work,
+                self._prior,
+                bounds,
+                self._state,
+                self._vectors,
+                n_sweeps,
+                each,
+                self._rng,
             )
             self._memory["log_likelihood"] = math.nan
             self._usual_moves(draw[None], usual, tune)
@@ -132,9 +138,22 @@ class GibbsChain(CompiledChain):
             self._rng,
         )
 
+    def _sweep(self) -> None:
+        _advance(
+            self._work,
+            self._prior,
+            NO_METRIC,
+            self._memory,
+            self._state,
+            self._vectors,
+            self._vectors[-1:],
+            _Schedule(1, 1, 1),
+            0,
+            self._rng,
+        )
+
     def _path_cost(self) -> float:
-        n_steps = min(PATH_LENGTH / math.exp(self._memory["log_step_size"]), MOST_STEPS)
-        return n_steps * self._step_cost
+        return path_cost(self._memory, len(self._state), self._pass_cost)
 
     def _paths_for_a_sweep(self) -> int:
         """Sweeps free the bins that are stuck near 0, and get about a tenth of the time."""
@@ -151,10 +170,11 @@ class GibbsChain(CompiledChain):
 def sweep_cost(cells: Cells, k: int) -> float:
     """Rough nanoseconds for one Gibbs sweep. Work is planned from this, so that seeds repeat."""
     labels = np.minimum(3 * cells.counts, 50 * (k - 1)).sum()
-    return _pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
+    return pass_cost(cells, k) * 2 + float(labels) + 15 * cells.layout.n_rows * k
 
 
-def _pass_cost(cells: Cells, k: int) -> float:
+def pass_cost(cells: Cells, k: int) -> float:
+    """Rough nanoseconds for one E-step."""
     return (cells.patterns.later.size + len(cells.patterns.factors)) * len(lanes_for(k)) / 3
 
 
@@ -197,12 +217,15 @@ def _sweep_and_transfer(
     state: Floats,
     vectors: Floats,
     n_sweeps: int,
+    transfers_each: int,
     rng: np.random.Generator,
 ) -> None:
     """A separate kernel, since few fits need it compiled."""
     for _ in range(n_sweeps):
         sweep(work, prior, state, vectors[0], rng)
-        transfer(work, prior, row_bounds, state, vectors, rng)
+        loglik = log_likelihood(work, state)
+        for _ in range(transfers_each):
+            loglik = transfer(work, prior, row_bounds, state, loglik, vectors, rng)
 
 
 @subkernel

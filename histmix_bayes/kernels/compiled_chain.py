@@ -6,7 +6,10 @@ import numpy as np
 
 from histmix_bayes.kernels.hamiltonian import N_VECTORS, new_memory
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.surrogate import DelayedAcceptance
 
+# Chains that need more thinning than this are far from the Gaussian at the mode.
+LIGHT_THINNING = 4
 _BATCH_NANOSECONDS = 2e7
 _LARGEST_BATCH = 2000
 
@@ -21,6 +24,8 @@ def batch_size(cost: float, thin: int) -> int:
 
 class CompiledChain(ABC):
     """A chain on (rows, k) parameters, whose transitions are made by a kernel.
+
+    On a large table it may first try `DelayedAcceptance` in their place.
 
     Parameters
     ----------
@@ -50,6 +55,7 @@ class CompiledChain(ABC):
         self._prior, self._known_weights = prior.flatten(), known_weights
         self._memory = new_memory(n_moving)
         self._vectors = np.empty((N_VECTORS, n_moving))
+        self._delayed: DelayedAcceptance | None = None
 
     @property
     def hamiltonian(self) -> bool:
@@ -61,7 +67,12 @@ class CompiledChain(ABC):
         draws = np.empty((n, self._shape[0] * self._shape[1]))
         size = batch_size(self._cost, thin)
         for first in range(0, n, size):
-            self._fill(draws[first : first + size], int(thin), bool(tune))
+            if self._delayed and (self._delayed.failed or thin > LIGHT_THINNING):
+                self._delayed = None
+                if tune:
+                    self._memory = new_memory(self._vectors.shape[1])
+            fill = self._delayed.fill if self._delayed else self._fill
+            fill(draws[first : first + size], int(thin), bool(tune))
         return draws.reshape(n, *self._shape)
 
     def set_weight_prior(self, concentrations: Floats) -> None:

@@ -69,7 +69,7 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         for function in self.get_defined_functions():
             # A shared copy could round unlike this one, and results would depend on the cache.
             if function.linkage == binding.Linkage.linkonce_odr:
-                function.linkage = "internal"
+                function.linkage = "private"  # an "internal" name would be found by other modules
         options = binding.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = True
         options.slp_vectorization = False

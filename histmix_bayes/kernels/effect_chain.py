@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histmix_bayes.kernels.chain import TRIAL_LENGTH
 from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel, subkernel
 from histmix_bayes.kernels.constants import MOST_CORRELATION
 from histmix_bayes.kernels.effect import EffectWork, evaluate, log_likelihood
 from histmix_bayes.kernels.hamiltonian import (
+    TRIAL_LENGTH,
     Memory,
     Metric,
     hamiltonian_move,

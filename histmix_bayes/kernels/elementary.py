@@ -29,7 +29,7 @@ def log(x: float) -> float:
 def exp(x: float) -> float:
     """For x up to 700. Below -300 it is 0, which keeps slow, subnormal numbers out of products."""
     bounded = x if x > -300.0 else -300.0
-    power = np.floor(bounded / _LOG_2 + 0.5)
+    power = np.floor(bounded * (1.0 / _LOG_2) + 0.5)
     rest, series = bounded - power * _LOG_2, 0.0
     for coefficient in _EXP:
         series = series * rest + coefficient

@@ -7,19 +7,14 @@ paths bounce off s = 0.
 """
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.compiler import subkernel
+from histmix_bayes.kernels.compiler import large_subkernel, subkernel
 from histmix_bayes.kernels.elementary import log
-from histmix_bayes.kernels.em import Mode
-from histmix_bayes.kernels.layout import Floats, Layout
+from histmix_bayes.kernels.layout import TINY, Floats, Layout
 from histmix_bayes.kernels.likelihood import expect, normalise
-from histmix_bayes.kernels.moments import centre, second_moment
-from histmix_bayes.kernels.responsibilities import responsibilities
 
 type Memory = Any  # a NumPy record from `new_memory`
 
@@ -27,7 +22,9 @@ N_VECTORS = 8  # the scratch vectors of a move
 TARGET_ACCEPTANCE = 0.82
 PATH_LENGTH = 2.3  # in posterior standard deviations: about a third of an orbit
 MOST_STEPS = 24
-_LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
+SWEEP_EVERY = 5  # Hamiltonian moves for each Gibbs sweep
+TRIAL_LENGTH = 70  # transitions after which a chain can judge its moves
+LEAST_CURVATURE = 8.0  # s lies in about [0, 1], however little the data say
 
 
 def new_memory(n_moving: int) -> Memory:
@@ -38,6 +35,7 @@ def new_memory(n_moving: int) -> Memory:
     """
     fields = {
         "log_step_size": math.log(0.9 * n_moving**-0.25),
+        "path_length": PATH_LENGTH,
         "n_trajectories": 0,
         "log_likelihood": math.nan,
         "sweep_jumps": 0.0,
@@ -46,36 +44,18 @@ def new_memory(n_moving: int) -> Memory:
     return np.array([tuple(fields.values())], [(name, type(v)) for name, v in fields.items()])[0]
 
 
+def path_cost(memory: Memory, size: int, pass_cost: float) -> float:
+    """Rough nanoseconds for a move of `size` parameters, given those for one gradient."""
+    n_steps = min(memory["path_length"] / math.exp(memory["log_step_size"]), MOST_STEPS)
+    return n_steps * (pass_cost + size**2 / 10 + 20 * size)
+
+
 class Metric(NamedTuple):
     """The mass matrix of the Hamiltonian move, in the coordinates s."""
 
     sizes: Floats  # a, for each Dirichlet vector
     root: Floats  # times its transpose, the curvature
     inverse: Floats  # the inverse of the curvature
-
-
-class Curvature:
-    """The negative Hessian of the log posterior at a mode, in the coordinates s.
-
-    By Louis's identity it is the Hessian with known labels, less the covariance of the labels'
-    score. `slowness` is the autocorrelation time that it implies for Gibbs draws of the weights.
-    """
-
-    def __init__(self, cells: Cells, mode: Mode) -> None:
-        self._layout, state = cells.layout, mode.state
-        self._sizes, root = cells.layout.totals(mode.counts).ravel(), np.sqrt(state.ravel())
-        probabilities, _ = responsibilities(cells, state)
-        moment = second_moment(cells, cells.counts, probabilities, covariance=True)
-        lost = centre(cells.layout, state, moment) / np.outer(root, root)
-        self._hessian = 4 * (np.diag(self._sizes) - lost)
-        unit, n_weights = np.eye(state.size), state[: cells.layout.n_samples].size
-        inverse = np.linalg.solve(self._hessian + _LEAST_CURVATURE * unit, unit[:, :n_weights])
-        self.slowness = np.abs(8 * (self._sizes @ inverse**2) / inverse.diagonal()).max() - 1
-
-    @cached_property
-    def metric(self) -> Metric:
-        """This curvature as a mass matrix, with its small eigenvalues raised."""
-        return _metric(self._layout, self._sizes, self._hessian)
 
 
 def metric_of(
@@ -92,18 +72,19 @@ def metric_of(
     vector. Any further parameters are unconstrained, with the prior standard deviation `free_sd`.
     """
     root, simplex, n = np.sqrt(state.ravel()), layout.simplexes(state.shape[1]).ravel(), state.size
-    units = np.append(np.ones(n), np.full(len(information) - n, free_sd * _LEAST_CURVATURE**0.5))
+    units = np.append(np.ones(n), np.full(len(information) - n, free_sd * LEAST_CURVATURE**0.5))
     scales = units * np.append(2 / root, np.ones(len(units) - n))
     hessian = information * np.outer(scales, scales)
     radial = (simplex[:, None] == simplex) * np.outer(root, root) * totals.ravel()
     hessian[:n, :n] += 4 * (radial + np.diag(prior_totals.ravel()))
-    sizes, roots, inverse = _metric(layout, (totals + prior_totals).ravel(), hessian)
+    sizes, roots, inverse = metric_from_hessian(layout, (totals + prior_totals).ravel(), hessian)
     return Metric(sizes, roots / units[:, None], inverse * np.outer(units, units))
 
 
-def _metric(layout: Layout, sizes: Floats, hessian: Floats) -> Metric:
+def metric_from_hessian(layout: Layout, sizes: Floats, hessian: Floats) -> Metric:
+    """The negative `hessian` in s, with its small eigenvalues raised. `sizes` is a, by entry."""
     values, vectors = np.linalg.eigh(hessian)
-    values = np.maximum(values, _LEAST_CURVATURE)
+    values = np.maximum(values, LEAST_CURVATURE)
     firsts = np.unique(layout.simplexes(len(sizes) // layout.n_rows), return_index=True)[1]
     root, inverse = ((vectors * values**power) @ vectors.T for power in (0.5, -1))
     return Metric(sizes[firsts], root, inverse)
@@ -125,9 +106,11 @@ def hamiltonian_move(
     The adaptation is Robbins and Monro's, towards `TARGET_ACCEPTANCE`. Entries of `state` past
     those of `work.simplex` are unconstrained, and `expect` gives their log prior and gradient.
     """
-    step_size = math.exp(memory.log_step_size)
+    step_size = math.exp(memory.log_step_size) * (0.85 + 0.3 * rng.random())
+    n_steps = int(memory.path_length / step_size + rng.random())
+    n_steps = 1 if n_steps < 1 else MOST_STEPS if n_steps > MOST_STEPS else n_steps
     acceptance, memory.log_likelihood = _trajectory(
-        work, prior, metric, step_size, state, memory.log_likelihood, vectors, rng
+        work, prior, metric, step_size, n_steps, state, memory.log_likelihood, vectors, rng
     )
     if tune:
         memory.log_step_size += 3 * (acceptance - TARGET_ACCEPTANCE) / (memory.n_trajectories + 10)
@@ -140,6 +123,7 @@ def _trajectory(
     prior: Floats,
     metric: Metric,
     step_size: float,
+    n_steps: int,
     state: Floats,
     loglik: float,
     vectors: Floats,
@@ -149,9 +133,6 @@ def _trajectory(
     s, momentum, velocity, force = vectors[0], vectors[1], vectors[2], vectors[3]
     proposal, counts, pull, softening = vectors[4], vectors[5], vectors[6], vectors[7]
     simplex, radii, sizes, n = work.simplex, work.sums, metric.sizes, len(work.simplex)
-    step_size *= 0.85 + 0.3 * rng.random()
-    n_steps = int(PATH_LENGTH / step_size + rng.random())
-    n_steps = 1 if n_steps < 1 else MOST_STEPS if n_steps > MOST_STEPS else n_steps
     for g in range(len(sizes)):
         radii[g] = rng.standard_gamma(sizes[g]) / sizes[g]
     for p in range(len(s)):
@@ -162,10 +143,10 @@ def _trajectory(
         s[p] = math.sqrt(state[p] * radii[simplex[p]])
         # The force of the prior's log(s) is smoothed near zero, as far as the step size needs.
         softening[p] = 0.6 * step_size * step_size * metric.inverse[p, p]
-    _add_product(momentum, metric.root, force)
-    _add_product(velocity, metric.inverse, momentum)
+    add_product(momentum, metric.root, force)
+    add_product(velocity, metric.inverse, momentum)
 
-    log_ratio, new_loglik, spikes = 0.0, 0.0, _smoothed(prior, s, softening, n)
+    log_ratio, new_loglik, unseen = 0.0, 0.0, 0.0
     for step in range(n_steps + 1):
         first, last = step == 0, step == n_steps
         for p in range(len(s)):
@@ -193,13 +174,20 @@ def _trajectory(
             force[p] = kick * ((counts[p] - prior[p]) / s[p] + s[p] * (barrier - force[p]))
         for p in range(len(s)):
             momentum[p] += force[p]
-        _add_product(velocity, metric.inverse, force)
-        if not last and not _drift(s, n, momentum, velocity, metric.inverse, step_size):
+        add_product(velocity, metric.inverse, force)
+        if last:
+            break
+        if first:
+            log_slope, residual = _stretch(prior, s[:n], softening, np.bool_(False))
+            log_ratio, unseen = log_ratio + log_slope, unseen - residual
+        if not _drift(s, n, momentum, velocity, metric.inverse, step_size):
             return 0.0, loglik
+        if step == n_steps - 1:
+            log_slope, residual = _stretch(prior, s[:n], softening, np.bool_(True))
+            log_ratio, unseen = log_ratio - log_slope, unseen + residual
 
     log_ratio += new_loglik + _log_density(work, prior, sizes, s, momentum, velocity)
-    # No step size would mend the error at a spike, so tuning does not see it.
-    error = log_ratio + _smoothed(prior, s, softening, n) - spikes
+    error = log_ratio - unseen  # no step size would mend what the force does not see
     acceptance = 1.0 if error >= 0.0 else math.exp(error) if error < 0.0 else 0.0
     if not -rng.standard_exponential() < log_ratio:
         return acceptance, loglik
@@ -223,17 +211,34 @@ def _log_density(
     return total
 
 
-@subkernel
-def _smoothed(prior: Floats, s: Floats, softening: Floats, n: int) -> float:
-    """What the smoothing takes from the spikes that concentrations below ½ give the log density."""
-    total = 0.0
-    for p in range(n):
-        total += (prior[p] < 0.5) * (prior[p] - 0.5) * log(1.0 + softening[p] / (s[p] * s[p]))
-    return total
+@large_subkernel
+def _stretch(prior: Floats, s: Floats, softening: Floats, back: bool) -> tuple[float, float]:
+    """Flattens the spikes s^(2α − 1) at 0, where a concentration α is below ½; or undoes that.
+
+    A path could not leave a spike. So it runs in t = c (s / c)^(2α) where s is below a small c,
+    and in t = s elsewhere. This changes `s` in place. It returns Σ log dt/ds, and the part of t's
+    log density that the smoothed force leaves out.
+    """
+    log_slope, residual = 0.0, 0.0
+    for p in range(len(s)):
+        if prior[p] < 0.5:
+            power, c = 2.0 * prior[p], 2.5 * math.sqrt(softening[p])
+            plain = stretched = s[p]
+            if s[p] < c:
+                if back:
+                    plain = c * (stretched / c) ** (1.0 / power) + math.sqrt(TINY)
+                stretched = c * (plain / c) ** power
+                s[p] = plain if back else stretched
+                log_slope += math.log(power * stretched / plain)
+            residual += (prior[p] - 0.5) * math.log(
+                plain * plain / (stretched * stretched + softening[p])
+            )
+    return log_slope, residual - log_slope
 
 
 @subkernel
-def _add_product(out: Floats, matrix: Floats, vector: Floats) -> None:
+def add_product(out: Floats, matrix: Floats, vector: Floats) -> None:
+    """Adds `matrix @ vector` to `out`."""
     for p in range(len(out)):
         total = 0.0
         for q in range(len(out)):

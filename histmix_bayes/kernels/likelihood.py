@@ -57,15 +57,15 @@ def workspace(cells: Cells, k: int) -> Workspace:
         cells.counts,
         simplex,
         np.zeros(simplex.max() + 1),
-        _aligned_zeros(cells.layout.n_rows, len(lanes)),
-        _aligned_zeros(n_patterns, len(lanes)),
-        _aligned_zeros(n_patterns, len(lanes)),
+        aligned_zeros(cells.layout.n_rows, len(lanes)),
+        aligned_zeros(n_patterns, len(lanes)),
+        aligned_zeros(n_patterns, len(lanes)),
         np.zeros(len(cells.counts)),
     )
 
 
-def _aligned_zeros(rows: int, width: int) -> Floats:
-    """No row straddles a cache line."""
+def aligned_zeros(rows: int, width: int) -> Floats:
+    """A (rows, width) array of zeros, in which no row straddles a cache line."""
     buffer = np.zeros(rows * width + 8)
     start = -buffer.ctypes.data % 64 // 8
     return buffer[start : start + rows * width].reshape(rows, width)
@@ -202,3 +202,22 @@ def expect_labels(work: Workspace, state: Floats, fixed: Floats, out: Floats, sc
         for cell in range(len(counts)):
             loglik += counts[cell] * log(densities[cell])
     return loglik
+
+
+@kernel
+def log_likelihood(work: Workspace, state: Floats) -> float:
+    """That of the unlabelled individuals at a flattened state, in less time than an E-step."""
+    lanes, products, densities = work.lanes, work.products, work.densities
+    multiply_patterns(work, state)
+    total = 0.0
+    for run in range(len(work.runs) - 1):
+        first, start = load(products, run, lanes), work.runs[run]
+        counts = work.counts[start : work.runs[run + 1]]
+        for i in range(len(counts)):  # each run reuses the first densities, which stay in the cache
+            joint, lifts = multiply_cell(products, work.later, np.uint64(start + i), first, lanes)
+            densities[i] = lane_sum(joint) + LEAST_DENSITY
+            if lifts:
+                total -= lifts * counts[i] * LOG_RESCALE
+        for i in range(len(counts)):
+            total += counts[i] * log(densities[i])
+    return total

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from histmix_bayes.kernels.chain import MOST_HAMILTONIAN_ENTRIES, NO_METRIC, SWEEP_EVERY, Moves
+from histmix_bayes.kernels.chain import MOST_HAMILTONIAN_ENTRIES, NO_METRIC, Moves
 from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.forward import MarkovWork, sample_counts
-from histmix_bayes.kernels.hamiltonian import Memory, Metric, hamiltonian_move, metric_of
+from histmix_bayes.kernels.hamiltonian import (
+    SWEEP_EVERY,
+    Memory,
+    Metric,
+    hamiltonian_move,
+    metric_of,
+)
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.likelihood import normalise
 from histmix_bayes.kernels.markov import MarkovLikelihood

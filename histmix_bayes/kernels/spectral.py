@@ -18,7 +18,16 @@ _FLOOR = 1e-12  # keeps every row possible after negative bin probabilities are 
 
 
 class SpectralError(ValueError):
-    """The moments have no solution with k populations."""
+    """The moments have no solution with k populations.
+
+    Examples
+    --------
+    >>> data = hb.simulation.paper_simulation(3).sample(500, random_seed=0)
+    >>> try:
+    ...     found = hb.estimate(data, 2, bins=4, estimator="spectral")
+    ... except hb.SpectralError:
+    ...     found = hb.mle(data, 2, bins=4)
+    """
 
 
 def spectral_estimate(

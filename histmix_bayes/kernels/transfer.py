@@ -12,9 +12,9 @@ import numpy as np
 from histmix_bayes.kernels.compiler import subkernel
 from histmix_bayes.kernels.elementary import log
 from histmix_bayes.kernels.layout import Floats, Ints
-from histmix_bayes.kernels.likelihood import Workspace, expect_labels
+from histmix_bayes.kernels.likelihood import Workspace, log_likelihood
 
-_STEP = 0.5  # in the log odds of the two weights
+_STEP = 0.8  # in the log odds of the two weights
 _NEWTON_STEPS = 50
 
 
@@ -24,12 +24,21 @@ def transfer(
     prior: Floats,
     firsts: Ints,
     state: Floats,
+    loglik: float,
     vectors: Floats,
     rng: np.random.Generator,
-) -> None:
-    """Moves the flattened `state` of one sample in place. `firsts` is `Layout.row_bounds`."""
-    proposal, scratch, k, yes = vectors[0], vectors[1], len(state) // firsts[-1], np.bool_(True)
-    a = int(rng.random() * k)
+) -> float:
+    """Moves the flattened `state` of one sample in place, and returns its log-likelihood.
+
+    `loglik` is that before the move, and `firsts` is `Layout.row_bounds`. One of the pair is picked
+    in inverse proportion to its weight, since a spare population is mostly small.
+    """
+    proposal, k = vectors[0], len(state) // firsts[-1]
+    total = _sum_of_inverses(state[:k])
+    a, left = 0, total * rng.random() - 1.0 / state[0]
+    while left > 0.0 and a < k - 1:
+        a += 1
+        left -= 1.0 / state[a]
     b = (a + 1 + int(rng.random() * (k - 1))) % k
     both, factor = state[a] + state[b], math.exp(_STEP * rng.standard_normal())
     for p in range(len(state)):
@@ -38,18 +47,27 @@ def transfer(
     proposal[b] = proposal[a] * factor * state[b] / state[a]
 
     stretch = math.log(proposal[a] * proposal[b] / (state[a] * state[b]))
-    log_ratio = stretch
+    log_ratio = stretch + math.log(state[a] * total / proposal[a] / _sum_of_inverses(proposal[:k]))
     for h in range(len(firsts) - 1):
         start, end = firsts[h] * k, firsts[h + 1] * k
         volume = _tilt(state, proposal, a, b, start, end, k, factor)
         log_ratio += volume - (firsts[h + 1] - firsts[h] - 1) * stretch
     for p in range(len(state)):
         log_ratio += (prior[p] - 1.0) * log(proposal[p] / state[p])
-    log_ratio += expect_labels(work, proposal, prior, scratch, yes)
-    log_ratio -= expect_labels(work, state, prior, scratch, yes)
-    if -rng.standard_exponential() < log_ratio:
-        for p in range(len(state)):
-            state[p] = proposal[p]
+    proposed = log_likelihood(work, proposal)
+    if not -rng.standard_exponential() < log_ratio + proposed - loglik:
+        return loglik
+    for p in range(len(state)):
+        state[p] = proposal[p]
+    return proposed
+
+
+@subkernel
+def _sum_of_inverses(weights: Floats) -> float:
+    total = 0.0
+    for j in range(len(weights)):
+        total += 1.0 / weights[j]
+    return total
 
 
 @subkernel

@@ -15,8 +15,8 @@ from histmix_bayes.fisher.influence import Influence
 from histmix_bayes.fisher.rows import Rows
 from histmix_bayes.fisher.sandwich import Sandwich
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.constants import SLOPE_SD
 from histmix_bayes.kernels.layout import Floats
-from histmix_bayes.kernels.regression import SLOPE_SD
 from histmix_bayes.model.base import Model
 from histmix_bayes.reading.survey import Survey
 from histmix_bayes.reference.crossfit import with_prior_as_rows

@@ -19,7 +19,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.checks.priors import PriorConflict
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.gibbs.driver import run_chains
-from histmix_bayes.kernels.chain import TRIAL_LENGTH
+from histmix_bayes.kernels.hamiltonian import TRIAL_LENGTH
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.base import Model

@@ -12,6 +12,7 @@ from histmix_bayes.checks import CHECKS
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.goodness_of_fit.independence import check_fit
+from histmix_bayes.kernels.compiler import announcing_compilation
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.limits import MAX_COLUMNS
 from histmix_bayes.model.graph import HistogramModel
@@ -80,7 +81,7 @@ def run(
             f"{d:,} columns are past the limit of {MAX_COLUMNS:,}. Choose some with `columns=`."
         )
     analysis = Analysis(table, plan, options, Streams(*streams(0, 4), stream(random_seed)), by)  # type: ignore[call-arg]
-    with threads(options.cores):
+    with threads(options.cores), announcing_compilation(options.progressbar):
         for stage in STAGES:
             analysis = stage(analysis)
     return by_falling_share(analysis.fit)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.binning.constants import FIXED_CONCENTRATION
-from histmix_bayes.kernels.chain import LIGHT_THINNING
+from histmix_bayes.kernels.compiled_chain import LIGHT_THINNING
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.learned_prior import wideness

@@ -14,6 +14,7 @@ from histmix_bayes.binning.quantiles import Quantiles, bins_by_size
 from histmix_bayes.fisher.identification import is_identified
 from histmix_bayes.fisher.markov import identifies_transitions
 from histmix_bayes.kernels.cells import Cells
+from histmix_bayes.kernels.compiler import announcing_compilation
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.responsibilities import responsibilities
@@ -165,7 +166,7 @@ def select_k(
         partition = replace(cut(table, bins, tied, blocks), chosen=True)
     else:
         partition = cut(table, bins, tied, blocks)
-    with progress("Choosing k", progressbar) as advance:
+    with announcing_compilation(progressbar), progress("Choosing k", progressbar) as advance:
         if table.clock is None:
             found = _of_mixtures(
                 table, partition, ks, bootstrap, clusters is not None, rng, advance

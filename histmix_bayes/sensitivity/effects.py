@@ -17,13 +17,13 @@ from histmix_bayes.binning.partition import (
     is_coarse,
 )
 from histmix_bayes.gibbs.driver import run_chains
-from histmix_bayes.kernels.chain import TRIAL_LENGTH
 from histmix_bayes.kernels.effect import effect_work
 from histmix_bayes.kernels.effect_chain import (
     EffectChain,
     Scopes,
     effect_cost,
 )
+from histmix_bayes.kernels.hamiltonian import TRIAL_LENGTH
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel

@@ -9,10 +9,12 @@ from scipy.special import logsumexp
 from histmix_bayes.kernels.binomial import binomial
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.chain import GibbsChain
+from histmix_bayes.kernels.curvature import Curvatures
 from histmix_bayes.kernels.elementary import exp, log
 from histmix_bayes.kernels.em import run_em
+from histmix_bayes.kernels.hamiltonian import N_VECTORS, hamiltonian_move, new_memory
 from histmix_bayes.kernels.layout import Layout
-from histmix_bayes.kernels.likelihood import normalise_each, workspace
+from histmix_bayes.kernels.likelihood import log_likelihood, normalise_each, workspace
 from histmix_bayes.kernels.transfer import transfer
 
 SETTINGS = {
@@ -86,6 +88,7 @@ def test_one_pass_gives_the_likelihood_and_label_counts(k, d, n):
 
     mode = run_em(cells, state, max_cycles=0)
     assert mode.objective == pytest.approx(cells.counts @ log_density)
+    assert log_likelihood(workspace(cells, k), state.ravel()) == pytest.approx(mode.objective)
     assert mode.counts[0] == pytest.approx(members.sum(axis=0))
     assert mode.counts[2] == pytest.approx(members[cells.codes[:, 0] == 1].sum(axis=0))
 
@@ -94,8 +97,9 @@ def test_one_pass_gives_the_likelihood_and_label_counts(k, d, n):
 def after_transfers(work, prior, firsts, states, rng):
     vectors = np.empty((2, len(prior)))
     for state in states:
+        loglik = log_likelihood(work, state)
         for _ in range(30):
-            transfer(work, prior, firsts, state, vectors, rng)
+            loglik = transfer(work, prior, firsts, state, loglik, vectors, rng)
 
 
 def test_transfers_alone_keep_an_exact_posterior(rng):
@@ -129,3 +133,32 @@ def test_the_vectorised_functions_have_full_precision(rng):
     np.testing.assert_allclose(exponentials, np.exp(values), rtol=1e-12)
     logs, exponentials = logs_and_exponentials(np.array([np.nan, -np.inf]))
     assert np.isnan(logs).all() and exponentials[1] == 0
+
+
+@njit
+def after_trajectories(work, prior, metric, memory, states, rng):
+    vectors = np.empty((N_VECTORS, len(prior)))
+    for state in states:
+        memory.log_likelihood = np.nan
+        for _ in range(8):
+            hamiltonian_move(work, prior, metric, memory, state, vectors, np.bool_(False), rng)
+
+
+def test_hamiltonian_moves_alone_keep_a_posterior_with_spikes_and_leave_them(rng):
+    """Given one row, the posterior is a mixture of Dirichlets over its label."""
+    layout, m = Layout.untied([2, 3]), 20_000
+    cells = Cells.count(layout, np.array([[0, 2]]))
+    prior, used = rng.uniform(0.6, 3, (layout.n_rows, 2)), cells.indicators.toarray()[0]
+    prior[3] = 0.15, 0.35
+    chances = layout.normalise(prior)[used > 0].prod(axis=0)
+
+    def exact():
+        labels = rng.multinomial(1, chances / chances.sum(), m)
+        return normalise_each(layout, rng.standard_gamma(prior + used[:, None] * labels[:, None]))
+
+    before, memory = exact().reshape(m, -1), new_memory(prior.size)
+    memory["log_step_size"] = np.log(0.25)
+    after, metric = before.copy(), Curvatures().near(cells, prior, prior).metric
+    after_trajectories(workspace(cells, 2), prior.ravel(), metric, memory, after, rng)
+    assert stats.ks_2samp(after, exact().reshape(m, -1)).pvalue.min() > 1e-4 / prior.size
+    assert np.mean(after[before[:, 6] < 1e-12, 6] > 1e-6) > 0.3

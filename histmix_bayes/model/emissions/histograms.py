@@ -15,7 +15,8 @@ from numpy.random import Generator
 from histmix_bayes.fisher.influence import influence
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.cells import Cells
-from histmix_bayes.kernels.chain import Curvatures, GibbsChain, Moves, sweep_cost
+from histmix_bayes.kernels.chain import GibbsChain, Moves, sweep_cost
+from histmix_bayes.kernels.curvature import Curvatures
 from histmix_bayes.kernels.em import run_em
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.kernels.relabel import match

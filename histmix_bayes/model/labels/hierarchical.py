@@ -23,7 +23,8 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.driver import run_chains
 from histmix_bayes.gibbs.protocols import Chain, DirichletChain
-from histmix_bayes.kernels.chain import TRIAL_LENGTH, Moves
+from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.hamiltonian import TRIAL_LENGTH
 from histmix_bayes.kernels.hierarchical import CollapsedChain, Groups, update_given_weights
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior

@@ -26,16 +26,16 @@ from histmix_bayes.fisher.functionals import (
 from histmix_bayes.fisher.rows import tilted
 from histmix_bayes.gibbs.protocols import Chain
 from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.constants import SLOPE_SD
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.moments import centre
 from histmix_bayes.kernels.patterns import rank_rows
 from histmix_bayes.kernels.priors import Prior
-from histmix_bayes.kernels.regression import SLOPE_SD, Lots, average_shares, regression_work
+from histmix_bayes.kernels.regression import Subcells, average_shares, regression_work
 from histmix_bayes.kernels.regression_chain import (
-    RegressionChain,
+    regression_chains,
     regression_cost,
     regression_function,
-    regression_metric,
 )
 from histmix_bayes.kernels.separation import separation
 from histmix_bayes.kernels.smooth import information_of, maximise
@@ -53,7 +53,7 @@ class LogitShares(DirichletShares):
     formula: str
     terms: tuple[str, ...]
     start: ByPopulation  # (terms, k): the slopes at the mode
-    _lots: dict[Binned, Lots] = field(default_factory=dict, init=False)  # slow to count
+    _subcells: dict[Binned, Subcells] = field(default_factory=dict, init=False)  # slow to count
 
     kind: ClassVar[str] = "logit"
     weights: ClassVar[str] = "baseline"
@@ -82,11 +82,11 @@ class LogitShares(DirichletShares):
         """Adding a constant to all populations' slopes changes nothing, so k − 1 for each term."""
         return len(self.terms) * (k - 1)
 
-    def lots(self, binned: Binned) -> Lots:
+    def subcells(self, binned: Binned) -> Subcells:
         """The rows, merged by sample, covariates and cell."""
-        if binned not in self._lots:
-            self._lots[binned] = _count_lots(binned)
-        return self._lots[binned]
+        if binned not in self._subcells:
+            self._subcells[binned] = _count_subcells(binned)
+        return self._subcells[binned]
 
     def attached(
         self, mixture: Model, optima: Sequence[Floats], prior: Prior, rng: Generator | None
@@ -108,7 +108,7 @@ class LogitShares(DirichletShares):
         self, binned: Binned, prior: Floats, state: Floats, tolerance: float = 1e-2
     ) -> tuple[Floats, Floats, float]:
         """The state, the (terms, k) slopes and the log posterior at the mode nearest `state`."""
-        function = regression_function(regression_work(self.lots(binned), binned.k))
+        function = regression_function(regression_work(self.subcells(binned), binned.k))
         prior = prior + binned.cells.known_counts(binned.k)
         return maximise(function, binned.layout, state, self.start, prior, tolerance)
 
@@ -116,7 +116,7 @@ class LogitShares(DirichletShares):
         """(m, samples, k): the rows' probabilities of each label, averaged in each sample."""
         binned, parameters = model.binned, self._regression_rows(model, parameters)
         shares = np.zeros((len(parameters), binned.layout.n_samples, binned.k))
-        work = regression_work(self.lots(binned), binned.k)
+        work = regression_work(self.subcells(binned), binned.k)
         for first in range(0, len(parameters), 64):  # in parts, between which Ctrl-C is seen
             part = np.ascontiguousarray(parameters[first : first + 64])
             average_shares(work, part.reshape(len(part), -1), shares[first : first + 64])
@@ -146,21 +146,22 @@ class LogitShares(DirichletShares):
 
     def add_variables(self, model: Model) -> Variables:
         """Adds `baseline`, `beta` (term, population), and the shares `theta` that they give."""
-        variables, lots = super().add_variables(model), self.lots(model.binned)
+        variables, subcells = super().add_variables(model), self.subcells(model.binned)
         pm.modelcontext(None).add_coord("term", self.terms)
         beta = pm.Normal("beta", 0, SLOPE_SD, dims=("term", "population"))
         baseline, dims = pt.atleast_2d(variables["baseline"]), weight_dims(model.binned)
-        sizes = np.bincount(lots.groups, lots.counts, len(lots.samples)) + lots.known.sum(axis=1)
-        sizes /= np.bincount(lots.samples, sizes)[lots.samples]
-        weights = _row_weights(baseline[lots.samples], lots.covariates, beta)
-        shares = pt.zeros_like(baseline)[lots.samples].inc(sizes[:, None] * weights)
-        if lots.known.any():  # the baseline's part of the labels' chances is in its own law
-            pm.Potential("labels", (lots.known * pt.log(weights / baseline[lots.samples])).sum())
+        sizes = subcells.sizes / np.bincount(subcells.samples, subcells.sizes)[subcells.samples]
+        weights = _row_weights(baseline[subcells.samples], subcells.covariates, beta)
+        shares = pt.zeros_like(baseline)[subcells.samples].inc(sizes[:, None] * weights)
+        if subcells.known.any():  # the baseline's part of the labels' chances is in its own law
+            pm.Potential(
+                "labels", (subcells.known * pt.log(weights / baseline[subcells.samples])).sum()
+            )
         pm.Deterministic("theta", shares if len(dims) == 2 else shares[0], dims=dims)
         return variables | {"beta": beta}
 
     def observe(self, model: Model, variables: Variables) -> None:
-        """Each row is a mixture with weights of its own."""
+        """Each row is a mixture with the weights that its covariates give."""
 
         def of_rows(baselines: Any, rows: Any) -> Any:
             return _row_weights(baselines, model.binned.rows.covariates[rows], variables["beta"])
@@ -169,19 +170,17 @@ class LogitShares(DirichletShares):
 
     def cost(self, model: Model) -> float:
         """That of one Hamiltonian move."""
-        return regression_cost(self.lots(model.binned), model.binned.k)
+        return regression_cost(self.subcells(model.binned), model.binned.k)
 
     def chains(
         self, model: Model, starts: Sequence[Floats], rngs: Sequence[Generator], moves: Moves
     ) -> Sequence[Chain]:
         """Hamiltonian moves with one metric, and Gibbs sweeps of the histograms."""
-        binned, lots = model.binned, self.lots(model.binned)
+        binned, subcells = model.binned, self.subcells(model.binned)
         prior = model.concentrations + binned.cells.known_counts(binned.k)
-        metric = regression_metric(lots, prior, model.parameters(model.start))
-        return [
-            RegressionChain(lots, prior, metric, start, rng)
-            for start, rng in zip(starts, rngs, strict=True)
-        ]
+        return regression_chains(
+            subcells, prior, model.parameters(model.start), starts, rngs, moves
+        )
 
     def maximum(self, model: Model, state: Floats) -> Maximum:
         """By L-BFGS. The slopes keep their prior, without which separation has no maximum."""
@@ -195,14 +194,16 @@ class LogitShares(DirichletShares):
     def gaussian(self, model: Model, states: Floats) -> tuple[Floats, Floats]:
         """The averaged shares at the nearest maximum, and their covariance by the delta method."""
         binned, state = model.binned, model.start
-        layout, lots, faint = binned.layout, self.lots(binned), np.full(state.shape, 1e-3)
+        layout, subcells, faint = binned.layout, self.subcells(binned), np.full(state.shape, 1e-3)
         state, slopes, _ = self.mode(binned, faint, state, 1e-3)
-        work = regression_work(lots, binned.k)
+        work = regression_work(subcells, binned.k)
         information = information_of(regression_function(work), layout, state, slopes)
         known = layout.totals(binned.cells.informed.known_counts(binned.k)) * state
         information[: state.size, : state.size] += centre(layout, state, np.diag(known.ravel()))
-        weights = tilted(state[lots.samples], lots.covariates, slopes)
-        shares, gradient = share_gradient(weights, lots.samples, lots.covariates, work.sizes)
+        weights = tilted(state[subcells.samples], subcells.covariates, slopes)
+        shares, gradient = share_gradient(
+            weights, subcells.samples, subcells.covariates, work.sizes
+        )
         gradient = np.insert(gradient, [shares.size] * (state.size - shares.size), 0, axis=0)
         return shares, gradient.T @ np.linalg.solve(
             information + 1e-2 * np.eye(len(gradient)), gradient
@@ -215,19 +216,28 @@ def _row_weights(baselines: Any, covariates: Floats, beta: Any) -> Any:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _count_lots(binned: Binned) -> Lots:
+def _count_subcells(binned: Binned) -> Subcells:
     rows = binned.rows
-    columns: list[Ints] = [
-        np.unique(column, return_inverse=True)[1] for column in rows.covariates.T
-    ]
-    live, samples = np.flatnonzero(rows.counts), rows.cells.samples[rows.cell_of]
-    columns = [samples[live], *(column[live] for column in columns)]
-    group, example = rank_rows(columns, [column.max() + 1 for column in columns])
-    labels, counts, known = rows.labels[live], rows.counts[live], np.zeros((len(example), binned.k))
-    np.add.at(known, (group[labels >= 0], labels[labels >= 0]), counts[labels >= 0])
-    cell_of, group, counts = rows.cell_of[live][labels < 0], group[labels < 0], counts[labels < 0]
-    lot, first = rank_rows([cell_of, group], [len(rows.cells.counts), len(example)])
-    cells = rows.cells.with_counts(np.bincount(cell_of, counts, len(rows.cells.counts)))
-    bounds = np.flatnonzero(np.diff(cell_of[first], prepend=-1, append=-1))
-    groups = samples[live][example], rows.covariates[live][example], known
-    return Lots(cells, bounds, group[first], np.bincount(lot, counts), *groups)
+    live = np.flatnonzero(rows.counts)
+    live = live[np.argsort(rows.cell_of[live], kind="stable")]
+    cell_of, labels, counts = rows.cell_of[live], rows.labels[live], rows.counts[live]
+    samples, covariates = rows.cells.samples[cell_of], rows.covariates[live]
+    columns: list[Ints] = [samples, *(np.unique(c, return_inverse=True)[1] for c in covariates.T)]
+    rank, example = rank_rows(columns, [column.max() + 1 for column in columns])
+    # Groups take the order of the cells, so that a pass reads memory in sequence.
+    order = np.lexsort([cell_of[example], samples[example]])
+    group, example = order.argsort()[rank], example[order]
+
+    known, is_known = np.zeros((len(example), binned.k)), labels >= 0
+    np.add.at(known, (group[is_known], labels[is_known]), counts[is_known])
+    cell_of, group, counts = cell_of[~is_known], group[~is_known], counts[~is_known]
+    subcell, first = rank_rows([cell_of, group], [len(rows.cells.counts), len(example)])
+    return Subcells(
+        rows.cells.with_counts(np.bincount(cell_of, counts, len(rows.cells.counts))),
+        np.flatnonzero(np.diff(cell_of[first], prepend=-1, append=-1)),
+        group[first],
+        np.bincount(subcell, counts),
+        samples[example],
+        covariates[example],
+        known,
+    )
