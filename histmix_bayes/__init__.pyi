@@ -10,6 +10,7 @@ from .api.latent_classes import latent_classes
 from .api.load import load
 from .api.prevalence import prevalence
 from .api.result import Fit
+from .binning.user_priors import beta_prior
 from .cross_validation.bins import select_bins
 from .cross_validation.identifiability import check_reference
 from .fisher.information import efficient_information
@@ -30,6 +31,7 @@ __all__ = [
     "LabelGibbs",
     "SpectralError",
     "TableWarning",
+    "beta_prior",
     "bin_data",
     "build_model",
     "bvm_convergence",

@@ -6,6 +6,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
 from scipy.special import betainc
 
 from histmix_bayes.binning.binned import Binned
@@ -26,7 +28,8 @@ def with_user_priors(binned: Binned, prior: Prior) -> Binned:
     if unknown := [name for name in prior.columns if name not in names]:
         raise ValueError(
             f"There is a prior for {abridged(unknown)}, but the model's columns are "
-            f"{abridged(names)}. A column that is left out, or in a block, cannot have one."
+            f"{abridged(names)}. A column that is left out, cannot have one, and one in "
+            "a block can only in `prevalence`."
         )
     for columns in (
         {n: given for n, given in prior.otherwise.items() if n in names},
@@ -76,40 +79,103 @@ def concentrations(given: Any, size: int, subject: str, part: str) -> Floats:
     return values
 
 
-def misread_pair(subject: str, first: float, second: float) -> str:
-    """A message for two numbers that are not likely to be Beta parameters, with what to write.
+def is_fixed(prior: Floats) -> NDArray[np.bool_]:
+    """Whether concentrations, along the first axis, stand for a value that the user fixed."""
+    return np.sum(prior, axis=0) > FIXED_CONCENTRATION / 2
 
-    Beta(1 + n m, 1 + n (1 − m)) has the mode m, and Beta(n m, n (1 − m)) has the mean m.
+
+def beta_prior(
+    mode: float, *, above: float | None = None, below: float | None = None, prob: float = 0.95
+) -> tuple[float, float]:
+    """Give the Beta prior for a belief such as "most likely 0.9, and 95% sure above 0.6".
+
+    Parameters
+    ----------
+    mode : float
+        The most likely value, from 0 to 1.
+    above, below : float
+        One of these: a limit that the value is thought to exceed, or not to reach.
+    prob : float
+        How sure that is.
+
+    Returns
+    -------
+    (a, b) : tuple of float
+        The Beta parameters, for `sensitivity`, `specificity` or `weight_prior`.
+
+    Notes
+    -----
+    Beta(1 + n m, 1 + n (1 − m)) has the mode m. The n that puts `prob` beyond the limit is found
+    by root finding, and if there are two, the larger is taken. It is BetaBuster's definition.
+
+    Examples
+    --------
+    >>> np.round(hb.beta_prior(0.9, above=0.6), 2).tolist()
+    [8.3, 1.81]
     """
-    sizes = np.geomspace(0.01, 1e6, 4000)
+    if (above is None) == (below is None):
+        raise ValueError("Give one limit, as in beta_prior(0.9, above=0.6) or `below=`.")
+    side, limit = ("above", above) if below is None else ("below", below)
+    if not all(isinstance(value, Real) for value in (mode, limit, prob)) or not (
+        0 <= mode <= 1 and limit is not None and 0 < limit < 1 and 0 < prob < 1
+    ):
+        raise ValueError(
+            f"mode, {side} and prob are proportions, such as 0.9, 0.6 and 0.95; not {mode!r}, "
+            f"{limit!r} and {prob!r}."
+        )
+    if not (limit < mode if below is None else mode < limit):
+        raise ValueError(f"The most likely value, {mode:g}, must itself be {side} {limit:g}.")
+    if (pair := _with_mode(mode, limit, prob)) is None:
+        raise ValueError(
+            f"No Beta with the mode {mode:g} is {100 * prob:g}% sure to be {side} {limit:g}, and "
+            "no surer. Give a limit that is nearer the mode, or a higher `prob`."
+        )
+    return pair
 
-    def nearest(a: Floats, b: Floats, misfit: Floats) -> str:
-        best = len(sizes) - 1 - np.abs(misfit)[::-1].argmin()
-        return f"({a[best]:.4g}, {b[best]:.4g})"
 
-    readings = []
+def _with_mode(mode: float, limit: float, prob: float) -> tuple[float, float] | None:
+    """The Beta that has this mode, and `prob` on the mode's side of the limit."""
+    ends = (0, limit) if mode < limit else (limit, 1)
+    return _holding(prob, ends, mode, 1.0)
+
+
+def _holding(
+    prob: float, ends: tuple[float, float], centre: float, least: float
+) -> tuple[float, float] | None:
+    """The strongest Beta(least + n centre, least + n (1 − centre)) with `prob` between the ends."""
+
+    def parameters(n: Any) -> tuple[Any, Any]:
+        return least + n * centre, least + n * (1 - centre)
+
+    def excess(n: Any) -> Any:
+        return betainc(*parameters(n), ends[1]) - betainc(*parameters(n), ends[0]) - prob
+
+    sizes = np.geomspace(1e-3, FIXED_CONCENTRATION / 10, 500)
+    crossings = np.flatnonzero(np.diff(excess(sizes) > 0))
+    return parameters(brentq(excess, *sizes[crossings[-1] :][:2])) if len(crossings) else None
+
+
+def misread_pair(subject: str, first: float, second: float) -> str:
+    """A message for two numbers that are not likely to be Beta parameters, with what to write."""
+    readings: dict[str, tuple[float, float] | None] = {}
     if second > 1:
-        pair = f"({first * second:.4g}, {(1 - first) * second:.4g})"
-        readings.append(f"For a mean of {first:g} that is worth {second:g} results, write {pair}.")
+        reading = f"a mean of {first:g} that is worth {second:g} results"
+        readings[reading] = first * second, (1 - first) * second
     else:
-        a, b = 1 + sizes * first, 1 + sizes * (1 - first)
-        side, tail = ("above", 0.05) if second < first else ("below", 0.95)
-        misfit = betainc(a, b, second) - tail
-        if misfit[0] * misfit[-1] < 0:
-            pair = nearest(a, b, misfit)
-            readings.append(
-                f"For a mode of {first:g}, 95% sure to be {side} {second:g}, write {pair}."
-            )
+        side = "above" if second < first else "below"
+        reading = f"a mode of {first:g}, 95% sure to be {side} {second:g}"
+        readings[reading] = _with_mode(first, second, 0.95)
     if first < second <= 1:
-        a, b = sizes * (first + second) / 2, sizes * (1 - (first + second) / 2)
-        pair = nearest(a, b, betainc(a, b, second) - betainc(a, b, first) - 0.95)
-        readings.append(f"For an interval that holds 95%, write {pair}.")
+        centre = (first + second) / 2
+        readings["an interval that holds 95%"] = _holding(0.95, (first, second), centre, 0.0)
     given = f"({first:g}, {second:g})"
     cause = (
         f"{subject}, {given}, looks like an estimate and how sure it is, or like an interval. But "
-        "a pair is read as Beta parameters: (18, 2) is as sure as 18 results in 20."
+        "a pair is read as Beta parameters: (18, 2) is as sure as 18 results in 20, and "
+        "`beta_prior` finds them from a mode and a limit."
     )
-    return " ".join([cause, *readings, f"For this very Beta, pass scipy.stats.beta{given}."])
+    advice = [f"For {r}, write ({p[0]:.4g}, {p[1]:.4g})." for r, p in readings.items() if p]
+    return " ".join([cause, *advice, f"For this very Beta, pass scipy.stats.beta{given}."])
 
 
 def _beta_parameters(given: Any) -> tuple[float, float] | None:

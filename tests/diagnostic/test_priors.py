@@ -204,3 +204,34 @@ def test_neither_a_gap_nor_a_weak_prior_hides_a_near_copy(rng, options):
     assert "dependence of the closest pair (a & d)" in fit.repair.candidates.index.get_level_values(
         0
     )
+
+
+@pytest.mark.parametrize(
+    ("mode", "limit"), [(0.9, 0.6), (0.95, 0.9), (0.998, 0.99), (1, 0.9), (0, 0.02), (0.05, 0.04)]
+)
+def test_a_beta_prior_has_the_mode_and_the_limit(mode, limit):
+    a, b = hb.beta_prior(mode, **{"above" if limit < mode else "below": limit})
+    assert (a - 1) / (a + b - 2) == pytest.approx(mode)
+    assert stats.beta.ppf(0.05 if limit < mode else 0.95, a, b) == pytest.approx(limit)
+
+
+def test_a_beta_prior_is_that_of_epi_betabuster_and_is_accepted(rng):
+    prior = hb.beta_prior(0.9, above=0.75, prob=0.8)
+    assert_allclose(prior, (9.875, 1.986), atol=2e-3)  # the example in epiR's manual
+    priors = {"sensitivity": {"a": prior}, "specificity": {"a": hb.beta_prior(1, above=0.9)}}
+    fit = hb.prevalence(yes_no(rng), weight_prior=hb.beta_prior(0, below=0.5), **priors, **BRIEF)
+    assert set(prior) <= set(fit.model.concentrations[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("mode", "options", "message"),
+    [
+        (0.9, {}, "one limit"),
+        (90, {"above": 60}, "proportions"),
+        (0.5, {"above": 0.6}, "must itself be above"),
+        (0.9, {"above": 0.02}, "No Beta"),
+    ],
+)
+def test_a_belief_that_no_beta_has_is_refused(mode, options, message):
+    with pytest.raises(ValueError, match=message):
+        hb.beta_prior(mode, **options)
