@@ -1,17 +1,19 @@
 """python -m benchmarks.prevalence {published,raters,verified} FOLDER
 python -m benchmarks.prevalence {coverage,sparse} [--replications 40]
 python -m benchmarks.prevalence jags FOLDER  (with `jags` on the PATH)
+python -m benchmarks.prevalence pairs  (likewise)
 """
 
 import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.prevalence import coverage, jags, published, raters
+from benchmarks.prevalence import coverage, jags, pairs, published, raters
 
 PARTS = {
     "published": lambda options: published.studies(options.folder),
     "jags": lambda options: jags.race(options.folder),
+    "pairs": lambda options: pairs.against_jags(),
     "raters": lambda options: raters.against_dawid_skene(options.folder),
     "verified": lambda options: raters.verified(options.folder),
     "sparse": lambda options: raters.sparse(options.replications),

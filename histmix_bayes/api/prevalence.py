@@ -62,7 +62,9 @@ def prevalence(
     sensitivity, specificity : mapping from yes/no test to prior, optional
         A prior is a pair of Beta parameters, or a frozen SciPy or PreliZ beta. A number fixes the
         value. With any of these, the other yes/no accuracies have uniform priors. A pair that looks
-        like probabilities, such as a mode and a limit, is refused with the Beta that they imply.
+        like probabilities, such as a mode and a limit, is refused with the Beta that they imply;
+        see `beta_prior`. A test in a block of two may have priors, as in Dendukuri and Joseph
+        (2001): given the accuracies, each covariance is uniform over its possible values.
     weight_prior : prior, or mapping from sample to prior, optional
         The prevalence's. A lone number is a concentration, as in `fit`; in a mapping it fixes that
         sample's prevalence. By default it is uniform, or for several samples learned.
@@ -83,7 +85,7 @@ def prevalence(
     Returns
     -------
     Fit or Comparison
-        See its `summary`, `accuracy`, `roc` and `plot_priors`.
+        See its `summary`, `accuracy`, `covariances`, `roc` and `plot_priors`.
 
     Examples
     --------

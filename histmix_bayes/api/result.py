@@ -25,6 +25,7 @@ from histmix_bayes.seeds import stream
 from histmix_bayes.storage import netcdf
 from histmix_bayes.tables import (
     accuracy,
+    covariances,
     criteria,
     effects,
     ellipsoid,
@@ -89,6 +90,7 @@ class Fit(Record):
     histograms = histograms.histograms
     roc = accuracy.roc
     accuracy = accuracy.accuracy
+    covariances = covariances.covariances
     shares_at = effects.shares_at
     effects = effects.effects
     plot_profiles = profiles.plot_profiles

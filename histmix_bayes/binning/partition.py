@@ -148,8 +148,8 @@ class Block:
         )
         return cls(parts, seen[some if keep_incomplete else complete])
 
-    def margins(self, draws: Floats) -> list[Floats]:
-        """Each part's (draws, its bins, k) probabilities, from the block's (draws, bins, k).
+    def completed(self, draws: Floats) -> tuple[Ints, Floats]:
+        """The complete combinations, and their probabilities from the block's (draws, bins, k).
 
         The probability of an incomplete combination is shared among the complete ones that agree
         with it, in proportion to theirs.
@@ -159,7 +159,11 @@ class Block:
         agree = ((partial == complete) | (partial < 0)).all(axis=2)
         agree[~agree.any(axis=1)] = True
         observed = draws[:, is_complete]
-        filled = observed * (1 + agree.T @ (draws[:, ~is_complete] / (agree @ observed)))
+        return complete, observed * (1 + agree.T @ (draws[:, ~is_complete] / (agree @ observed)))
+
+    def margins(self, draws: Floats) -> list[Floats]:
+        """Each part's (draws, its bins, k) probabilities, from the block's (draws, bins, k)."""
+        complete, filled = self.completed(draws)
         return [
             (np.arange(part.n_bins)[:, None] == bins) @ filled
             for part, bins in zip(self.parts, complete.T, strict=True)

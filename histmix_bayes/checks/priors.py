@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from histmix_bayes.checks.evidence import Evidence
 from histmix_bayes.goodness_of_fit.priors import priors_conflict
+from histmix_bayes.model.emissions.dependent_pairs import DependentPairs
 from histmix_bayes.results.finding import Finding
 from histmix_bayes.results.record import Record
 
@@ -22,7 +23,11 @@ class PriorConflict(Finding):
         """Where the model fits the rows, so that a conflict is the priors'."""
         fit = evidence.fit
         fits = not fit.setup.scored and (fit.dependence is None or fit.dependence.ok)
-        conflict = fits and priors_conflict(evidence.original.cells, fit.original_state)
+        rows, state, pairs = evidence.original, fit.original_state, fit.setup.emission_model
+        tested = [(rows, state)]
+        if isinstance(pairs, DependentPairs):  # whose prior is a Dirichlet only for one test alone
+            tested = [pairs.marginal(rows, state, test) for test in range(2)]
+        conflict = fits and any(priors_conflict(binned.cells, at) for binned, at in tested)
         return cls() if conflict else None
 
     def notes(self, fit: Record) -> Iterator[str]:

@@ -124,6 +124,7 @@ def _add_common_options(command: argparse.ArgumentParser) -> None:
     model("--counts", metavar="NAME", help="the column of how many individuals a row stands for")
     model("--bins", type=bins, default="auto", help="bins in each column (default: auto)")
     model("--tied", action="store_true", help="all columns share a distribution in a population")
+    model("--blocks", nargs="+", metavar="A,B", default=[], help="groups of dependent columns")
     model("--seed", type=int, default=0, help="the random seed (default: 0)")
 
     output = command.add_argument_group("output").add_argument

@@ -15,6 +15,7 @@ from histmix_bayes.checks.sequences import SequenceCheck
 from histmix_bayes.cli.files import read_file
 from histmix_bayes.cli.outputs import write_outputs
 from histmix_bayes.reading.columns import abridged
+from histmix_bayes.tables.covariances import covariance_draws
 from histmix_bayes.tables.estimates import captioned
 from histmix_bayes.tables.outcome import Outcome
 
@@ -76,6 +77,7 @@ def _fitted(options: argparse.Namespace) -> tuple[hb.Fit, Outcome | None]:
         counts=options.counts,
         missing=fitted_codes,
         tied=options.tied,
+        blocks=[_find(rows, [group]) for group in options.blocks] or None,
         random_seed=options.seed,
         progressbar=sys.stderr.isatty(),
         **{name: getattr(options, name) for name in design if name in options},
@@ -131,8 +133,10 @@ def _split_by_column(
     return [text for text in typed if "=" not in text], by_column
 
 
-def _of_chain(fit: hb.Fit, prob: float) -> dict[str, pd.DataFrame]:
-    """The tables of a hidden Markov model, by the names of their methods."""
+def _further_tables(fit: hb.Fit, prob: float) -> dict[str, pd.DataFrame]:
+    """The tables of dependent tests or of a hidden Markov model, by the names of their methods."""
+    if fit.setup.tests and covariance_draws(fit, fit.kind):
+        return {"covariances": fit.covariances(prob)}
     if (clock := fit.setup.clock) is None:
         return {}
     names = ["transitions", "realised", *["stationary", "durations"] * (clock.n_matrices == 1)]
@@ -160,7 +164,7 @@ def _as_json(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) 
         "dropped": {str(name): why for name, why in setup.dropped.items()},
         "dependent": [] if check is None else [list(map(str, pair)) for pair in check.dependent],
     }
-    report |= {name: records(table) for name, table in _of_chain(fit, prob).items()}
+    report |= {name: records(table) for name, table in _further_tables(fit, prob).items()}
     if fit.fit_statistics is not None:
         report["criteria"] = fit.fit_statistics
         report["profiles"] = records(
@@ -182,7 +186,7 @@ def _as_text(fit: hb.Fit, outcome: Outcome | None, options: argparse.Namespace) 
     parts = [fit.report(options.prob)]
     if fit.fit_statistics is not None:
         parts.append(f"Profiles:\n{fit.profiles().to_string(float_format='{:.3f}'.format)}")
-    for name, table in _of_chain(fit, options.prob).items():
+    for name, table in _further_tables(fit, options.prob).items():
         if name != "transitions":  # which the report has
             title = name.replace("_", " ").capitalize()
             parts.append(f"{title}:\n{captioned(table)[1].to_string(float_format='{:.3f}'.format)}")

@@ -17,6 +17,7 @@ from histmix_bayes.kernels.chain import MOST_REPEATED_COST, sweep_cost
 from histmix_bayes.kernels.compiled_chain import batch_size
 from histmix_bayes.kernels.compiler import kernel, large_subkernel, subkernel
 from histmix_bayes.kernels.constants import SLOPE_SD
+from histmix_bayes.kernels.dependent_pairs import PAIR_COST, PairWork, redraw_pairs
 from histmix_bayes.kernels.gibbs import count_labels
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.likelihood import Workspace, workspace
@@ -30,6 +31,7 @@ class Groups(NamedTuple):
     cells: Cells  # with the groups in place of the samples
     samples: Ints  # (groups,)
     covariates: Floats  # (groups, terms)
+    n_pairs: int = 0  # of dependent tests with priors
 
     @property
     def n_samples(self) -> int:
@@ -39,7 +41,9 @@ class Groups(NamedTuple):
     def sweep_cost(self, k: int) -> float:
         """Rough nanoseconds for one sweep."""
         slopes = 40 * self.covariates.size * k
-        return sweep_cost(self.cells, k) + 80 * self.n_samples * k + slopes
+        return (
+            sweep_cost(self.cells, k) + 80 * self.n_samples * k + slopes + PAIR_COST * self.n_pairs
+        )
 
     def repeats(self, k: int) -> int:
         """The sweeps in one transition. Labels mix slowly, so cheap sweeps are repeated."""
@@ -68,7 +72,8 @@ class CollapsedChain:
     """Gibbs sweeps on (samples + bins + terms + 1, k) parameters, whose last row is α.
 
     A sweep draws the labels; α and the slopes, with the weights integrated out; and then the
-    weights and the histograms from their conjugate laws. `bin_prior` is (bins, k).
+    weights and the histograms from their conjugate laws. `bin_prior` is (bins, k). The tables of
+    any dependent `pairs` are then drawn afresh, under their prior.
     """
 
     hamiltonian = False
@@ -80,6 +85,7 @@ class CollapsedChain:
         least: float,
         start: Floats,
         rng: np.random.Generator,
+        pairs: PairWork | None = None,
     ) -> None:
         k, n_groups = start.shape[1], len(groups.samples)
         fixed = groups.cells.known_counts(k)
@@ -105,7 +111,7 @@ class CollapsedChain:
             np.empty((k + 1, tabulated)),
             np.empty(k),
         )
-        self._parameters, self._rng = start.copy(), rng
+        self._parameters, self._rng, self._pairs = start.copy(), rng, pairs
         self._repeats, self._cost = groups.repeats(k), groups.sweep_cost(k)
 
     def draw(self, n: int, thin: int = 1, tune: bool = False) -> Floats:
@@ -114,7 +120,7 @@ class CollapsedChain:
         size = batch_size(self._cost, n_sweeps)
         for first in range(0, n, size):
             batch = draws[first : first + size]
-            _advance(self._work, self._parameters, batch, n_sweeps, True, self._rng)
+            _advance(self._work, self._pairs, self._parameters, batch, n_sweeps, True, self._rng)
         return draws
 
     def given_histograms(self, states: Floats, n_sweeps: int) -> Floats:
@@ -122,7 +128,7 @@ class CollapsedChain:
         draws = np.empty((len(states), *self._parameters.shape))
         for state, draw in zip(states, draws, strict=True):
             self._parameters[: len(state)] = state
-            _advance(self._work, self._parameters, draw[None], n_sweeps, False, self._rng)
+            _advance(self._work, None, self._parameters, draw[None], n_sweeps, False, self._rng)
         return draws
 
 
@@ -192,6 +198,7 @@ def _sum(values: Floats) -> float:
 @kernel
 def _advance(
     work: _Work,
+    pairs: PairWork | None,
     parameters: Floats,
     draws: Floats,
     n_sweeps: int,
@@ -217,6 +224,8 @@ def _advance(
                     weights[s, j] = weights[s, j] / total + TINY
             if histograms_move:
                 _draw_histograms(work.base, work.counts, n_groups * k, bins, rng)
+            if pairs is not None:  # which is settled when it is compiled
+                redraw_pairs(work.base, pairs, bins, rng)
         for row in range(n_rows):
             for j in range(k):
                 draws[draw, row, j] = parameters[row, j]

@@ -51,8 +51,17 @@ def weight_dims(binned: Binned) -> tuple[str, ...]:
     return ("group", "population") if binned.layout.n_samples > 1 else ("population",)
 
 
-def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sampler: Sampler) -> Any:
-    """Adds the padded `omega`, and its dimensions, to the model in context."""
+def add_histograms(
+    binned: Binned,
+    concentrations: Floats,
+    start: Floats,
+    sampler: Sampler,
+    add: Callable[..., Any] = add_dirichlet,
+) -> Any:
+    """Adds the padded `omega`, and its dimensions, to the model in context.
+
+    `add` adds the variable of all histograms that have one number of bins.
+    """
     model, layout, k = pm.modelcontext(None), binned.layout, binned.k
     model.add_coord("population", coordinates(binned.populations))
     model.add_coord("column", coordinates(binned.partition.names))
@@ -67,9 +76,7 @@ def add_histograms(binned: Binned, concentrations: Floats, start: Floats, sample
         if name != "omega":
             dims = ("population", f"histogram_{places.shape[2]}", f"bin_{places.shape[2]}")
             model.add_coords({dims[1]: range(places.shape[1]), dims[2]: range(places.shape[2])})
-        variables.append(
-            add_dirichlet(name, concentrations.take(places), start.take(places), dims, sampler)
-        )
+        variables.append(add(name, concentrations.take(places), start.take(places), dims, sampler))
     if "omega" in entries:
         return variables[0]
 

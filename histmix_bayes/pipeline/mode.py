@@ -14,6 +14,7 @@ from histmix_bayes.model.base import Model
 from histmix_bayes.model.learned_prior import learned_prior, learns
 from histmix_bayes.model.mixture import histogram_mixture
 from histmix_bayes.pipeline.analysis import Analysis
+from histmix_bayes.pipeline.dependent_pairs import emission_model_of
 from histmix_bayes.pipeline.orientation import oriented
 
 
@@ -25,6 +26,7 @@ def find_mode(analysis: Analysis) -> Analysis:
     found, starts = search(canonical.binned, plan.prior, analysis.streams.checks)
     back = canonical.rows.argsort()
     model = histogram_mixture(analysis.original, found.concentrations[back], found.start[back])
+    model = replace(model, emission_model=emission_model_of(model.binned, plan.prior))
     model = oriented(model, plan.tests) if plan.tests else model
     starts = [start[back] for start in starts] if model.constraint is None else [model.start]
     return replace(analysis, canonical=canonical, model=model, starts=starts)

@@ -57,9 +57,17 @@ def constraint_of(
     """
     constraint, n_samples = np.zeros(state.shape), len(state) - sum(partition.layout.levels)
     for column, first in zip(partition.coordinates, partition.layout.column_rows, strict=True):
+        rows = first + n_samples - 1 + np.arange(column.n_bins)
         if tests.get(column.name) is not None:
-            rows = first + n_samples - 1 + np.arange(column.n_bins)
             constraint[rows] = np.outer(_scores(column, tests[column.name], state[rows]), [1, -1])
+        elif isinstance(column, Block) and (column.combinations >= 0).all():
+            margins = column.margins(state[None, rows])
+            for part, bins, (margin,) in zip(
+                column.parts, column.combinations.T, margins, strict=True
+            ):
+                if tests.get(part.name) is not None:
+                    ends = _scores(part, tests[part.name], margin)
+                    constraint[rows] += np.outer(ends[bins], [1, -1])
     if not constraint.any() or (constraint * state).sum() < -1e-3:
         signs = np.where(state[n_samples:, 0] >= state[n_samples:, 1], 1, -1)
         constraint[n_samples:] = np.outer(signs, [1, -1])

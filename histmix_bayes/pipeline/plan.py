@@ -24,6 +24,7 @@ from histmix_bayes.model.base import LabelModel
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 from histmix_bayes.model.labels.logit import LogitShares
 from histmix_bayes.model.labels.markov import MarkovShares
+from histmix_bayes.pipeline.dependent_pairs import with_pairs
 from histmix_bayes.reading.clock import Clock
 from histmix_bayes.reading.formula import Covariates
 from histmix_bayes.reading.results import POPULATIONS, Positive
@@ -86,9 +87,12 @@ class Plan(NamedTuple):
 
     def binned(self, table: Table, partition: Partition) -> Binned:
         """The rows on these bins, with the user's priors."""
+        partition, prior = (
+            with_pairs(partition, self.prior) if self.tests else (partition, self.prior)
+        )
         binned = Binned.of(table, partition, self.k, bool(self.labels_in_shares))
         return with_user_priors(
-            replace(binned, populations=POPULATIONS) if self.tests else binned, self.prior
+            replace(binned, populations=POPULATIONS) if self.tests else binned, prior
         )
 
     def may_score(self, table: Table) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from histmix_bayes.binning.constants import FIXED_CONCENTRATION
+from histmix_bayes.binning.user_priors import is_fixed
 from histmix_bayes.kernels.compiled_chain import LIGHT_THINNING
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.kernels.priors import Prior
@@ -18,11 +18,14 @@ from histmix_bayes.report.verdict import undetermined
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.projection import Projection
 from histmix_bayes.sensitivity.ranges import Departure
+from histmix_bayes.tables.priors import beliefs_about_bins, column_priors
 
 # Each is listed if the paragraph has its key.
 _REFERENCES = {
     "Chib 1996": "Chib, S. (1996). Calculating posterior distributions and modal estimates in "
     "Markov mixture models. Journal of Econometrics 75, 79-97.",
+    "Dendukuri": "Dendukuri, N. and Joseph, L. (2001). Bayesian approaches to modeling the "
+    "conditional dependence between multiple diagnostic tests. Biometrics 57, 158-167.",
     "Gassiat": "Gassiat, E., Rousseau, J. and Vernet, E. (2018). Efficient semiparametric "
     "estimation and model selection for multidimensional mixtures. Electronic Journal of "
     "Statistics. arXiv 1607.05430.",
@@ -154,12 +157,13 @@ def _priors(fit: Record) -> Iterator[str]:
         )
     given = np.zeros(prior.shape) if setup.user_prior is None else setup.user_prior
     user_prior = given[n_samples:] > 0
-    if user_prior.any():
-        ends = setup.layout.row_bounds - n_samples
+    if setup.tests and user_prior.any():
+        yield f"The tests' priors were: {'; '.join(map(str, beliefs_about_bins(fit)))}."
+    elif user_prior.any():
         priors = [
-            f"{name}: {' and '.join(map(_dirichlet, bins[ends[h] : ends[h + 1]].T))}"
-            for name, h in zip(setup.partition.names, setup.partition.histogram_of, strict=True)
-            if user_prior[ends[h] : ends[h + 1]].any()
+            f"{column.name}: "
+            + " and ".join(map(_dirichlet, np.where(chosen > 0, chosen, prior[rows[:, 0]]).T))
+            for column, chosen, rows in column_priors(setup)
         ]
         yield f"The priors of each population's level probabilities were, for {listed(priors)}."
     if user_prior.all():
@@ -299,7 +303,7 @@ def _range(fit: Record) -> Iterator[str]:
 
 
 def _dirichlet(concentrations: Floats) -> str:
-    if concentrations.max() > FIXED_CONCENTRATION / 4:
+    if is_fixed(concentrations):
         values = (concentrations / concentrations.sum()).round(6)
         return f"fixed at ({', '.join(f'{p:.3g}' for p in values)})"
     return f"Dirichlet({', '.join(f'{a:.3g}' for a in concentrations)})"

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from histmix_bayes.binning.constants import FIXED_CONCENTRATION
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.kernels.separation import column_information
 from histmix_bayes.reading.columns import abridged
@@ -15,7 +14,7 @@ from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.constants import WIDEST_USEFUL
 from histmix_bayes.tables.accuracy import rates_of
 from histmix_bayes.tables.estimates import interval
-from histmix_bayes.tables.priors import part_from_priors
+from histmix_bayes.tables.priors import has_fixed_values, part_from_priors
 
 _TRACK_RECORD = (
     "On 144 random real tasks of one sample each, the default 95% interval held 97% of the true "
@@ -141,11 +140,11 @@ def _headline(fit: Record) -> list[str]:
 
 def _priors(fit: Record) -> Iterator[str]:
     """How far the shares rest on the user's priors."""
-    if (user_prior := fit.setup.user_prior) is None:
+    if fit.setup.user_prior is None:
         return
     if fit.setup.needs_priors:
         yield "Only your priors identify the shares: more rows would not correct a wrong prior."
-    if user_prior.max() > FIXED_CONCENTRATION / 4:
+    if has_fixed_values(fit.setup):
         yield "The values that you fixed are taken as exact."
     elif percent := round(100 * part_from_priors(fit)):
         yield f"Your priors carry about {percent}% of the weight in the shares; see plot_priors()."

@@ -11,6 +11,7 @@ from histmix_bayes.binning.binned import Binned
 from histmix_bayes.binning.partition import Levels, Partition
 from histmix_bayes.kernels.layout import Floats, Layout
 from histmix_bayes.model.base import EmissionModel, LabelModel
+from histmix_bayes.model.emissions.dependent_pairs import DependentPairs
 from histmix_bayes.model.emissions.histograms import Histograms
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 from histmix_bayes.permutation import ByPopulation, Populations
@@ -96,6 +97,16 @@ class Setup:
     def layout(self) -> Layout:
         """Which row of a state is which."""
         return replace(self.partition.layout, n_samples=len(self.sizes))
+
+    @property
+    def pair_priors(self) -> dict[Hashable, Floats]:
+        """The (result, k) Beta parameters of each test that is in a dependent pair with priors."""
+        if not isinstance(pairs := self.emission_model, DependentPairs):
+            return {}
+        partition = self.partition
+        blocks = [partition.coordinates[partition.histogram_of.index(h)] for h in pairs.histograms]
+        names = [name for block in blocks for name in block.columns]
+        return dict(zip(names, np.concatenate([*pairs.priors]), strict=True))
 
     @property
     def population_index(self) -> pd.Index:

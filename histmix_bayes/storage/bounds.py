@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from histmix_bayes.model.base import Model
+from histmix_bayes.model.emissions.dependent_pairs import DependentPairs
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 
@@ -51,6 +52,10 @@ def _require_parts(setup: Setup) -> None:
         require_shape(part.start_rows(k), (math.ceil(n_entries / k), k), subject)
         # A part's shapes cannot show how many histograms or covariates there are.
         require_shape(getattr(part, "signs", None), (len(setup.layout.levels),), subject)
+        if isinstance(part, DependentPairs):
+            require_shape(part.priors, (len(part.histograms), 2, 2, k), subject)
+            if not np.isin(part.histograms, np.flatnonzero(np.equal(setup.layout.levels, 4))).all():
+                raise ValueError(f"{subject} do not suit the model: a pair has four bins")
         if "beta" in part.shapes:
             require_shape(np.empty(part.shapes["beta"]), (_n_terms(setup), k), subject)
 

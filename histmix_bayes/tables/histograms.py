@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histmix_bayes.binning.partition import Block, Coordinate, Intervals
+from histmix_bayes.binning.user_priors import is_fixed
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.results.draws import Kind
@@ -97,7 +98,11 @@ def by_column(fit: Record, states: Floats) -> Iterator[tuple[Any, Floats]]:
     for coordinate, first in zip(partition.coordinates, firsts, strict=True):
         draws = states[:, first : first + coordinate.n_bins]
         if isinstance(coordinate, Block):
-            yield from zip(coordinate.parts, coordinate.margins(draws), strict=True)
+            for part, margins in zip(coordinate.parts, coordinate.margins(draws), strict=True):
+                # A range moves the cells of a pair one by one, but a fixed margin holds in all.
+                if (prior := fit.setup.pair_priors.get(part.name)) is not None:
+                    margins = np.where(is_fixed(prior), prior / prior.sum(axis=0), margins)
+                yield part, margins
         else:
             yield coordinate, draws
 

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from histmix_bayes.binning.constants import FIXED_CONCENTRATION
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.binning.partition import Block, Coordinate
+from histmix_bayes.binning.user_priors import is_fixed
+from histmix_bayes.kernels.layout import Floats, Ints
+from histmix_bayes.model.emissions.dependent_pairs import CELLS
 from histmix_bayes.results.record import Record
+from histmix_bayes.results.setup import Setup
 from histmix_bayes.tables.accuracy import rates_of
 
 
@@ -18,6 +21,47 @@ class Belief(NamedTuple):
     a: float
     b: float
     draws: Floats
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it stands for a fixed value."""
+        return bool(is_fixed(np.array([self.a, self.b])))
+
+    def __str__(self) -> str:
+        a, b = self.a, self.b
+        prior = (
+            f"fixed at {round(a / (a + b), 6):g}" if self.is_fixed else f"Beta({a:.4g}, {b:.4g})"
+        )
+        return f"{self.name}, {prior}"
+
+
+class ColumnPrior(NamedTuple):
+    """The user's prior of one column's bins."""
+
+    column: Coordinate
+    concentrations: Floats  # (bins, k), and 0 in a population for which none was given
+    rows: Ints  # (bins, cells): the rows of a state that each bin's probability is the sum of
+
+
+def column_priors(setup: Setup) -> Iterator[ColumnPrior]:
+    """Of each column that has a user prior. A dependent pair gives one for each of its tests."""
+    if setup.user_prior is None:
+        return
+    of_pairs = setup.pair_priors
+    for column, first in zip(setup.partition.coordinates, setup.layout.column_rows, strict=True):
+        rows = first + np.arange(column.n_bins)
+        if isinstance(column, Block) and column.columns[0] in of_pairs:
+            for test, cells in zip(column.parts, CELLS, strict=True):
+                yield ColumnPrior(test, of_pairs[test.name], first + cells)
+        elif setup.user_prior[first].any():
+            yield ColumnPrior(column, setup.user_prior[rows], rows[:, None])
+
+
+def has_fixed_values(setup: Setup) -> bool:
+    """Whether the user fixed a share, or the probabilities of a column's bins."""
+    assert setup.user_prior is not None
+    priors = [setup.user_prior[: len(setup.sizes)].T, *(p[1] for p in column_priors(setup))]
+    return any(is_fixed(prior).any() for prior in priors)
 
 
 def plot_priors(fit: Record) -> Any:
@@ -32,8 +76,8 @@ def plot_priors(fit: Record) -> Any:
 
     if (user_prior := fit.setup.user_prior) is None:
         raise ValueError("This fit has the default priors. There is none of yours to show.")
-    beliefs = [*_of_shares(fit, user_prior), *_of_bins(fit, user_prior)]
-    beliefs = [belief for belief in beliefs if belief.a + belief.b < FIXED_CONCENTRATION / 2]
+    beliefs = [*_of_shares(fit, user_prior), *beliefs_about_bins(fit)]
+    beliefs = [belief for belief in beliefs if not belief.is_fixed]
     if not beliefs:
         raise ValueError("Every value that you gave is fixed, so there is no prior to show.")
     return plot_beliefs(beliefs)
@@ -51,13 +95,13 @@ def _of_shares(fit: Record, user_prior: Floats) -> Iterator[Belief]:
             yield Belief(subject + where, prior[j], prior.sum() - prior[j], shares[:, s, j])
 
 
-def _of_bins(fit: Record, user_prior: Floats) -> Iterator[Belief]:
-    """A sum of a Dirichlet's entries is Beta, so each quantity is given by the bins it sums."""
+def beliefs_about_bins(fit: Record) -> Iterator[Belief]:
+    """Each accuracy or bin probability that has a user prior. A sum of a Dirichlet is Beta."""
     setup, states = fit.setup, fit.states()
     tests = rates_of(fit, None, "posterior") if setup.tests else {}
-    for column, first in zip(setup.partition.coordinates, setup.layout.column_rows, strict=True):
-        rows, bins = slice(first, first + column.n_bins), np.arange(column.n_bins)
-        for j in np.flatnonzero(user_prior[first]).tolist():
+    for column, concentrations, rows in column_priors(setup):
+        bins, drawn = np.arange(column.n_bins), states[:, rows].sum(axis=2)
+        for j in np.flatnonzero(concentrations[0]).tolist():
             if column.name in tests and not (rates := tests[column.name]).graded:
                 correct = np.isin(bins, rates.order[: rates.negative.shape[1]]) == (j == 1)
                 sums = [(f"{('sensitivity', 'specificity')[j]} of {column.name}", correct)]
@@ -66,9 +110,9 @@ def _of_bins(fit: Record, user_prior: Floats) -> Iterator[Belief]:
                     (f"{column.name} {label} in {setup.populations[j]}", bins == m)
                     for m, label in enumerate(column.bin_labels())
                 ][column.n_bins == 2 :]
-            prior = user_prior[rows, j]
+            prior = concentrations[:, j]
             for name, summed in sums:
-                yield Belief(name, prior @ summed, prior @ ~summed, states[:, rows, j] @ summed)
+                yield Belief(name, prior @ summed, prior @ ~summed, drawn[..., j] @ summed)
 
 
 def part_from_priors(fit: Record) -> float:
@@ -79,8 +123,14 @@ def part_from_priors(fit: Record) -> float:
     """
     setup, states = fit.setup, fit.states()
     assert setup.user_prior is not None
-    shares, layout = setup.overall(states[:, : len(setup.sizes)]), setup.layout
-    mean, centred = states.mean(axis=0)[..., None], shares - shares.mean(axis=0)
-    moves = np.tensordot(states, centred, (0, 0)) / len(states) / mean
-    variances = (layout.totals(setup.user_prior)[..., None] * mean * moves**2).sum(axis=(0, 1))
+    weights = states[:, : len(setup.sizes)]
+    centred = (shares := setup.overall(weights)) - shares.mean(axis=0)
+
+    def added(sizes: Floats, drawn: Floats) -> Floats:
+        covariances = np.tensordot(centred, drawn, (0, 0)) / len(drawn)
+        return (sizes * covariances**2 / drawn.mean(axis=0)).sum(axis=(1, 2))
+
+    variances = added(setup.user_prior[: len(setup.sizes)].sum(axis=1, keepdims=True), weights)
+    for prior in {p.rows.tobytes(): p for p in column_priors(setup)}.values():  # ties count once
+        variances += added(prior.concentrations.sum(axis=0), states[:, prior.rows].sum(axis=2))
     return float(np.clip(variances / (shares.var(axis=0) + 1e-300), 0, 1).max())

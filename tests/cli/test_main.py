@@ -164,3 +164,11 @@ def test_a_labelled_file(tmp_path, capsys):
     assert ill["mean"] == pytest.approx((0.31 - 0.1) / 0.7, abs=ill["sd"])
     assert main([*command, "--memberships", str(old)]) == 1
     assert "would overwrite the input" in capsys.readouterr().err
+
+
+def test_a_dependent_pair_with_priors_has_its_covariances_printed(run):
+    (ROWS > 1.5).astype(int).to_csv("tests.csv", index=False)
+    line = "prevalence tests.csv --blocks a,b --sensitivity a=18,2 --no-repair"
+    assert "Covariances:" in run(line)[1]
+    rows = json.loads(run(f"{line} --json")[1])["covariances"]
+    assert [(row["first"], row["second"]) for row in rows] == [("a", "b")] * 2

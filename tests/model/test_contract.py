@@ -20,6 +20,7 @@ from histmix_bayes.gibbs.options import SamplerOptions
 from histmix_bayes.gibbs.variables import to_states, to_variables
 from histmix_bayes.model.base import Model
 from histmix_bayes.model.emissions import EMISSION_MODELS
+from histmix_bayes.model.emissions.dependent_pairs import DependentPairs
 from histmix_bayes.model.emissions.histograms import Histograms
 from histmix_bayes.model.emissions.random_effect import RandomEffect
 from histmix_bayes.model.graph import graph_of
@@ -81,7 +82,7 @@ class Example(NamedTuple):
     rows: dict = TWO_SAMPLES  # fields of the `Dataset`
     emission_model: Any = Histograms()
     emissions: Callable = independent_columns
-    n_columns: int = 3
+    levels: tuple = (2, 2, 2)  # of each column
     is_bayes: bool = True  # a cut posterior is not, and has its own exact test
 
 
@@ -89,6 +90,8 @@ BY_SAMPLE = independent_labels(lambda v: v["theta"][SAMPLES])
 BY_AGE = independent_labels(lambda v: softmax(np.log(v["baseline"][SAMPLES]) + AGE @ v["beta"], 1))
 LOGIT, ALPHA = LogitShares("age", ("age",), np.array([[0.4, -0.3]])), np.array([[1.0, 2.0]])
 WITH_AGE = TWO_SAMPLES | {"covariates": AGE}
+BETAS = np.array([[[[6.0, 1.0], [50.0, 2.0]], [[2.0, 30.0], [1.5, 9.0]]]])
+WITH_A_PAIR = {"emission_model": DependentPairs(np.array([1]), BETAS), "levels": (4, 4)}
 EXAMPLES = {
     "dirichlet": Example(DirichletShares(), BY_SAMPLE),
     "logit": Example(LOGIT, BY_AGE, WITH_AGE),
@@ -100,7 +103,11 @@ EXAMPLES = {
     "hierarchical logit, collapsed": Example(
         HierarchicalShares(LOGIT, ALPHA, True), BY_AGE, WITH_AGE
     ),
-    "cut": Example(CutShares(), BY_SAMPLE, n_columns=1, is_bayes=False),
+    "cut": Example(CutShares(), BY_SAMPLE, levels=(2,), is_bayes=False),
+    "dependent pairs": Example(DirichletShares(), BY_SAMPLE, **WITH_A_PAIR),
+    "hierarchical, collapsed, dependent pairs": Example(
+        HierarchicalShares(DirichletShares(), ALPHA, True), BY_SAMPLE, **WITH_A_PAIR
+    ),
     "markov": Example(
         MarkovShares(np.array([[[0.8, 0.2], [0.35, 0.65]]])),
         markov_labels,
@@ -123,8 +130,8 @@ def uncompiled():
 
 
 def model_of(example, rng):
-    columns = [Levels(c, (0, 1)) for c in range(example.n_columns)]
-    codes = rng.integers(2, size=(N, len(columns)), dtype=np.int16)
+    columns = [Levels(c, (*range(n),)) for c, n in enumerate(example.levels)]
+    codes = rng.integers(example.levels, size=(N, len(columns)), dtype=np.int16)
     binned = Binned(Partition.untied(columns, ""), codes, (0, 1), **example.rows)
     start = binned.layout.normalise(rng.uniform(0.2, 1, (binned.layout.n_rows, 2)))
     return Model(binned, np.ones(start.shape), start, example.label_model, example.emission_model)

@@ -36,7 +36,7 @@ def test_the_paragraph_follows_the_arguments():
 def test_only_what_was_done_is_cited():
     tests = SCENARIOS["binary"].sample(300, random_seed=0)
     text = hb.prevalence(tests, sensitivity={"x0": (8, 2)}, repair=False, **QUIET).methods()
-    assert "x0: Dirichlet(2, 8)" in text and "exact posterior" in text
+    assert "sensitivity of x0, Beta(8, 2)" in text and "exact posterior" in text
     assert "Yiu" not in text and "Gassiat, E." in text
 
 

@@ -20,6 +20,7 @@ from histmix_bayes.kernels.layout import TINY, Floats
 from histmix_bayes.kernels.shares import expected_sizes
 from histmix_bayes.model.base import Description, Model
 from histmix_bayes.model.constants import CUT_REFITS, CUT_ROUNDS
+from histmix_bayes.model.emissions.histograms import Histograms
 from histmix_bayes.model.labels.dirichlet import DirichletShares
 
 # These shape the inner chain's proposal, and so change only how often it is accepted.
@@ -46,6 +47,7 @@ class CutShares(DirichletShares):
             and binned.layout.levels[0] > binned.k == len(binned.labelled)
             and not binned.labels_in_shares
             and mixture.constraint is None
+            and type(mixture.emission_model) is Histograms  # its chain draws from Dirichlet laws
         )
 
     @property

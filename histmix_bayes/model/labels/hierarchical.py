@@ -24,6 +24,7 @@ from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.gibbs.driver import run_chains
 from histmix_bayes.gibbs.protocols import Chain, DirichletChain
 from histmix_bayes.kernels.chain import Moves
+from histmix_bayes.kernels.dependent_pairs import PairWork
 from histmix_bayes.kernels.hamiltonian import TRIAL_LENGTH
 from histmix_bayes.kernels.hierarchical import CollapsedChain, Groups, update_given_weights
 from histmix_bayes.kernels.layout import Floats
@@ -31,6 +32,7 @@ from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.model.base import Description, LabelModel, Maximum, Model, Variables
 from histmix_bayes.model.concentration import add_concentrations
 from histmix_bayes.model.constants import CUT_SWEEPS, ROWS_FOR_EACH_SAMPLE
+from histmix_bayes.model.emissions.dependent_pairs import DependentPairs
 from histmix_bayes.permutation import ByPopulation
 
 
@@ -187,7 +189,7 @@ class HierarchicalShares:
         """That of the collapsed sweeps, or else of the chain within."""
         if not self._collapses(model):
             return self.within.cost(model)
-        groups, k = _groups(model.binned), model.binned.k
+        groups, k = _groups(model), model.binned.k
         return groups.sweep_cost(k) * (groups.repeats(k) if self.full_likelihood else CUT_SWEEPS)
 
     def chains(
@@ -205,9 +207,16 @@ class HierarchicalShares:
                 AlternatingChain(chain, start, row, model.binned.layout.n_samples, rng)
                 for chain, start, rng in zip(within(), starts, rngs, strict=True)
             ]
-        groups, bin_prior = _groups(model.binned), model.concentrations[len(model.binned.sizes) :]
+        groups, bin_prior = _groups(model), model.concentrations[len(model.binned.sizes) :]
+        emissions = model.emission_model
+
+        def pairs(start: Floats) -> PairWork | None:
+            if not isinstance(emissions, DependentPairs):
+                return None
+            return emissions.work(model.binned.cells, start)
+
         chains = [
-            CollapsedChain(groups, bin_prior, least, start, rng)
+            CollapsedChain(groups, bin_prior, least, start, rng, pairs(start))
             for start, rng in zip(starts, rngs, strict=True)
         ]
         return chains if self.full_likelihood else [*map(NestedChain, within(), chains)]
@@ -230,7 +239,7 @@ class HierarchicalShares:
         return model.binned.layout.n_rows + len(self.within.start_rows(model.binned.k))
 
     def _collapses(self, model: Model) -> bool:
-        """The collapsed sweeps draw conjugate histograms, and no other emission parameter."""
+        """The collapsed sweeps draw histograms and pairs' tables, but no further parameter."""
         wanted = self.many_and_small or not self.full_likelihood
         return wanted and not model.emission_model.shapes
 
@@ -279,10 +288,11 @@ def _least(model: Model) -> float:
     return 1 / model.binned.layout.n_samples
 
 
-def _groups(binned: Binned) -> Groups:
-    n_samples = binned.layout.n_samples
+def _groups(model: Model) -> Groups:
+    binned, emissions, n_samples = model.binned, model.emission_model, model.binned.layout.n_samples
     if binned.covariates is None:
-        return Groups(binned.cells, np.arange(n_samples), np.empty((n_samples, 0)))
+        n_pairs = len(emissions.histograms) if isinstance(emissions, DependentPairs) else 0
+        return Groups(binned.cells, np.arange(n_samples), np.empty((n_samples, 0)), n_pairs)
     keys = np.column_stack([binned.rows.samples, binned.covariates])
     keys, groups = np.unique(keys, axis=0, return_inverse=True)
     grouped = replace(binned, samples=groups, sample_names=(*range(len(keys)),), user_prior=None)
