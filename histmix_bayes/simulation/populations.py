@@ -1,9 +1,9 @@
 """Known populations: samples from them, and the precision that a study of them can reach."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from histmix_bayes.fisher.information import efficient_information
 from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.limits import MAX_BINS, read_integer
+from histmix_bayes.progress import progress
 from histmix_bayes.simulation import margins
 
 Seed = int | np.random.Generator | None
@@ -37,8 +38,8 @@ class Populations:
     --------
     >>> from scipy import stats
     >>> truth = hb.simulation.Populations([0.3, 0.7], [[stats.norm(0)] * 3, [stats.norm(2)] * 3])
-    >>> truth.sample(100, random_seed=0).shape, round(truth.sample_size(margin=0.02), -3)
-    ((100, 3), 3000)
+    >>> truth.sample(100, random_seed=0).shape, truth.standard_errors(3000).round(2).tolist()
+    ((100, 3), [0.01, 0.01])
     """
 
     weights: Floats
@@ -111,8 +112,12 @@ class Populations:
         data : pandas.DataFrame, shape (n, d)
         labels : ndarray, shape (n,)
         """
-        rng = np.random.default_rng(random_seed)
-        labels = rng.choice(self.k, size=n, p=self.weights)
+        return self._sample(n, self.weights, np.random.default_rng(random_seed))
+
+    def _sample(
+        self, n: int, shares: Floats, rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, NDArray[np.int64]]:
+        labels = rng.choice(self.k, size=n, p=shares)
         values = np.empty((n, len(self.columns)), order="F")
         for j, row in enumerate(self.distributions):
             rows = np.flatnonzero(labels == j)
@@ -205,33 +210,107 @@ class Populations:
         return np.sqrt(np.append(np.diag(cov), cov.sum()))
 
     def sample_size(
-        self, margin: float, bins: Bins = 8, prob: float = 0.95, tied: bool = False
+        self,
+        margin: float,
+        bins: Bins | Literal["auto"] = "auto",
+        prob: float = 0.95,
+        tied: bool = False,
+        *,
+        samples: Mapping[Hashable, Any] | Sequence[Any] | None = None,
+        accuracy: tuple[Hashable, str] | None = None,
+        random_seed: Seed = 0,
+        progressbar: bool = True,
+        **options: Any,
     ) -> int:
-        """Give the number of rows at which every share's interval is at most ± `margin`.
+        """Give the number of rows at which a typical fit reports every share to ± `margin`.
+
+        It fits simulated studies of several sizes, which takes some seconds. Two populations are
+        fitted by `prevalence` if all columns are 0 or 1, or if a test's accuracy is named.
 
         Parameters
         ----------
         margin : float
-        bins : int, sequence or mapping
-            As in `edges`.
+            Half the length of the widest interval. About half of all studies do better.
+        bins, tied : optional
+            As in `fit`.
         prob : float
             The intervals' level.
-        tied : bool
-            As in `efficient_information`.
+        samples : sequence, or mapping from name, optional
+            Each sample's k shares, in place of `weights`; of two, the first will do. The samples
+            are equally large. Two tests in two samples are Hui and Walter's design.
+        accuracy : (column, measure), optional
+            A row of `Fit.accuracy` to plan for in place of the shares, as ("elisa", "sensitivity").
+        random_seed, progressbar : optional
+            As in `fit`.
+        **options
+            Further arguments of the fit, such as `sensitivity` and `specificity`, or `repair`.
 
         Returns
         -------
         int
+            The rows in each sample.
 
-        Notes
+        Warns
         -----
-        It is (z σ / margin)², where z is the normal quantile and σ the largest standard error from
-        one row. This is the large-sample answer; below a thousand rows, check it by simulation.
+        FitWarning
+            If the sensitivity range is still too wide at 50,000 rows, as it often is with three
+            yes/no tests. The rows that `repair=False` needs are then returned.
+
+        Raises
+        ------
+        ValueError
+            If the model's interval levels off above the margin, as when it rests on priors.
+
+        Examples
+        --------
+        >>> from scipy import stats
+        >>> ill, well = [stats.bernoulli(0.9)] * 2, [stats.bernoulli(0.05)] * 2
+        >>> truth = hb.simulation.Populations([0.3, 0.7], [ill, well])
+        >>> 100 < truth.sample_size(0.05, samples=[0.1, 0.5], repair=False) < 2000
+        True
         """
+        from histmix_bayes.simulation.planning import Study, planned_rows  # which loads PyMC
+
         if not (0 < margin < 1 and 0 < prob < 1):
             raise ValueError(f"margin and prob must lie between 0 and 1, not {margin} and {prob}.")
-        spread = ndtri((1 + prob) / 2) * self.standard_errors(1, bins, tied).max()
-        return math.ceil((spread / margin) ** 2)
+        shares = {} if samples is None else self._shares_by_sample(samples)
+        names_a_test = bool(accuracy or options.keys() & {"sensitivity", "specificity", "positive"})
+        if names_a_test and self.k != 2:
+            raise ValueError(f"A test's accuracy needs two populations, but there are {self.k}.")
+        formula = None
+        if not (shares or accuracy or options.keys() - {"repair"}):
+            error = self.standard_errors(1, 8 if isinstance(bins, str) else bins, tied).max()
+            formula = math.ceil((ndtri((1 + prob) / 2) * error / margin) ** 2)
+
+        def draw(n: int, rng: np.random.Generator) -> Any:
+            by_sample = {name: self._sample(n, each, rng)[0] for name, each in shares.items()}
+            return by_sample or self.sample(n, rng)
+
+        are_yes_no = all(edges[1:-1].tolist() == [0.5] for edges in self.edges().values())
+        has_tests = names_a_test or (self.k == 2 and are_yes_no)
+        options |= {"bins": bins, "tied": tied}
+        study = Study(draw, len(shares) or 1, has_tests, self.k, options, accuracy, prob, margin)
+        with progress("Fitting simulated studies", progressbar) as advance:
+            return planned_rows(study, formula, np.random.default_rng(random_seed), advance)
+
+    def _shares_by_sample(self, samples: Any) -> dict[Hashable, Floats]:
+        """Each sample's (k,) shares, checked."""
+        is_named = isinstance(samples, Mapping)
+        shares = np.array([*samples.values()] if is_named else samples, float)
+        if shares.ndim == 1 and self.k == 2:
+            shares = np.column_stack([shares, 1 - shares])
+        if (
+            shares.shape[1:] != (self.k,)
+            or len(shares) < 2
+            or not (shares >= 0).all()
+            or not np.allclose(shares.sum(axis=1), 1)
+        ):
+            raise ValueError(
+                f"samples must give two or more samples {self.k} shares each, which sum to 1"
+                f"{', or the first of them' * (self.k == 2)}; not {samples!r}."
+            )
+        names = samples if is_named else range(len(shares))
+        return dict(zip(names, shares / shares.sum(axis=1, keepdims=True), strict=True))
 
     def _column_edges(self, c: int, bins: Any) -> Floats:
         if isinstance(bins, int | np.integer) and bins >= 2:

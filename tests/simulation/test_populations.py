@@ -63,7 +63,7 @@ def test_separate_populations_need_the_sample_size_of_a_poll():
     truth = Populations(weights, [[stats.uniform(j)] * 3 for j in range(3)])
     errors = truth.standard_errors(100, bins=[0, 1, 2, 3])
     np.testing.assert_allclose(errors, np.sqrt(weights * (1 - weights) / 100), rtol=1e-5)
-    assert truth.sample_size(0.03, bins=[0, 1, 2, 3]) == 1068
+    assert truth.sample_size(0.03, bins=[0, 1, 2, 3], progressbar=False) == 1068
 
 
 @pytest.mark.parametrize(
