@@ -266,7 +266,8 @@ class Populations:
         >>> from scipy import stats
         >>> ill, well = [stats.bernoulli(0.9)] * 2, [stats.bernoulli(0.05)] * 2
         >>> truth = hb.simulation.Populations([0.3, 0.7], [ill, well])
-        >>> 100 < truth.sample_size(0.05, samples=[0.1, 0.5], repair=False) < 2000
+        >>> n = truth.sample_size(0.05, samples=[0.1, 0.5], repair=False, progressbar=False)
+        >>> 100 < n < 2000
         True
         """
         from histmix_bayes.simulation.planning import Study, planned_rows  # which loads PyMC

@@ -36,7 +36,7 @@ def covariances(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd
     --------
     >>> tests = pd.DataFrame({"a": [1, 1, 0, 0], "b": [1, 0, 1, 0], "n": [38, 2, 87, 35]})
     >>> priors = {"sensitivity": {"b": (22, 5.5)}, "specificity": {"b": (14, 6)}}
-    >>> fit = hb.prevalence(tests, counts="n", blocks=[("a", "b")], **priors)
+    >>> fit = hb.prevalence(tests, counts="n", blocks=[("a", "b")], progressbar=False, **priors)
     >>> fit.covariances().index.tolist()
     [('a', 'b', 'positive'), ('a', 'b', 'negative')]
     """
