@@ -156,8 +156,7 @@ class LabelModel(Part, Protocol):
 
         Its functional is the shares, followed by the coefficients. Its parameters are the state
         and the slopes, without any other rows. A label model that pools the samples gives its
-        prior on their weights as pseudo-counts: the correction then keeps the pooling, and makes
-        no allowance for small counts.
+        prior on their weights as pseudo-counts: the correction then keeps the pooling.
         """
 
     def monitored(self, model: "Model", parameters: Floats) -> Floats:

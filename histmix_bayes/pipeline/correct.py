@@ -140,9 +140,7 @@ def _allow_for_small_samples(
     """Changes the one-step (draws, samples + coefficients, k) `values` in place."""
     n_samples = design.cells.layout.n_samples
     shares = allow_for_overlap(values[:, :n_samples], design.cells, states.mean(axis=0))
-    if not np.any(expansion.pseudo_counts):  # which would already give each population a share
-        shares = allow_for_small_counts(shares, design.cells, rng)
-    values[:, :n_samples] = shares
+    values[:, :n_samples] = allow_for_small_counts(shares, design.cells, rng)
     if exact[:, 2 * n_samples :].std(axis=0).max(initial=0) > VAGUE_SLOPE:
         unstepped = np.resize(design.adjusted(exact, expansion, rng), values.shape)
         values[:, n_samples:] = unstepped[:, n_samples:]

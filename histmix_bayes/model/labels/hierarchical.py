@@ -156,10 +156,15 @@ class HierarchicalShares:
         return self.within.coefficients(model, parameters[:, : self._row(model)])
 
     def expansion(self, model: Model, parameters: Floats, rng: Generator) -> Expansion:
-        """That of the model within, with α as rows of known label, so that the pooling stays."""
+        """That of the model within, with rows of known label that keep the pooling.
+
+        Dirichlet(α) is a flat prior with α − 1 such rows, and the flat part is corrected as ever.
+        Many small samples take no step, and need all of α to keep their information finite.
+        """
         row = self._row(model)
         expansion = self.within.expansion(model, parameters[:, :row], rng)
-        return expansion._replace(pseudo_counts=parameters[:, [row]])
+        flat = 0 if self.many_and_small else 1
+        return expansion._replace(pseudo_counts=(parameters[:, [row]] - flat).clip(0))
 
     def monitored(self, model: Model, parameters: Floats) -> Floats:
         """Those of the model within. Many small samples mix most slowly in their mean, and in α."""
