@@ -8,7 +8,7 @@ import numpy as np
 from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.layout import Ints, Layout
 
-_MOST_PATTERNS = 4096  # in one group: its products then stay in the processor's cache
+_MOST_PATTERNS = 1024  # in one group: its products then stay in the processor's cache
 _MOST_FACTORS = 50  # in one pattern, whose product must not underflow
 _FEW_COLUMNS = 4
 _CELLS_PER_PATTERN = 6  # with fewer, forming the products costs more than sharing them saves
