@@ -65,6 +65,14 @@ class _SubkernelLibrary(codegen.JITCodeLibrary):
 class _KernelLibrary(codegen.JITCodeLibrary):
     """Optimises a kernel with its subkernels, in one pass where Numba makes two."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.blocks and function.name.startswith("_ZN7cpython"):
+                # The wrapper that unpacks Python's arguments is long, and runs once for a call.
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         for function in self.get_defined_functions():
             # A shared copy could round unlike this one, and results would depend on the cache.
@@ -73,6 +81,7 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         options = binding.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = True
         options.slp_vectorization = False
+        options.loop_unrolling = options.loop_interleaving = False  # they double LLVM's time
         builder = binding.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
 
@@ -134,7 +143,8 @@ def _digest(path: Path) -> str:
 
 def overloading(function: Any) -> Any:
     """Numba's `overload`, with the kernels' options."""
-    return overload(function, jit_options={"_nrt": False}, inline="always")
+    options = {"pipeline_class": _SubkernelCompiler, "forceinline": True, **_OPTIONS}
+    return overload(function, jit_options=options)
 
 
 def lanes_for(k: int) -> tuple[int, ...]:
