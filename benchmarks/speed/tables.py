@@ -1,4 +1,7 @@
-"""The tables whose default fits are timed. Each is (data, k), and several samples are a mapping."""
+"""The tables whose default fits are timed. Each is (data, k), and several samples are a mapping.
+
+A column named "age" is a covariate.
+"""
 
 import numpy as np
 import pandas as pd
@@ -36,7 +39,8 @@ def growing():
     sizes = [(10**4, 10, 3), (10**5, 10, 3), (10**6, 10, 3), (10**4, 100, 3), (10**4, 10, 30)]
     sizes += [(200, 100, 2), (200, 1000, 2)]
     cases = {f"{n:,} × {d:,}, k = {k}": (normal(n, d, k), k) for n, d, k in sizes}
-    return cases | {"96 samples": _wells(96)}
+    covariate = {"20,000 × 5 and a covariate, k = 3": (with_age(20_000, 5, 3), 3)}
+    return cases | covariate | {"96 samples": _wells(96)}
 
 
 def _wells(n_samples):
@@ -50,6 +54,16 @@ def normal(n, d, k):
     centres, weights = 1.5 * rng.standard_normal((k, d)), rng.dirichlet(np.full(k, 10))
     values = rng.standard_normal((n, d)) + centres[rng.choice(k, n, p=weights)]
     return pd.DataFrame(values).add_prefix("x")
+
+
+def with_age(n, d, k):
+    """Unit normals about random centres, whose shares follow a logit of a continuous age."""
+    rng = np.random.default_rng(0)
+    age = rng.normal(size=(n, 1))
+    logits = age * (0.5 * rng.normal(size=k) + np.linspace(-0.5, 0.5, k)) + np.linspace(0, 0.8, k)
+    labels = (logits + rng.gumbel(size=(n, k))).argmax(axis=1)
+    values = rng.normal(size=(n, d)) + 1.5 * rng.normal(size=(k, d))[labels]
+    return pd.DataFrame(values).add_prefix("x").assign(age=age[:, 0])
 
 
 def ratings(n, d, gaps):

@@ -1,4 +1,4 @@
-"""Times default fits in a process of their own, with this version or with a released one."""
+"""Times default fits in a process of their own."""
 
 import gc
 import json
@@ -15,33 +15,13 @@ ROOT = Path(__file__).parents[2]
 _LOADING_MATTERS_UP_TO = 20  # seconds; a shorter fit is timed again, once its kernels are loaded
 
 
-def timed(cases, commit=None, cores=1, seeds=(0,), patience=None):
-    """For each name's (data, k): processor and wall seconds, peak GB and effective draws.
-
-    A process that takes more than `patience` seconds gives only the cases that it finished.
-    """
+def timed(cases, cores=1, seeds=(0,)):
+    """For each name's (data, k): processor and wall seconds, peak GB and effective draws."""
     with tempfile.TemporaryDirectory() as folder:
         (job := Path(folder) / "job").write_bytes(pickle.dumps((cases, cores, seeds)))
-        environment = os.environ | {"PYTHONPATH": str(ROOT if commit is None else _source(commit))}
-        command = [sys.executable, "-P", __file__, job]
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-            try:
-                lines = process.communicate(timeout=patience)[0]
-            except subprocess.TimeoutExpired:
-                process.kill()
-                lines = process.communicate()[0]
-    if process.returncode > 0:
-        raise SystemExit("A fit failed.")
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        lines = subprocess.check_output([sys.executable, "-P", __file__, job], env=environment)
     return dict(map(json.loads, lines.splitlines()))
-
-
-def _source(commit):
-    """It stays in `output`, and so do its compiled kernels."""
-    if not (folder := ROOT / "output" / commit).exists():
-        folder.mkdir(parents=True)
-        archive = subprocess.check_output(["git", "archive", commit, "histmix_bayes"], cwd=ROOT)
-        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
-    return folder
 
 
 def _measure(cases, cores, seeds):
@@ -56,7 +36,8 @@ def _measure(cases, cores, seeds):
     def run(data, k, seed):
         call = hb.compare if isinstance(data, dict) else hb.fit
         processor, wall = time.process_time(), time.perf_counter()
-        fit = call(data, k=k, random_seed=seed, progressbar=False)
+        options = {"covariates": "age"} if "age" in data else {}
+        fit = call(data, k=k, random_seed=seed, progressbar=False, **options)
         fit.summary()
         seconds = time.process_time() - processor, time.perf_counter() - wall
         return *seconds, float(ess(fit.idata["posterior"]["theta"]).min())
