@@ -30,6 +30,7 @@ from histmix_bayes.reading.dataset import Dataset
 from histmix_bayes.results.constants import N_STATES
 from histmix_bayes.results.draws import Draws, Kind, normalised
 from histmix_bayes.results.record import Record
+from histmix_bayes.sensitivity.ranges import enclosing, enclosing_shares
 
 _FITTING_STEPS = 8  # of iterative proportional fitting; each cuts the error by 1 + Σα or so
 
@@ -55,10 +56,9 @@ def correct_in_groups(
             kinds[kind] = _carried(fit, grouped, kind)
     repair, estimate = grouped.repair, kinds["corrected"].estimate
     if repair is not None:
-        ranges = kinds["sensitivity"] = replace(kinds["sensitivity"], estimate=estimate)
-        ranges.shares[:, shifted] = grouped.kinds["sensitivity"].shares[
-            : len(ranges.shares), groups[shifted]
-        ]
+        carried = kinds["sensitivity"].shares
+        carried[:, shifted] = grouped.kinds["sensitivity"].shares[: len(carried), groups[shifted]]
+        ranges = kinds["sensitivity"] = _enclosing(kinds["sensitivity"], kinds["corrected"], fit)
         shares, draws = fit.setup.overall(estimate), fit.setup.overall(ranges.shares)
         others = (repair.candidate_shares + shares - repair.shares).clip(0)
         others /= others.sum(axis=1, keepdims=True)
@@ -186,6 +186,26 @@ def _carried(fit: Record, grouped: Record, kind: Kind) -> Draws:
             draws, coefficients=np.hstack([intercepts[: len(drawn)], slopes[: len(overall)]])
         )
     return draws
+
+
+def _enclosing(ranges: Draws, corrected: Draws, fit: Record) -> Draws:
+    """The ranges about the corrected estimate, which still enclose its intervals once carried."""
+    shares = enclosing_shares(ranges.shares, np.resize(corrected.shares, ranges.shares.shape))
+
+    def states(drawn: Floats | None, fitted: Floats | None, partition: Any) -> Floats | None:
+        if drawn is None or fitted is None:
+            return drawn
+        bins = np.s_[:, shares.shape[1] :]
+        wider = enclosing(drawn[bins], np.resize(fitted[bins], drawn[bins].shape))
+        return normalised(partition, np.hstack([shares[: len(drawn)], wider]))
+
+    return replace(
+        ranges,
+        estimate=corrected.estimate,
+        shares=shares,
+        states=states(ranges.states, corrected.states, fit.setup.partition),
+        margins=states(ranges.margins, corrected.margins, fit.margins),
+    )
 
 
 def _moved(draws: Floats, before: Floats, after: Floats) -> Floats:
