@@ -28,8 +28,8 @@ def with_user_priors(binned: Binned, prior: Prior) -> Binned:
     if unknown := [name for name in prior.columns if name not in names]:
         raise ValueError(
             f"There is a prior for {abridged(unknown)}, but the model's columns are "
-            f"{abridged(names)}. A column that is left out, cannot have one, and one in "
-            "a block can only in `prevalence`."
+            f"{abridged(names)}. A column that is left out cannot have one. In a block, only "
+            "the two tests of a dependent pair can, through `prevalence`."
         )
     for columns in (
         {n: given for n, given in prior.otherwise.items() if n in names},

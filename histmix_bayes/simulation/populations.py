@@ -205,7 +205,10 @@ class Populations:
         """
         information = self.efficient_information(bins, tied)
         if np.linalg.eigvalsh(information).min() < 1e-7:
-            raise ValueError("These bins do not identify the shares: J̃ is singular.")
+            raise ValueError(
+                "These bins do not identify the shares: J̃ is singular. It takes three columns that "
+                "tell the populations apart; or two, in samples whose shares differ; or priors."
+            )
         cov = np.linalg.inv(information) / n
         return np.sqrt(np.append(np.diag(cov), cov.sum()))
 
@@ -259,7 +262,8 @@ class Populations:
         Raises
         ------
         ValueError
-            If the model's interval levels off above the margin, as when it rests on priors.
+            If the design does not identify the shares, or if the model's interval levels off above
+            the margin, as when it rests on priors.
 
         Examples
         --------
@@ -279,9 +283,11 @@ class Populations:
         if names_a_test and self.k != 2:
             raise ValueError(f"A test's accuracy needs two populations, but there are {self.k}.")
         formula = None
-        if not (shares or accuracy or options.keys() - {"repair"}):
+        # Samples that have the same shares are one mixture, and identify no more than one does.
+        if len({tuple(each) for each in shares.values()}) <= 1 and options.keys() <= {"repair"}:
             error = self.standard_errors(1, 8 if isinstance(bins, str) else bins, tied).max()
-            formula = math.ceil((ndtri((1 + prob) / 2) * error / margin) ** 2)
+            if not (shares or accuracy):
+                formula = math.ceil((ndtri((1 + prob) / 2) * error / margin) ** 2)
 
         def draw(n: int, rng: np.random.Generator) -> Any:
             by_sample = {name: self._sample(n, each, rng)[0] for name, each in shares.items()}
@@ -297,7 +303,10 @@ class Populations:
     def _shares_by_sample(self, samples: Any) -> dict[Hashable, Floats]:
         """Each sample's (k,) shares, checked."""
         is_named = isinstance(samples, Mapping)
-        shares = np.array([*samples.values()] if is_named else samples, float)
+        try:
+            shares = np.array([*samples.values()] if is_named else samples, float)
+        except (TypeError, ValueError):
+            shares = np.empty(0)  # which is refused below
         if shares.ndim == 1 and self.k == 2:
             shares = np.column_stack([shares, 1 - shares])
         if (

@@ -67,6 +67,8 @@ def test_rows_cannot_make_up_for_vague_priors():
     ("truth", "options", "message"),
     [
         (TWO, {}, "identif"),
+        (TWO, {"samples": [0.3, 0.3]}, "do not identify.*samples whose shares differ"),
+        (TWO, {"samples": ["north", "south"]}, "samples must give"),
         (TWO, {"samples": [0.2]}, "two or more samples"),
         (TWO, {"samples": [10, 50]}, "sum to 1"),
         (THREE, {"accuracy": ("x9", "sensitivity"), "repair": False}, "accuracy must be one of"),
