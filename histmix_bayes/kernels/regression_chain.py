@@ -30,8 +30,8 @@ from histmix_bayes.kernels.regression import (
 from histmix_bayes.kernels.smooth import NUDGE, Smooth, information_of
 from histmix_bayes.kernels.surrogate import DelayedAcceptance, Surrogate, expand, surrogate_cost
 
-# A bin of smaller concentration has a spike at 0, which no Hamiltonian move leaves. Since that move
-# is the slopes' only one, it must then leave the histograms to the Gibbs sweeps.
+# A bin of smaller concentration has a spike at 0, which Hamiltonian moves leave slowly. Since that
+# move is the only one of the slopes, it must then leave the histograms to the Gibbs sweeps.
 _LEAST_CONCENTRATION = 0.2
 
 

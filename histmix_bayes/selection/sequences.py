@@ -21,7 +21,9 @@ def chain_criteria(
     likelihood, cells = MarkovLikelihood(binned.tree, k, n_matrices), binned.cells
     screening = likelihood.on(binned.screened().tree) if n_matrices == 1 else likelihood
     start = markov_modes(screening, cells, 0.0, rng, 2 * N_STARTS)[0].state
-    mode, n_parameters = likelihood.em(start, 0.0, 1e-6, 1000), likelihood.layout.n_parameters(k)
+    # A tolerance for each row: with spare states, EM crawls on a long series for no gain in BIC.
+    mode = likelihood.em(start, 0.0, 1e-8 * len(binned.tree.parents), 1000)
+    n_parameters = likelihood.layout.n_parameters(k)
     smoothed = likelihood.on(binned.unmerged_tree).smoothed(mode.state)
     counts = binned.tree.row_counts
     return {
