@@ -17,7 +17,7 @@ from histmix_bayes.kernels.markov import MarkovLikelihood
 from histmix_bayes.model.labels.markov import markov_part
 from histmix_bayes.model.sampling import parameters_of
 from histmix_bayes.pipeline.analysis import Analysis
-from histmix_bayes.reference.sequences import labelled_at_random, poststratified_shares
+from histmix_bayes.reference.sequences import labelled_at_random, poststratified_shares, strata_of
 from histmix_bayes.results.draws import Draws, Kind, with_jeffreys_prior
 from histmix_bayes.results.markov import MarkovDraws
 from histmix_bayes.results.record import Record
@@ -48,7 +48,7 @@ def sequence_draws(fit: Record, rng: Generator) -> dict[Kind, Draws]:
         states[:, 0].copy(), likelihood.transitions(states).copy(), values[:, 1].copy()
     )
     if labelled_at_random(binned):
-        realised = poststratified_shares(binned, m, rng)
+        realised = poststratified_shares(binned, strata_of(binned), m, rng)
         before, shares = shares, project_to_simplex(shares + realised - chain.realised)
         chain = replace(chain.following(before, shares), realised=realised)
     histograms = np.hstack([shares[:, None], values[:, layout.n_samples :]])

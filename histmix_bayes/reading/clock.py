@@ -59,6 +59,7 @@ class Clock:
 
     def duration(self, interval: float) -> str:
         """A difference of positions, in words."""
-        units = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 0} if self.dates else {}
-        unit = next((name for name, length in units.items() if interval >= 2 * length), "")
-        return f"{interval / (units.get(unit) or 1):.4g} {unit}".strip()
+        units = {"day": 86_400, "hour": 3600, "minute": 60, "second": 0} if self.dates else {}
+        unit = next((name for name, length in units.items() if interval >= 0.99 * length), "")
+        number = f"{interval / (units.get(unit) or 1):.4g}"
+        return f"{number} {unit}{'s' * bool(unit and number != '1')}".strip()

@@ -25,6 +25,11 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
     """The rows with their sequences, steps and clock. The arguments are `hidden_markov`'s."""
     if homogeneous not in (True, False):
         raise ValueError(f"homogeneous must be True or False, not {homogeneous!r}.")
+    if _is_stacked(data):
+        raise ValueError(
+            "`data` seems to hold several series. Put them one below the other in one table, with "
+            "a row for each time, and say which series each row belongs to with `sequence=`."
+        )
     source, time = Source(as_table(data)), None if time is True else time
     source.require_cells()
     sequences = _sequence_numbers(source, sequence)
@@ -79,6 +84,14 @@ def in_time_order(clock: Clock, data: Any) -> tuple[Ints, Ints, pd.Index]:
         raise ValueError(f"The times in {clock.time!r} are not of the kind that was fitted.")
     times = replace(found, positions=positions, origin=0.0).times
     return sequences, steps_of(clock, positions, sequences), times
+
+
+def _is_stacked(data: Any) -> bool:
+    """Whether it is an array of tables, a list of them, or a list of series of unequal lengths."""
+    if isinstance(data, list | tuple):
+        shapes = {getattr(each, "shape", ()) for each in data}
+        return len(shapes - {()}) > 1 or any(len(shape) > 1 for shape in shapes)
+    return getattr(data, "ndim", 0) > 2
 
 
 def _sequence_numbers(source: Source, sequence: Any) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from histmix_bayes.binning.binned import Binned
-from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.markov import MarkovLikelihood
 from histmix_bayes.sensitivity.sequences import finer_states
 
@@ -26,21 +26,24 @@ def labelled_at_random(binned: Binned) -> bool:
     return bool(n_runs > 2 / 3 * counts.sum() * fraction * (1 - fraction))
 
 
-def poststratified_shares(binned: Binned, m: int, rng: np.random.Generator) -> Floats:
+def strata_of(binned: Binned) -> Ints:
+    """(rows,): each one's likeliest state in a larger model, which is fitted without the labels."""
+    unlabelled = replace(binned, labels=None)
+    state = finer_states(unlabelled).state
+    return MarkovLikelihood(unlabelled.unmerged_tree, state.shape[1]).smoothed(state).argmax(axis=1)
+
+
+def poststratified_shares(binned: Binned, strata: Ints, m: int, rng: np.random.Generator) -> Floats:
     """(m, k) draws of the shares among these very rows, which hold even if the model is wrong.
 
-    A row's stratum is its likeliest state in a larger model, fitted without the labels. In each
-    stratum the populations' probabilities have a Dirichlet posterior from its labelled rows, with
-    a prior of one row that has the overall frequencies. The other rows are drawn from those.
+    In each stratum the populations' probabilities have a Dirichlet posterior from its labelled
+    rows, with a symmetric prior of less than one row: the overall frequencies would bias the small
+    strata that hold a rare population. The other rows are drawn from those.
     """
     assert binned.labels is not None
-    unlabelled, counts = replace(binned, labels=None), binned.tree.row_counts
-    state = finer_states(unlabelled).state
-    strata = MarkovLikelihood(unlabelled.unmerged_tree, state.shape[1]).smoothed(state).argmax(1)
-    table = np.zeros((state.shape[1], binned.k + 1))
+    table, counts = np.zeros((strata.max() + 1, binned.k + 1)), binned.tree.row_counts
     np.add.at(table, (strata, binned.labels), counts)  # the last column has the unlabelled rows
     known, unknown = table[:, :-1], table[:, -1].astype(np.int64)
-    prior = (known.sum(axis=0) + 1) / (known.sum() + binned.k)
-    chances = rng.standard_gamma(known + prior, (m, *known.shape)) + 1e-300
+    chances = rng.standard_gamma(known + 1 / (binned.k + 1), (m, *known.shape)) + 1e-300
     drawn = rng.multinomial(unknown, chances / chances.sum(axis=2, keepdims=True))
     return np.asarray((known + drawn).sum(axis=1) / table.sum())

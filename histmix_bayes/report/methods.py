@@ -258,7 +258,7 @@ def _checks(fit: Record) -> Iterator[str]:
         )
         if fit.setup.scored:
             yield "The classifier's score does not rest on that independence."
-    elif not fit.setup.scored and len(fit.setup.partition.coordinates) > 1:
+    elif not (fit.setup.scored or fit.setup.clock) and len(fit.setup.partition.coordinates) > 1:
         yield "Independence could not be checked with so few variables and levels."
     for finding in fit.findings.values():
         yield from finding.methods(fit)

@@ -81,8 +81,8 @@ class KSelection:
         digits |= {"bootstrap_p": 3}
         table = self.table.round(digits | {"separation": 2, "aic": 1, "entropy": 2}).to_string()
         head = (
-            f"Recommended: k = {self.best}, from {self.n:,} rows on {self.partition.description}. "
-            f"The rank bound is {self.rank_bound}."
+            f"Recommended: k = {self.best}, from {self.n:,} rows on {self.partition.description}."
+            + f" The rank bound is {self.rank_bound}." * bool(self.table["rank_p"].notna().any())
         )
         caveat = ["If columns depend on each other within a population, there may be fewer."]
         return "\n".join([head, table, *(self.notes or caveat * (self.best > 1))])

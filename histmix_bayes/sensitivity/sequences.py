@@ -32,7 +32,8 @@ class FinerStates(NamedTuple):
 def finer_states(binned: Binned) -> FinerStates:
     """Fitted to the rows, or to some blocks of them, with one transition matrix.
 
-    Each log-likelihood is less its number of parameters, as in AIC.
+    The gain has no penalty for the added parameters: that would leave a short series, which can
+    rule out least, with no range at all.
     """
     rng = np.random.default_rng(0)  # so that it depends on the data alone
     rows, values = replace(binned, labels=None, user_prior=None).screened(), []
@@ -40,7 +41,7 @@ def finer_states(binned: Binned) -> FinerStates:
         likelihood = MarkovLikelihood(rows.tree, k)
         prior = likelihood.prior(Prior().concentrations(rows.cells, k))
         state = markov_modes(likelihood, rows.cells, prior, rng, 4)[0].state
-        values.append(likelihood.expect(state)[0] - likelihood.layout.n_parameters(k))
+        values.append(likelihood.expect(state)[0])
     by_k, beyond = np.diff(values).clip(0)
     return FinerStates(state, beyond / (by_k + beyond + 1e-12))
 

@@ -178,6 +178,14 @@ def test_a_failed_check_gives_a_range_around_every_interval(misfit):
     assert_allclose(fit.stationary()[ENDS], fit.summary()[ENDS], atol=0.04)
 
 
+def test_a_short_series_that_fails_a_check_has_a_range_too(rng):
+    rows = np.sin(np.arange(120) / 8) + 0.1 * rng.normal(size=120)
+    table = hb.hidden_markov(rows, 2, 6, **QUICK).transitions()
+    assert (
+        table["upper"] - table["lower"] > table["sampling_upper"] - table["sampling_lower"]
+    ).all()
+
+
 def test_random_labels_give_the_realised_shares_of_a_wrong_model(rng):
     """The columns follow another chain than the labels do."""
     task, truth = tasks.series("normal", 2000, rng), np.arange(2000) % 400 < 40
@@ -250,7 +258,7 @@ def test_a_model_that_the_user_samples_gives_a_fit(series):
 def calls(fit, rows):
     column, first = next(iter(fit.setup.categories)), fit.populations[0]
     tables = "summary draws shares report methods transitions stationary durations realised"
-    tables += " shares_by_time histograms profiles criteria effects linear_combinations"
+    tables += " shares_by_time histograms profiles criteria effects linear_combinations covariances"
     plots = "plot_ellipsoids plot_populations plot_profiles plot_priors plot_flows"
     return {name: getattr(fit, name) for name in f"{tables} {plots}".split()} | {
         **{
@@ -281,7 +289,7 @@ def attempt(call):
         plt.close("all")
 
 
-NEVER = {"effects", "shares_at", "outcome", "linear_combinations", "plot_priors"}
+NEVER = {"effects", "shares_at", "outcome", "linear_combinations", "plot_priors", "covariances"}
 
 
 @pytest.mark.parametrize(

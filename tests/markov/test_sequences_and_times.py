@@ -89,6 +89,7 @@ def test_a_column_that_never_changes_is_left_out(rng):
 BOTH = {"sequence": "id", "time": "wave"}
 REFUSED = {
     "duplicates": (lambda r: pd.concat([r, r[3:4]]), BOTH, "positions 3 and 160 are duplicates"),
+    "a list of series": (lambda r: [r["x"][:50], r["x"][50:]], {}, "several series"),
     "no sequence": (lambda r: r, {"time": "wave"}, "pass `sequence=`"),
     "neither": (lambda r: r.drop(columns="wave"), {}, "'id' seems to say which sequence"),
     "no time": (lambda r: r.sample(frac=1), {"sequence": "id"}, "'wave' seems to say which time"),
