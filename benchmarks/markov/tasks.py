@@ -156,7 +156,7 @@ def _sensors(kind):
     return [f"s{number}_{kind}" for number in range(1, 5)]
 
 
-# The file and the columns. The range was designed on the first group, and never saw the second.
+# The file and the columns. The range was designed on the first group, and then tried on the second.
 SEEN = {
     "office: all": ("office", ["temperature", "humidity", "light", "co2"]),
     "office: light": ("office", ["light"]),
