@@ -52,7 +52,8 @@ def hidden_markov(
     time : array_like or column name, optional
         Numbers, dates, numbered words such as "wave 2", or an ordered categorical. They must lie
         on one grid, whose step is the shortest interval; a skipped time is a missing row. The
-        chain starts at the earliest time. By default a sequence's rows are consecutive steps.
+        chain starts at the earliest time if most sequences do, and otherwise at each one's first
+        row. By default a sequence's rows are consecutive steps.
     homogeneous : bool
         False gives each wave of a panel its own transitions, however the waves are spaced.
     counts : array_like or column name, optional

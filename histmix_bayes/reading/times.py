@@ -35,8 +35,9 @@ def read_times(clock: Clock, raw: RawColumn) -> tuple[Clock, Floats]:
 def with_grid(clock: Clock, positions: Floats, sequences: Ints) -> Clock:
     """The clock with the grid of these times; or, if it is not homogeneous, with their waves.
 
-    One step is the shortest interval within a sequence, averaged over those near it. All
-    sequences share a clock, unless their dates are out of phase or they lie very far apart.
+    One step is the shortest interval within a sequence, averaged over those near it. If most
+    sequences begin at the earliest time, the others have missed some waves of a shared clock.
+    Otherwise entry is staggered, and each sequence has the initial distribution at its first row.
     """
     _, firsts, intervals = _intervals(positions, sequences, clock.time)
     if not clock.homogeneous:
@@ -54,7 +55,8 @@ def with_grid(clock: Clock, positions: Floats, sequences: Ints) -> Clock:
     delays = (firsts - firsts.min()) / clock.interval
     if not (in_phase := _are_whole(delays)).all() and not clock.dates:
         raise ValueError(_off_grid(clock, delays[in_phase.argmin()] * clock.interval))
-    shared = in_phase.all() and delays.max() <= _most_skipped(positions)
+    begin_together = (delays.round() == 0).mean() > 1 / 2
+    shared = begin_together and in_phase.all() and delays.max() <= _most_skipped(positions)
     return clock if shared else replace(clock, origin=None)
 
 

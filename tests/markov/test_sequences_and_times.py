@@ -69,6 +69,12 @@ def test_sequences_share_a_clock_unless_their_dates_are_out_of_phase(rng):
     assert_array_equal(table.steps[:5], [0, 1, 0, 2, 3])
 
 
+def test_with_staggered_entry_each_sequence_starts_at_its_first_row(rng):
+    rows = panel(rng)
+    table = read(rows.assign(wave=rows["wave"] + rows["id"] // 2), "id", "wave")
+    assert_array_equal(table.steps, rows["wave"] - 1)
+
+
 def test_waves_with_their_own_transitions_may_be_unevenly_spaced(rng):
     rows = panel(rng)
     uneven = rows.assign(wave=rows["wave"].map({1: 2000, 2: 2002, 3: 2005, 4: 2009}))
