@@ -53,7 +53,8 @@ def hidden_markov(
         Numbers, dates, numbered words such as "wave 2", or an ordered categorical. They must lie
         on one grid, whose step is the shortest interval; a skipped time is a missing row. The
         chain starts at the earliest time if most sequences do, and otherwise at each one's first
-        row. By default a sequence's rows are consecutive steps.
+        row. By default a sequence's rows are consecutive steps, unless their dates or their index
+        contradict that; True says that they are, whatever those show.
     homogeneous : bool
         False gives each wave of a panel its own transitions, however the waves are spaced.
     counts : array_like or column name, optional

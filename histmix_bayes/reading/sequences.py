@@ -10,13 +10,13 @@ import pandas as pd
 from histmix_bayes.reading import reasons
 from histmix_bayes.reading.cautions import caution
 from histmix_bayes.reading.clock import Clock
-from histmix_bayes.reading.columns import RawColumn, factorize
-from histmix_bayes.reading.constants import FEWEST_JUDGED_ROWS
+from histmix_bayes.reading.columns import RawColumn, abridged, factorize
+from histmix_bayes.reading.constants import FEWEST_JUDGED_ROWS, GRID_TOLERANCE
 from histmix_bayes.reading.frames import Roles, read_source
 from histmix_bayes.reading.samples import as_table
 from histmix_bayes.reading.screening import varies_within
 from histmix_bayes.reading.sources import Source
-from histmix_bayes.reading.survey import Ints
+from histmix_bayes.reading.survey import Floats, Ints
 from histmix_bayes.reading.table import Table
 from histmix_bayes.reading.times import read_times, steps_of, with_grid
 
@@ -30,8 +30,9 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
             "`data` seems to hold several series. Put them one below the other in one table, with "
             "a row for each time, and say which series each row belongs to with `sequence=`."
         )
-    source, time = Source(as_table(data)), None if time is True else time
-    source.require_cells()
+    is_order_declared = time is not None
+    time = None if time is True else time
+    source = _source_of(data, sequence, time)
     sequences = _sequence_numbers(source, sequence)
     if sequences.max() + 1 == source.n_rows:
         raise ValueError(
@@ -60,12 +61,19 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
     table = read_source(source, roles._replace(design=design, in_sequences=True))
     table = replace(table, sequences=sequences, steps=steps)
     _require_equal_counts(table)
+    if not is_order_declared:
+        _require_time_order(source, table, clock, data, has_sequence=sequence is not None)
     if roles.columns is None:
-        table = _without_keys(table, has_sequence=sequence is not None, has_time=time is not None)
+        table = _without_keys(table, positions, sequence is not None, time is not None)
+    observed = np.flatnonzero(~table.blank)
+    seen, examples = np.unique(steps[observed], return_index=True)
     if homogeneous:
-        observed = np.flatnonzero(~table.blank)
-        seen, examples = np.unique(steps[observed], return_index=True)
         clock = replace(clock, steps=seen, positions=positions[observed[examples]])
+    elif empty := clock.times.delete(seen).tolist():
+        raise ValueError(
+            f"No row has a value at the time {abridged(empty)}, so the transitions of that wave "
+            "are not identified. Remove its rows, or pass `homogeneous=True`."
+        )
     return replace(table, clock=replace(clock, time=names[1]))
 
 
@@ -76,14 +84,24 @@ def in_time_order(clock: Clock, data: Any) -> tuple[Ints, Ints, pd.Index]:
             "This fit was given `sequence` or `time` as an array, so it knows the order of the "
             "fitted rows only. To predict others, fit a table that has them as columns."
         )
-    source = Source(as_table(data))
-    source.require_cells()
+    source = _source_of(data, clock.sequence, clock.time)
     sequences = _sequence_numbers(source, clock.sequence)
     found, positions = read_times(clock, _times(source, clock.time, sequences))
     if found.dates != clock.dates:
         raise ValueError(f"The times in {clock.time!r} are not of the kind that was fitted.")
     times = replace(found, positions=positions, origin=0.0).times
     return sequences, steps_of(clock, positions, sequences), times
+
+
+def _source_of(data: Any, *names: Any) -> Source:
+    """The table, in which the levels of a pandas index that have these names are columns too."""
+    if isinstance(data, pd.Series | pd.DataFrame):
+        for name in names:
+            if isinstance(name, str) and name in data.index.names and name not in pd.DataFrame(data):
+                data = pd.DataFrame(data).assign(**{name: data.index.get_level_values(name)})
+    source = Source(as_table(data))
+    source.require_cells()
+    return source
 
 
 def _is_stacked(data: Any) -> bool:
@@ -125,10 +143,51 @@ def _require_equal_counts(table: Table) -> None:
         )
 
 
-def _without_keys(table: Table, has_sequence: bool, has_time: bool) -> Table:
-    """Refuses columns that name the sequences or the times, and leaves out those that never change.
+def _require_time_order(
+    source: Source, table: Table, clock: Clock, data: Any, has_sequence: bool
+) -> None:
+    """Refuses rows that are taken in their order, if their index or their dates contradict that."""
+    assert table.sequences is not None
+    index = data.index if isinstance(data, pd.Series | pd.DataFrame) else None
+    if isinstance(index, pd.MultiIndex) and not has_sequence:
+        raise ValueError(
+            f"The index has the levels {abridged(list(index.names))}, as a panel's has. Name them "
+            "in `sequence=` and `time=`; or, if the rows are one series in order, pass `time=True`."
+        )
+    dates = {
+        f"column {name!r}": source[name]
+        for name, why in table.dropped.items()
+        if why == reasons.DATE
+    }
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        dates["the index"] = source.column_for(index.to_numpy(), "time")
+    for place, raw in dates.items():
+        try:
+            positions = read_times(clock, raw)[1]
+        except ValueError:  # incomplete or ambiguous dates contradict nothing
+            continue
+        if (pd.Series(positions).groupby(table.sequences).diff() < 0).any():
+            raise ValueError(
+                f"The rows are not in the order of the dates in {place}. Pass those as `time=`, "
+                "with `sequence=` if there are several series; or sort the rows."
+            )
 
-    Either would pass for a perfect marker of the states.
+
+def _follows_time(values: Floats, positions: Floats, sequences: Ints) -> bool:
+    """Whether values in time order change at one rate in every sequence, as an age does."""
+    continues = np.diff(sequences) == 0
+    rates = np.diff(values)[continues] / np.diff(positions)[continues]
+    rates = rates[~np.isnan(rates)]
+    return len(rates) >= FEWEST_JUDGED_ROWS and bool(
+        np.ptp(rates) < 2 * GRID_TOLERANCE * abs(rates.mean())
+    )
+
+
+def _without_keys(table: Table, positions: Floats, has_sequence: bool, has_time: bool) -> Table:
+    """Refuses columns that seem to be the sequences or the times, where those were not given.
+
+    Columns that never change, or change only with the time, are left out. Any of these would pass
+    for a perfect marker of the states.
     """
     assert table.sequences is not None
     assert table.steps is not None
@@ -136,12 +195,17 @@ def _without_keys(table: Table, has_sequence: bool, has_time: bool) -> Table:
     n_sequences, longest = table.sequences.max() + 1, np.bincount(table.sequences).max()
     keys = {n: "sequence" for n, why in table.dropped.items() if why == reasons.REPEATING}
     keys = {} if has_sequence else keys
-    constant: dict[Hashable, str] = {}
+    left_out: dict[Hashable, str] = {}
     for column in table.columns if table.n_rows >= FEWEST_JUDGED_ROWS else ():
         codes, distinct = pd.factorize(column.values[order])
         n_runs = 1 + np.count_nonzero(np.diff(codes))
         if not varies_within(column.values, table.sequences):
-            constant[column.name] = reasons.CONSTANT_IN_SEQUENCES
+            left_out[column.name] = reasons.CONSTANT_IN_SEQUENCES
+        elif _follows_time(column.values[order], positions[order], table.sequences[order]):
+            if has_time:
+                left_out[column.name] = reasons.FOLLOWS_TIME
+            else:
+                keys[column.name] = "time"
         elif not has_sequence and n_runs == len(distinct) <= table.n_rows / 2:
             keys[column.name] = "sequence"  # each value has one run of rows
         elif not has_time and len(distinct) <= longest < n_sequences:
@@ -153,8 +217,8 @@ def _without_keys(table: Table, has_sequence: bool, has_time: bool) -> Table:
             f"Column {name!r} seems to say which {role} a row belongs to. Pass it as `{role}=`; "
             "or choose the measurements with `columns=`."
         )
-    if len(constant) == len(table.columns):
-        raise ValueError(f"No column changes within a sequence. {reasons.explained(constant)}")
-    if constant:
-        caution(reasons.explained(constant))
-    return table.without(constant)
+    if len(left_out) == len(table.columns):
+        raise ValueError(f"No column changes with the state. {reasons.explained(left_out)}")
+    if left_out:
+        caution(reasons.explained(left_out))
+    return table.without(left_out)

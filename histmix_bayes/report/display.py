@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from histmix_bayes.binning.constants import FIXED_CONCENTRATION
@@ -144,6 +145,8 @@ def sequences_used(clock: Clock) -> str:
     step = ""
     if clock.homogeneous and (clock.dates or clock.interval != 1):
         step = f", in steps of {clock.duration(clock.interval)}"
+    if skipped := np.ptp(clock.steps) + 1 - len(clock.steps):
+        step += f", with {counted(int(skipped), 'skipped step')} taken as missing"
     start = " from the start of each" * (clock.origin is None)
     return f"The rows form {series}, observed at {len(clock.steps):,} times{start}{step}."
 

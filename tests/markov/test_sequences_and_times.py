@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import histmix_bayes as hb
 from histmix_bayes.reading.frames import Roles
 from histmix_bayes.reading.sequences import in_time_order, read_sequences
+from histmix_bayes.report.display import sequences_used
 
 STEPS = np.array([0, 1, 2, 4, 5, 6, 7, 10, 11, 12, 13, 14])
 DAYS = pd.date_range("2024-03-25", periods=15)[STEPS]
@@ -92,6 +93,34 @@ def test_a_column_that_never_changes_is_left_out(rng):
         assert read(rows.assign(sex=rows["id"] % 2), "id", "wave").names == ["x"]
 
 
+def test_a_column_that_follows_the_time_is_left_out(rng):
+    rows = panel(rng)
+    rows = rows.assign(age=20 + rows["id"] % 9 + 2 * rows["wave"], growth=rows["x"].abs().cumsum())
+    with pytest.warns(hb.TableWarning, match="'age' is left out: it changes in step with the time"):
+        assert read(rows, "id", "wave").names == ["x", "growth"]
+
+
+def test_levels_of_the_index_may_be_the_sequence_and_the_time(rng):
+    rows = panel(rng).sample(frac=1, random_state=0)
+    indexed = rows.set_index(["id", "wave"])
+    for data in (indexed, indexed["x"]):
+        table = read(data, "id", "wave")
+        assert table.names == ["x"]
+        assert_array_equal(table.steps, rows["wave"] - 1)
+        assert_array_equal(in_time_order(table.clock, data)[0], table.sequences)
+
+
+def test_dates_in_order_need_not_be_named_and_skipped_steps_are_reported(rng):
+    rows = pd.DataFrame({"x": rng.normal(size=len(DAYS))}, DAYS.rename("day"))
+    assert_array_equal(read(rows).steps, range(len(DAYS)))
+    assert_array_equal(read(rows[::-1], time=True).steps, range(len(DAYS)))
+    assert "with 3 skipped steps" in sequences_used(read(rows, time="day").clock)
+
+
+def backwards(rows):
+    return rows[["x"]].set_axis(pd.date_range("2024", periods=len(rows), name="day"))[::-1]
+
+
 BOTH = {"sequence": "id", "time": "wave"}
 REFUSED = {
     "duplicates": (lambda r: pd.concat([r, r[3:4]]), BOTH, "positions 3 and 160 are duplicates"),
@@ -99,6 +128,15 @@ REFUSED = {
     "no sequence": (lambda r: r, {"time": "wave"}, "pass `sequence=`"),
     "neither": (lambda r: r.drop(columns="wave"), {}, "'id' seems to say which sequence"),
     "no time": (lambda r: r.sample(frac=1), {"sequence": "id"}, "'wave' seems to say which time"),
+    "a panel's index": (lambda r: r.set_index(["id", "wave"]), {}, "levels 'id', 'wave'"),
+    "reversed index": (backwards, {}, "order of the dates in the index"),
+    "reversed dates": (lambda r: backwards(r).reset_index(), {}, "dates in column 'day'"),
+    "decimal years": (lambda r: r[["x"]].assign(t=r.index / 12), {}, "'t' seems to say which time"),
+    "an empty wave": (
+        lambda r: r.assign(x=r["x"].where(r["wave"] != 2)),
+        BOTH | {"homogeneous": False},
+        "No row has a value at the time 2",
+    ),
     "wide form": (
         lambda r: r.pivot(index="id", columns="wave", values="x").reset_index(),
         {"sequence": "id"},
