@@ -201,6 +201,7 @@ class LabelledRows(Finding):
             )
         else:
             yield (
-                "The labelled rows came in runs, or lacked a population, so they were not taken "
-                "for a random sample: they informed the model, on which the shares rest."
+                "The labelled rows came in runs, favoured some times, or lacked a population, so "
+                "they were not taken for a random sample: they informed the model, on which the "
+                "shares rest."
             )

@@ -35,6 +35,12 @@ MOVE_PRIOR = {0: 0.3, 0.05: 0.1, 0.1: 0.1, 0.2: 0.2, 0.4: 0.25, 0.8: 0.04, 1.6: 
 # At lower odds, a swap of two names could not reach a 95% interval.
 LEAST_ODDS = 0.025
 
+# Labelled rows of sequences
+
+# The chance that rows picked at random are taken to favour some times. It is small, since they
+# would then lose their guarantee.
+UNEVEN_LEVEL = 1e-4
+
 # Rules of verification
 
 # The leaves of the tree that predicts who is labelled. Each multiplies the bins of a score.

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.markov import MarkovLikelihood
+from histmix_bayes.reference.constants import UNEVEN_LEVEL
 from histmix_bayes.sensitivity.sequences import finer_states
 
 
@@ -14,16 +16,21 @@ def labelled_at_random(binned: Binned) -> bool:
     """Whether every population has labelled rows, and those are scattered as random ones would be.
 
     If a fraction f of n rows is labelled at random, they form about n f (1 − f) runs. Labelled
-    stretches, or whole labelled sequences, form far fewer.
+    stretches, or whole labelled sequences, form far fewer. Their times must also pass a
+    Kolmogorov–Smirnov test against all rows' times, which one labelled wave does not.
     """
     if binned.labels is None or len(binned.labelled) < binned.k:
         return False
+    assert binned.steps is not None
     order = np.argsort(binned.unmerged_tree.node_of)
-    counts = binned.tree.row_counts[order]
-    known, counts = (binned.labels[order] >= 0)[counts > 0], counts[counts > 0]
+    order = order[binned.tree.row_counts[order] > 0]
+    known, counts = binned.labels[order] >= 0, binned.tree.row_counts[order]
     fraction = np.average(known, weights=counts)
+    variance = counts.sum() * fraction * (1 - fraction)
     n_runs = counts @ (known & ~np.append(False, known[:-1]))
-    return bool(n_runs > 2 / 3 * counts.sum() * fraction * (1 - fraction))
+    excess = np.bincount(binned.steps[order], counts * (known - fraction)).cumsum()
+    is_even = np.abs(excess).max() <= stats.kstwobign.isf(UNEVEN_LEVEL) * np.sqrt(variance)
+    return bool(is_even and n_runs > 2 / 3 * variance)
 
 
 def strata_of(binned: Binned) -> Ints:

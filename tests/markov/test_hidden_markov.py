@@ -198,6 +198,13 @@ def test_random_labels_give_the_realised_shares_of_a_wrong_model(rng):
     assert "not taken for a random sample" in in_runs.report()
 
 
+def test_one_labelled_wave_is_no_random_sample(rng):
+    task = tasks.panel("one skewed column, four waves", 200, rng)
+    first = task.rows["wave"] == task.rows["wave"].min()
+    fit = hb.hidden_markov(task.rows, labels=pd.Series(task.states).where(first), **PANEL, **QUICK)
+    assert "not taken for a random sample" in fit.report()
+
+
 def test_rows_with_no_memory_are_pointed_out(series, rng):
     fits = [hb.hidden_markov(rng.normal(size=400), 2, **QUICK) for _ in range(3)]
     assert sum("No dependence between successive rows" in fit.report() for fit in fits) >= 2
