@@ -24,7 +24,7 @@ class Clock:
     time: Hashable  # likewise
     by_arrays: bool  # whether either was an array, which new rows do not have
     homogeneous: bool  # if not, every distinct time is one step, however they are spaced
-    n_sequences: int
+    n_sequences: int  # each as often as its count
     steps: Ints  # those at which some row has a value
     positions: Floats  # of those steps
     interval: float = 1.0  # between two steps, in positions

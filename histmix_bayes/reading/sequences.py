@@ -45,13 +45,13 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
         n is None and a is not None for n, a in zip(names, (sequence, time), strict=True)
     )
     clock = Clock(
-        names[0],
-        names[1],
-        by_arrays,
-        bool(homogeneous),
-        int(sequences.max()) + 1,
-        np.zeros(0, int),
-        np.zeros(0),
+        sequence=names[0],
+        time=names[1],
+        by_arrays=by_arrays,
+        homogeneous=bool(homogeneous),
+        n_sequences=0,
+        steps=np.zeros(0, int),
+        positions=np.zeros(0),
     )
     clock, positions = read_times(clock, _times(source, time, sequences))
     clock = with_grid(replace(clock, time=names[1] or "time"), positions, sequences)
@@ -74,7 +74,8 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
             f"No row has a value at the time {abridged(empty)}, so the transitions of that wave "
             "are not identified. Remove its rows, or pass `homogeneous=True`."
         )
-    return replace(table, clock=replace(clock, time=names[1]))
+    counts = table.row_counts[np.unique(sequences, return_index=True)[1]]
+    return replace(table, clock=replace(clock, time=names[1], n_sequences=int(counts.sum())))
 
 
 def in_time_order(clock: Clock, data: Any) -> tuple[Ints, Ints, pd.Index]:

@@ -121,11 +121,8 @@ def draw_labels(
         )
     labels = np.empty((draws, table.n_rows), names.dtype)
     if setup.clock is not None:
-        chain, states, kind = (
-            _chain(fit, data, sample)[0],
-            spaced(markov_states(fit), draws),
-            "posterior",
-        )
+        chain = _chain(fit, data, sample)[0]
+        states, kind = spaced(markov_states(fit), draws), "posterior"
         for draw in range(draws):
             counts = chain.draw_labels(states[draw % len(states)], rng)
             labels[draw] = names[counts[chain.tree.node_of].argmax(axis=1)]
@@ -181,13 +178,8 @@ def plot_states(fit: Record, data: Any, columns: Iterable[Hashable] | None = Non
     from histmix_bayes.plots.sequences import plot_states
 
     (chain, times), table = _chain(fit, data), _read(fit, data, None)
-    names = (
-        table.names[:3]
-        if columns is None
-        else [columns]
-        if isinstance(columns, str)
-        else [*columns]
-    )
+    columns = table.names[:3] if columns is None else columns
+    names = [columns] if isinstance(columns, str | int) else list(columns)
     if not names or not {*names} <= {*table.names}:
         raise ValueError(f"columns must be among {abridged(table.names)}, not {abridged(names)}.")
     tree = chain.tree

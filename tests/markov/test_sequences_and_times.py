@@ -117,6 +117,11 @@ def test_dates_in_order_need_not_be_named_and_skipped_steps_are_reported(rng):
     assert "with 3 skipped steps" in sequences_used(read(rows, time="day").clock)
 
 
+def test_the_report_counts_individuals_and_not_their_patterns(rng):
+    table = read(panel(rng).assign(n=3), "id", "wave", counts="n")
+    assert "120 sequences" in sequences_used(table.clock)
+
+
 def backwards(rows):
     return rows[["x"]].set_axis(pd.date_range("2024", periods=len(rows), name="day"))[::-1]
 
