@@ -98,7 +98,11 @@ def _source_of(data: Any, *names: Any) -> Source:
     """The table, in which the levels of a pandas index that have these names are columns too."""
     if isinstance(data, pd.Series | pd.DataFrame):
         for name in names:
-            if isinstance(name, str) and name in data.index.names and name not in pd.DataFrame(data):
+            if (
+                isinstance(name, str)
+                and name in data.index.names
+                and name not in pd.DataFrame(data)
+            ):
                 data = pd.DataFrame(data).assign(**{name: data.index.get_level_values(name)})
     source = Source(as_table(data))
     source.require_cells()
