@@ -78,7 +78,7 @@ def build_model(
     if sequence is None and time is None:
         table = read_source(Source(data), roles)
     else:
-        table, labels_in_shares = read_sequences(data, roles, sequence, time, homogeneous), True
+        table = read_sequences(data, roles, sequence, time, homogeneous)
     plan = Plan(k, bins, prior, tied, blocks, None, labels_in_shares).with_clock(table.clock)
     binned, _ = plan.cut(table, rng)
     found, starts = search(binned, prior, rng)

@@ -60,10 +60,14 @@ def hidden_markov(
     counts : array_like or column name, optional
         How many individuals have this whole sequence. It is the same in all of its rows.
     labels : array_like or column name, optional
-        The state of some rows, and missing elsewhere. If they were picked at random, `realised`
+        The state of some rows, and missing elsewhere. They may be picked for their state, as in
+        an episode of each, but should be typical of it. If they were picked at random, `realised`
         is valid whether or not the model is.
-    labels_in_shares : True, optional
-        Labelled rows of a sequence always count in its shares.
+    labels_in_shares : bool, optional
+        By default labelled rows inform only the histograms, and `realised` alone takes them for
+        a random sample, unless the data contradict that. False says that they are none. True says
+        that they were picked at random, or for their times or values, but not for their state:
+        they then inform the transitions and all shares too.
     repair : bool
         Whether a failed check gives a sensitivity range. Pass False if the states are only a
         description of the items: the intervals are then those of the best-fitting model.
@@ -89,10 +93,5 @@ def hidden_markov(
     >>> fit.transitions().index.tolist()
     [(0, 0), (0, 1), (1, 0), (1, 1)]
     """
-    if labels_in_shares not in (None, True):
-        raise ValueError(
-            "The labelled rows of a sequence always count in its shares, so `labels_in_shares` "
-            f"cannot be {labels_in_shares!r}."
-        )
-    request = Request.of(locals(), has_samples=False, labels_in_shares=True)
+    request = Request.of(locals(), has_samples=False)
     return finished(request.run(read_sequences(data, request.roles, sequence, time, homogeneous)))

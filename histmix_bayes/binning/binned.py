@@ -154,8 +154,12 @@ class Binned(Dataset):
     def _tree(self, counts: Ints | Floats, merged: bool) -> PrefixTree:
         assert self.sequences is not None
         assert self.steps is not None
-        times = self.sequences, self.steps
-        return PrefixTree.of(self.layout, self.codes, *times, counts, self.labels, merged)
+        rows = self.layout, self.codes, self.sequences, self.steps, counts
+        if self.labels is None or self.labels_in_shares:
+            return PrefixTree.of(*rows, self.labels, merged)
+        # Labels that may have been chosen for their state leave the paths free.
+        tree = PrefixTree.of(*rows, None, merged)
+        return replace(tree, cells=replace(tree.cells, known=self.cells.known))
 
     @property
     def sample_size(self) -> float:

@@ -1,7 +1,7 @@
 """The checks of a hidden Markov model."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,11 +17,10 @@ from histmix_bayes.kernels.layout import Floats
 from histmix_bayes.model.labels.markov import markov_part
 from histmix_bayes.permutation import ByPopulation, Populations
 from histmix_bayes.reading.columns import listed
-from histmix_bayes.reference.sequences import labelled_at_random
 from histmix_bayes.results.draws import spaced
 from histmix_bayes.results.finding import MOST_LISTED, Finding
 from histmix_bayes.results.record import Record
-from histmix_bayes.tables.sequences import markov_states
+from histmix_bayes.tables.sequences import chain_of, markov_states
 
 _DEPARTURES = {
     "autocorrelation": "autocorrelation within states",
@@ -154,6 +153,8 @@ class NoMemory(Finding):
         """Its χ² law is only a guide, since few columns leave the mixture unidentified."""
         model, binned = evidence.model, evidence.model.binned
         markov = markov_part(model)
+        if binned.labels is not None and not binned.labels_in_shares:
+            binned = replace(binned, labels=None)  # the two models count labelled rows differently
         chain = markov.likelihood(binned).em(markov.mode(model), 0.0, 1e-2, 20).objective
         mixture = run_em(binned.cells, evidence.fit.mean_state(), 0.0, 1e-2, 100).objective
         fewer = min(binned.layout.n_parameters(binned.k), free_cells(binned.layout))
@@ -175,9 +176,10 @@ class NoMemory(Finding):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelledRows(Finding):
-    """Whether the labelled rows can be taken for a random sample, which then gives the shares."""
+    """How the labelled rows were used, and what that assumes of the way they were picked."""
 
-    at_random: bool
+    at_random: bool  # whether they were taken for a random sample, which gives the realised shares
+    in_shares: bool  # whether they fix their states in the chain
 
     kind: ClassVar[str] = "labelled rows of sequences"
     of_sequences: ClassVar[bool] = True
@@ -185,23 +187,37 @@ class LabelledRows(Finding):
     @classmethod
     def check(cls, evidence: Evidence) -> Self | None:
         """Where there are labels."""
-        return cls(labelled_at_random(evidence.original)) if evidence.fit.setup.n_labelled else None
+        if not evidence.fit.setup.n_labelled:
+            return None
+        at_random = chain_of(evidence.fit, "corrected").poststratified
+        return cls(at_random, evidence.model.binned.labels_in_shares)
 
     def remarks(self, fit: Record) -> Iterator[str]:
-        """How the labels were used."""
+        """How the labels were used, and how to say that they were picked otherwise."""
         yield from self.methods(fit)
+        if self.at_random and not self.in_shares:
+            yield (
+                "If you picked them for their state, `realised()` may be biased: pass "
+                "`labels_in_shares=False`. If at random, True lets all tables use them."
+            )
 
     def methods(self, fit: Record) -> Iterator[str]:
-        """The same."""
-        if self.at_random:
+        """Their part in the model, and in the realised shares."""
+        if self.in_shares:
             yield (
-                "The shares were estimated from the labelled rows, taken as a random sample, and "
-                "post-stratified by the states of a larger hidden Markov model that was fitted "
-                "without them. So the realised shares do not rest on the model."
+                "The labelled rows informed the histograms, the transitions and the shares, which "
+                "assumes that they were not picked for their state."
             )
         else:
             yield (
-                "The labelled rows came in runs, favoured some times, or lacked a population, so "
-                "they were not taken for a random sample: they informed the model, on which the "
-                "shares rest."
+                "In the model the labelled rows informed only the histograms, which assumes that "
+                "they are typical of their states."
             )
+        if self.at_random:
+            yield (
+                f"For the {'' if self.in_shares else 'realised '}shares they were taken to be a "
+                "random sample, and post-stratified by the states of a larger hidden Markov model "
+                "that was fitted without them. So the realised shares do not rest on the model."
+            )
+        else:
+            yield "They were not taken for a random sample, so all shares rest on the model."

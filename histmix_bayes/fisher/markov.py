@@ -42,11 +42,14 @@ def identifies_transitions(tree: PrefixTree, k: int, n_matrices: int) -> bool:
     state = 0.05 + rng.exponential(size=(likelihood.layout.n_rows, k)) ** 2
     likelihood.transitions(state)[:] += 3 * k * np.eye(k)  # so that it remembers across a gap
     state, ends = likelihood.layout.normalise(state), likelihood.trellis.ends
-    scores = []
+    # Labels that bear on the histograms alone show each bin of their states.
+    shown = np.zeros(state.shape, bool)
+    shown[likelihood.layout.n_samples :, cells.fixed] = True
+    counts = list(np.eye(size)[shown.ravel()].reshape(-1, *state.shape))
     for leaf in random.leaves:
         ends[:] = np.arange(len(ends)) == leaf
-        counts = likelihood.expect(state)[1]
-        scores.append((counts - likelihood.layout.totals(counts) * state).ravel())
+        counts.append(likelihood.expect(state)[1])
+    scores = [(each - likelihood.layout.totals(each) * state).ravel() for each in counts]
     _, values, axes = np.linalg.svd(scores, full_matrices=False)
     unseen = axes[values < 1e-11 * values[0]]
     return bool(np.abs(unseen @ weight_gradient(likelihood.layout, state)[:, k:]).max() < 1e-3)

@@ -2,6 +2,9 @@
 
 Its parameters are a Markov state, (rows, k), as in `forward.py`: the initial distribution, the rows
 of one transition matrix or of one for each step, and then the histograms.
+
+A label in the tree fixes its row's state. Labels that are instead `known` counts of the tree's
+cells multiply the likelihood by p(row | label), so they bear on the histograms alone.
 """
 
 from collections.abc import Iterator
@@ -27,6 +30,7 @@ class MarkovLikelihood:
         self.tree, self.k, self.n_matrices = tree, k, n_matrices
         self.layout = replace(tree.cells.layout, n_samples=1 + n_matrices * k)
         cells, simplex = replace(tree.cells, layout=self.layout), self.layout.simplexes(k).ravel()
+        self.known = np.vstack([np.zeros((n_matrices * k, k)), tree.cells.known_counts(k)])
         self.trellis = _new_trellis(tree, k, n_matrices)
         self.work = MarkovWork(
             simplex,
@@ -59,14 +63,14 @@ class MarkovLikelihood:
         self, start: Floats, prior: Floats | float, tolerance: float = 1e-3, max_cycles: int = 100
     ) -> Mode:
         """Baum and Welch's EM, accelerated. The arguments are as in `run_em`."""
-        fixed = np.zeros(start.shape) + prior
+        fixed = self.known + prior
         return accelerated_em(self.work, self.layout.normalise(start), fixed, tolerance, max_cycles)
 
     def expect(self, state: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected counts, laid out as `state`."""
-        counts = np.zeros(state.size)
+        counts, labelled = self.known.flatten(), self.known > 0
         value = expect_counts(self.work, state.ravel(), counts, counts)
-        return value, counts.reshape(state.shape)
+        return value + self.known[labelled] @ np.log(state[labelled]), counts.reshape(state.shape)
 
     def information(self, state: Floats) -> Floats:
         """The observed information about the logarithms of the flattened `state`."""

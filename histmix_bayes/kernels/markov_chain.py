@@ -10,6 +10,7 @@ from histmix_bayes.kernels.compiled_chain import CompiledChain
 from histmix_bayes.kernels.compiler import kernel
 from histmix_bayes.kernels.forward import MarkovWork, sample_counts
 from histmix_bayes.kernels.hamiltonian import (
+    MOST_STEPS,
     SWEEP_EVERY,
     Memory,
     Metric,
@@ -30,26 +31,43 @@ def markov_chains(
     rngs: Sequence[np.random.Generator],
     moves: Moves,
 ) -> list["MarkovChain"]:
-    """A chain from each of the (chains, rows, k) `starts`, whose draws have their rows in `order`.
+    """A chain from each of the (chains, rows, k) `starts`; its draws have their rows in `order`."""
+    metric, n_sweeps = _planned_moves(likelihood, prior, mode, moves)
+    fixed = prior + likelihood.known
+    return [
+        MarkovChain(likelihood.on(likelihood.tree), fixed, metric, n_sweeps, start, order, rng)
+        for start, rng in zip(starts, rngs, strict=True)
+    ]
+
+
+def transition_cost(likelihood: MarkovLikelihood, prior: Floats, mode: Floats) -> float:
+    """Rough nanoseconds for one transition of a chain that is slow to converge.
+
+    Such a posterior is far from the Gaussian at its mode, so Hamiltonian paths take the most steps.
+    """
+    metric, n_sweeps = _planned_moves(likelihood, prior, mode, "auto")
+    return (2 * n_sweeps if metric is NO_METRIC else MOST_STEPS) * likelihood.cost
+
+
+def _planned_moves(
+    likelihood: MarkovLikelihood, prior: Floats, mode: Floats, moves: Moves
+) -> tuple[Metric, int]:
+    """The metric of the Hamiltonian moves, if any are made, and the sweeps that are made together.
 
     With "auto", the curvature at the `mode` gives the autocorrelation time of Gibbs sweeps, as in
     `Curvature`. A Hamiltonian move costs about as much as `SWEEP_EVERY` sweeps, and is made where
     that time is longer.
     """
-    layout, metric, n_sweeps = likelihood.layout, NO_METRIC, 1
-    if moves != "gibbs" and mode.size <= MOST_HAMILTONIAN_ENTRIES:
-        totals, prior_totals = layout.totals(likelihood.expect(mode)[1]), layout.totals(prior)
-        metric = metric_of(layout, mode, likelihood.information(mode), totals, prior_totals)
-        inverse = metric.inverse[:, : layout.n_samples * likelihood.k]
-        slowness = (
-            8 * ((totals + prior_totals).ravel() @ inverse**2) / inverse.diagonal()
-        ).max() - 1
-        if moves == "auto" and slowness < SWEEP_EVERY:
-            metric, n_sweeps = NO_METRIC, max(math.ceil(slowness / 2), 1)
-    return [
-        MarkovChain(likelihood.on(likelihood.tree), prior, metric, n_sweeps, start, order, rng)
-        for start, rng in zip(starts, rngs, strict=True)
-    ]
+    if moves == "gibbs" or mode.size > MOST_HAMILTONIAN_ENTRIES:
+        return NO_METRIC, 1
+    layout = likelihood.layout
+    totals, prior_totals = layout.totals(likelihood.expect(mode)[1]), layout.totals(prior)
+    metric = metric_of(layout, mode, likelihood.information(mode), totals, prior_totals)
+    inverse = metric.inverse[:, : layout.n_samples * likelihood.k]
+    slowness = (8 * ((totals + prior_totals).ravel() @ inverse**2) / inverse.diagonal()).max() - 1
+    if moves == "auto" and slowness < SWEEP_EVERY:
+        return NO_METRIC, max(math.ceil(slowness / 2), 1)
+    return metric, 1
 
 
 class MarkovChain(CompiledChain):

@@ -34,12 +34,15 @@ def observe_sequences(binned: Binned, initial: Any, transitions: Any, omega: Any
         logs = pt.log(padded[:, np.arange(binned.codes.shape[1]), value]).sum(axis=-1).T
         peaks = logs.max(axis=1)
         emissions = pt.exp(logs - peaks[:, None])
-        if binned.labels is not None:
+        by_row = peaks
+        if binned.labels is not None and binned.labels_in_shares:
             emissions *= np.vstack([np.eye(k), np.ones(k)])[binned.labels]
+        elif binned.labels is not None:
+            by_row = peaks + pt.where(binned.labels < 0, 0, logs[np.arange(n_rows), binned.labels])
         emissions = pt.concatenate([np.ones((1, k)), emissions])
         root = pt.concatenate([initial[None], np.zeros((k - 1, k))])
         matrices = pt.concatenate([root, transitions.reshape((-1, k))])
-        return ForwardLogp(k)(emissions, matrices, nodes, ends)[0] + peaks @ binned.row_counts
+        return ForwardLogp(k)(emissions, matrices, nodes, ends)[0] + by_row @ binned.row_counts
 
     def random(
         initial: Floats, transitions: Floats, omega: Floats, observed: Ints, rng: Any, size: Any

@@ -19,7 +19,7 @@ def place_labelled_rows(analysis: Analysis) -> Analysis:
     if table.label_names and table.class_sizes.sum() == table.row_counts[~table.blank].sum():
         raise ValueError(NOTHING_UNLABELLED)
     is_open = plan.labels_in_shares is None and not table.sample_names and not table.has_design
-    rule = verified_by(table, rng) if is_open and can_score(table) else ()
+    rule = verified_by(table, rng) if is_open and plan.independent and can_score(table) else ()
     plan = plan._replace(labels_in_shares=bool(plan.labels_in_shares or rule))
     if (
         plan.labels_in_shares

@@ -69,7 +69,8 @@ class Plan(NamedTuple):
         """With a Markov chain as its label model, if the rows are in time order."""
         if clock is None:
             return self
-        return self._replace(label_model=MarkovShares.of(self.k, clock.n_matrices))
+        poststratify = self.labels_in_shares in (None, True)
+        return self._replace(label_model=MarkovShares.of(self.k, clock.n_matrices, poststratify))
 
     @property
     def independent(self) -> bool:

@@ -46,7 +46,7 @@ def setup_of(table: Table, original: Binned, model: Model, by: Hashable = None) 
     return replace(
         Setup.of(table, original, by),
         partition=binned.partition,
-        sizes=binned.sizes,
+        sizes=binned.sizes if table.clock is None else binned.tree.sizes.sum(keepdims=True),
         label_model=model.label_model,
         emission_model=model.emission_model,
         user_prior=binned.user_prior,

@@ -17,20 +17,22 @@ from histmix_bayes.kernels.markov import MarkovLikelihood
 from histmix_bayes.model.labels.markov import markov_part
 from histmix_bayes.model.sampling import parameters_of
 from histmix_bayes.pipeline.analysis import Analysis
-from histmix_bayes.reference.sequences import labelled_at_random, poststratified_shares, strata_of
+from histmix_bayes.reference.sequences import shares_from_labels
 from histmix_bayes.results.draws import Draws, Kind, with_jeffreys_prior
 from histmix_bayes.results.markov import MarkovDraws
 from histmix_bayes.results.record import Record
 from histmix_bayes.sensitivity.repair import RepairedModel
 from histmix_bayes.sensitivity.result import FIRST_FIT
 from histmix_bayes.sensitivity.sequences import disputed_rows
+from histmix_bayes.tables.sequences import chain_of
 
 
 def sequence_draws(fit: Record, rng: Generator) -> dict[Kind, Draws]:
     """The exact and the corrected draws, with those of the chain and of the realised shares.
 
     The corrected ones have at least the sandwich variance, on the scale of square roots. Rows that
-    were labelled at random give the realised shares, and the expected ones move as far.
+    were labelled at random give the realised shares. The expected ones move as far only with
+    `labels_in_shares`, since no test can show that rows were not picked for their state.
     """
     assert fit.definition is not None
     model, posterior, binned = fit.definition, fit.kinds["posterior"], fit.definition.binned
@@ -47,10 +49,11 @@ def sequence_draws(fit: Record, rng: Generator) -> dict[Kind, Draws]:
     chain = MarkovDraws(
         states[:, 0].copy(), likelihood.transitions(states).copy(), values[:, 1].copy()
     )
-    if labelled_at_random(binned):
-        realised = poststratified_shares(binned, strata_of(binned), m, rng)
-        before, shares = shares, project_to_simplex(shares + realised - chain.realised)
-        chain = replace(chain.following(before, shares), realised=realised)
+    if markov.poststratify and (sampled := shares_from_labels(binned, m, rng)) is not None:
+        if binned.labels_in_shares:
+            before, shares = shares, project_to_simplex(shares + sampled - chain.realised)
+            chain = chain.following(before, shares)
+        chain = replace(chain, realised=sampled, poststratified=True)
     histograms = np.hstack([shares[:, None], values[:, layout.n_samples :]])
     histograms = with_jeffreys_prior(histograms, binned.cells, model.concentrations, rng)
     corrected = Draws(shares.mean(axis=0)[None], shares[:, None], histograms, markov=chain)
@@ -79,11 +82,26 @@ def _along_paths(
     for number, draw in enumerate(draws):
         likelihood.draw_labels(states[draw], rng)
         totals[number], logliks[:, number] = likelihood.totals(), nodes @ likelihood.log_densities()
+        if likelihood.known.any():
+            by_row = _log_densities_given_labels(binned, likelihood, states[draw])
+            logliks[:, number] += np.bincount(blocks, by_row)[kept]
     realised = (
         totals[np.searchsorted(draws, np.arange(len(states)), "right") - 1] / tree.sizes.sum()
     )
     centred = (logliks - logliks.mean(axis=1, keepdims=True)).astype(np.float32)
     return realised, Sandwich(draws, centred, counts[kept] / chances[kept])
+
+
+def _log_densities_given_labels(
+    binned: Binned, likelihood: MarkovLikelihood, state: Floats
+) -> Floats:
+    """(rows,): log p(row | label), or 0 without a label."""
+    assert binned.labels is not None
+    rows, logs = np.flatnonzero(binned.labels >= 0), np.zeros(binned.n_rows)
+    codes = binned.codes[rows]
+    chances = state[likelihood.layout.column_rows + codes, binned.labels[rows, None]]
+    logs[rows] = np.log(np.where(codes < 0, 1, chances)).sum(axis=1)
+    return logs
 
 
 def dispute_states(analysis: Analysis) -> Analysis:
@@ -97,9 +115,8 @@ def dispute_states(analysis: Analysis) -> Analysis:
     markov, binned = markov_part(model), model.binned
     smoothed = markov.likelihood(binned, merged=False).smoothed(markov.mode(model))
     errors, differences = disputed_rows(analysis.table, binned, smoothed, analysis.streams.checks)
-    if labelled_at_random(
-        binned
-    ):  # the shares then hold, and only the rates of moving are in doubt
+    if binned.labels_in_shares and chain_of(analysis.fit, "corrected").poststratified:
+        # The shares then hold, and only the rates of moving are in doubt.
         errors, differences = replace(errors, disputed=0 * errors.disputed), {}
     kept = FIRST_FIT, False, binned.partition, model.start, None
     return replace(analysis, repaired=RepairedModel(*kept, errors, differences, (), ()))

@@ -223,7 +223,7 @@ def _screened(
 def _require_usable(table: Table, roles: Roles) -> None:
     """Refuses too few columns or too many categories, and warns of the columns left out."""
     labelled = roles.labels is not None
-    usable, left_out = table.columns, reasons.explained(table.dropped)
+    usable, left_out = table.columns, reasons.explained(table.dropped, roles.in_sequences)
     if roles.in_sequences and not usable:
         raise ValueError(f"No usable column is left. {left_out}".strip())
     one_will_do = labelled or roles.informed or roles.in_sequences or table.samples is not None
@@ -241,7 +241,7 @@ def _require_usable(table: Table, roles: Roles) -> None:
                 f"Column {column.name!r} has {len(column.categories or ()):,} categories, and "
                 f"the limit is {MAX_LEVELS:,} levels. Group them, or leave the column out."
             )
-    if left_out:
+    if left_out and not roles.in_sequences:  # whose reader warns once it has accepted them
         caution(left_out)
 
 

@@ -22,9 +22,14 @@ ADVICE = {
 }
 
 
-def explained(dropped: Mapping[Hashable, str]) -> str:
+def explained(dropped: Mapping[Hashable, str], in_sequences: bool = False) -> str:
     """A sentence for each column that is left out, with its reason and any advice."""
+    advice = (
+        ADVICE | {REPEATING: "if it names the series, pass it as `sequence=`"}
+        if in_sequences
+        else ADVICE
+    )
     return " ".join(
-        f"Column {name!r} is left out: {why}" + (f"; {ADVICE[why]}." if why in ADVICE else ".")
+        f"Column {name!r} is left out: {why}" + (f"; {advice[why]}." if why in advice else ".")
         for name, why in dropped.items()
     )

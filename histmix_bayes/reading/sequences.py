@@ -18,7 +18,7 @@ from histmix_bayes.reading.screening import varies_within
 from histmix_bayes.reading.sources import Source
 from histmix_bayes.reading.survey import Floats, Ints
 from histmix_bayes.reading.table import Table
-from histmix_bayes.reading.times import read_times, steps_of, with_grid
+from histmix_bayes.reading.times import read_times, require_unambiguous, steps_of, with_grid
 
 
 def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneous: Any) -> Table:
@@ -53,9 +53,11 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
         steps=np.zeros(0, int),
         positions=np.zeros(0),
     )
-    clock, positions = read_times(clock, _times(source, time, sequences))
+    times = _times(source, time, sequences)
+    clock, positions = read_times(clock, times)
     clock = with_grid(replace(clock, time=names[1] or "time"), positions, sequences)
     steps = steps_of(clock, positions, sequences)
+    require_unambiguous(clock, times, positions, sequences)
 
     design = [name for name in names if name is not None]
     table = read_source(source, roles._replace(design=design, in_sequences=True))
@@ -65,6 +67,8 @@ def read_sequences(data: Any, roles: Roles, sequence: Any, time: Any, homogeneou
         _require_time_order(source, table, clock, data, has_sequence=sequence is not None)
     if roles.columns is None:
         table = _without_keys(table, positions, sequence is not None, time is not None)
+    if table.dropped:
+        caution(reasons.explained(table.dropped, in_sequences=True))
     observed = np.flatnonzero(~table.blank)
     seen, examples = np.unique(steps[observed], return_index=True)
     if homogeneous:
@@ -224,6 +228,4 @@ def _without_keys(table: Table, positions: Floats, has_sequence: bool, has_time:
         )
     if len(left_out) == len(table.columns):
         raise ValueError(f"No column changes with the state. {reasons.explained(left_out)}")
-    if left_out:
-        caution(reasons.explained(left_out))
     return table.without(left_out)

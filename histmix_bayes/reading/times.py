@@ -90,6 +90,83 @@ def steps_of(clock: Clock, positions: Floats, sequences: Ints) -> Ints:
     return steps
 
 
+def require_unambiguous(clock: Clock, raw: RawColumn, positions: Floats, sequences: Ints) -> None:
+    """Refuses times whose direction, or whose gaps, may be an artefact of how they are written.
+
+    Such are "lag 4" to "lag 1", the weekends among weekdays, and the jump from the
+    quarter 20014 to 20021. Gaps between sequences do no harm.
+    """
+    by_sequence = pd.Series(positions).groupby(sequences)
+    if clock.words and not raw.ordered and by_sequence.diff().max() < 0:
+        words = [word for word, _ in clock.words]
+        raise ValueError(_unknown_order(raw.name, words, ", since they count down along the rows"))
+    if not clock.homogeneous:
+        return
+    times, examples = np.unique(positions, return_index=True)
+    begun, ended = (np.sort(ends) for ends in (by_sequence.min(), by_sequence.max()))
+    spanned = (begun.searchsorted(times, "right") > ended.searchsorted(times, "right"))[:-1]
+    moves = (np.diff(times) / clock.interval).round().astype(np.int64)
+    skipped = (moves - 1).clip(0) * spanned
+    if not skipped.any():
+        return
+    numbers = times
+    if clock.dates:  # 200104 was read as April, but may be a quarter
+        written = pd.Series(raw.values[examples] if raw.values.dtype.kind != "M" else [np.nan])
+        numbers = pd.to_numeric(written.astype(str), "coerce").to_numpy(float)
+    if len(new_years := _new_years(numbers, spanned)) and skipped[new_years].all():
+        first, second = numbers[new_years[0] :][:2]
+        cause = (
+            f"skip steps at each new year, as codes do that go from {first:.10g} to {second:.10g}"
+        )
+    elif period := _period_of_gaps(moves.cumsum(), skipped):
+        cause = f"skip the same steps in every {period:,}, as weekdays or codes of quarters do"
+    else:
+        return
+    raise ValueError(
+        f"The times in {clock.time!r} {cause}. If those gaps are no steps of the chain, number the "
+        'times 1, 2, 3, ..., as with .rank(method="dense"). If they are, add rows for them, with '
+        "missing values."
+    )
+
+
+def _new_years(numbers: Floats, spanned: np.ndarray) -> Ints:
+    """The `spanned` intervals of sorted codes, such as 2001.4 or 200152, that change the year."""
+    for scale in (1, 10, 100, 1000):
+        if _begin_with_years(numbers, scale):
+            return np.flatnonzero(spanned & (np.diff(numbers // scale) > 0))
+    return np.zeros(0, np.int64)
+
+
+def _begin_with_years(numbers: Floats, scale: int) -> bool:
+    return bool(1800 * scale < numbers[0] <= numbers[-1] < 2200 * scale)
+
+
+def _period_of_gaps(steps: Ints, skipped: Ints) -> int:
+    """The period with which most skipped steps recur, or 0.
+
+    `steps` are the observed ones after step 0, and `skipped` counts those missing before each. The
+    period that is tried is the usual distance between long gaps. A step recurs if its place in that
+    cycle is never observed, and is skipped three times, the fewest that show a period.
+    """
+    lengths = skipped.repeat(skipped)
+    distances = np.diff(steps[skipped > np.median(lengths) / 2])
+    if not len(distances):
+        return 0
+    candidates, counts = np.unique(distances, return_counts=True)
+    period = int(candidates[counts.argmax()])
+    missing = (steps - skipped.cumsum()).repeat(skipped) + np.arange(len(lengths))
+    places, counts = np.unique(missing % period, return_counts=True)
+    recurs = (counts >= 3) & ~np.isin(places, np.append(0, steps % period))
+    return period if counts[recurs].sum() > len(missing) / 2 else 0
+
+
+def _unknown_order(name: Hashable, levels: list[Any], cause: str = "") -> str:
+    return (
+        f"The order of the times in {name!r} is not known{cause}: {abridged(levels, 6)}. Give "
+        "numbers, dates, or an ordered categorical, as in pd.Categorical(..., ordered=True)."
+    )
+
+
 def _off_grid(clock: Clock, interval: float) -> str:
     return (
         f"The times in {clock.time!r} are not on one grid: some are "
@@ -143,7 +220,7 @@ def _positions(raw: RawColumn, known: dict[Any, float]) -> tuple[Floats, bool, d
     if not known.keys() >= set(levels):
         if (numbers := pd.to_numeric(pd.Series(levels, dtype=object), "coerce")).notna().all():
             return _positions(RawColumn(raw.name, np.append(numbers, np.nan)[codes]), {})
-        known = _numbered_words(levels)
+        known = _numbered_words(raw.name, levels)
         dates = None if known else _text_as_dates(raw.name, levels)
     by_level = [known[level] for level in levels] if dates is None else dates
     return np.append(by_level, np.nan)[codes], dates is not None, known
@@ -158,17 +235,19 @@ def _seconds(dates: Any) -> Floats:
 def _numbers_as_dates(distinct: Floats) -> Floats | None:
     """The seconds of sorted numbers such as 20240131 or 202401, if all of them are so."""
     for form, scale in (("%Y%m%d", 10_000), ("%Y%m", 100)):
-        if 1800 * scale < distinct[0] <= distinct[-1] < 2200 * scale and not (distinct % 1).any():
+        if _begin_with_years(distinct, scale) and not (distinct % 1).any():
             with suppress(ValueError):
                 return _seconds(pd.to_datetime(distinct.astype(int).astype(str), format=form))
     return None
 
 
-def _numbered_words(levels: list[Any]) -> dict[Any, float]:
+def _numbered_words(name: Hashable, levels: list[Any]) -> dict[Any, float]:
     """The number in each of some words that differ only in that; otherwise nothing."""
     matches = [found for level in levels if (found := _NUMBERED.fullmatch(str(level)))]
     if len(matches) < len(levels) or len({(found[1], found[3]) for found in matches}) > 1:
         return {}
+    if matches and matches[0][1].rstrip().endswith(("-", "−", "–")):
+        raise ValueError(_unknown_order(name, levels, ", since the dash may be a minus sign"))
     return {level: float(found[2]) for level, found in zip(levels, matches, strict=True)}
 
 
@@ -187,10 +266,7 @@ def _text_as_dates(name: Hashable, levels: list[Any]) -> Floats:
         if form == "ISO8601" and readings:
             break
     if not readings:
-        raise ValueError(
-            f"The order of the times in {name!r} is not known: {abridged(levels, 6)}. Give "
-            "numbers, dates, or an ordered categorical, as in pd.Categorical(..., ordered=True)."
-        )
+        raise ValueError(_unknown_order(name, levels))
     if not np.array_equal(readings[0], readings[-1]):
         raise ValueError(
             f"The dates in {name!r}, such as {texts[0]!r}, may have the day or the month first. "

@@ -8,11 +8,28 @@ from scipy import stats
 from histmix_bayes.binning.binned import Binned
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.markov import MarkovLikelihood
-from histmix_bayes.reference.constants import UNEVEN_LEVEL
+from histmix_bayes.reference.constants import FALSE_ALARMS, UNEVEN_LEVEL
 from histmix_bayes.sensitivity.sequences import finer_states
 
 
-def labelled_at_random(binned: Binned) -> bool:
+def shares_from_labels(binned: Binned, m: int, rng: np.random.Generator) -> Floats | None:
+    """`poststratified_shares`; or None, if the labelled rows cannot be a random sample.
+
+    Such a sample falls in the strata as the other rows do, even under a wrong model. Rows that were
+    picked for their state do not, which a likelihood-ratio test shows unless they come close.
+    """
+    if not _are_scattered(binned):
+        return None
+    assert binned.labels is not None
+    strata, counts = strata_of(binned), binned.tree.row_counts
+    table = np.array(
+        [np.bincount(strata, counts * rows) for rows in (binned.labels < 0, binned.labels >= 0)]
+    )
+    test = stats.chi2_contingency(table[:, table.any(axis=0)], False, "log-likelihood")
+    return poststratified_shares(binned, strata, m, rng) if test.pvalue > FALSE_ALARMS else None
+
+
+def _are_scattered(binned: Binned) -> bool:
     """Whether every population has labelled rows, and those are scattered as random ones would be.
 
     If a fraction f of n rows is labelled at random, they form about n f (1 − f) runs. Labelled

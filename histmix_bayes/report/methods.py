@@ -75,7 +75,9 @@ def _model(fit: Record) -> Iterator[str]:
         yield "Variables that were declared tied shared one histogram within a population."
     if setup.samples:
         yield "The samples had separate shares and common histograms."
-    if setup.labels_in_shares:
+    if setup.labels_in_shares and setup.clock is not None:  # `LabelledRows` says how they were used
+        yield f"The population of {setup.n_labelled:,} of the {setup.unit}s was known."
+    elif setup.labels_in_shares:
         yield (
             f"The population of {setup.n_labelled:,} of the {setup.unit}s was known, and they were "
             "taken to have been picked at random or because of their recorded values."

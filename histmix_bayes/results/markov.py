@@ -16,6 +16,7 @@ class MarkovDraws:
     initial: ByPopulation  # (m, k)
     transitions: ByPair  # (m, matrices, k, k)
     realised: ByPopulation  # (m, k): the shares among the fitted rows
+    poststratified: bool = False  # whether those come from labelled rows, and not from the model
 
     def following(
         self, before: Floats, after: Floats, rates: Floats | float = 1.0
@@ -25,7 +26,7 @@ class MarkovDraws:
         With r = after / before, the initial distribution is multiplied by r, and a move from i to
         j by √(rⱼ / rᵢ) and by the (m,) `rates`. For a reversible chain, as any of two states is,
         that multiplies the stationary distribution by r exactly. All moves of a matrix are scaled
-        down together where a row would exceed 1.
+        down together where a row would exceed 1. Realised shares move too, unless post-stratified.
         """
         ratios = (after + 1e-4) / (before + 1e-4)  # a share of 0 would stop the chain
         initial, unit = self.initial * ratios, np.eye(before.shape[1])
@@ -35,5 +36,8 @@ class MarkovDraws:
         return MarkovDraws(
             initial / initial.sum(axis=1, keepdims=True),
             moves + unit * (1 - moves.sum(axis=3, keepdims=True)).clip(0),
-            project_to_simplex(self.realised + after - before),
+            self.realised
+            if self.poststratified
+            else project_to_simplex(self.realised + after - before),
+            self.poststratified,
         )

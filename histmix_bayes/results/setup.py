@@ -68,7 +68,7 @@ class Setup:
             table.n_individuals,
             *_labelled_and_incomplete(binned),
             len(binned.labelled),
-            binned.labels_in_shares and binned.labels is not None,
+            (binned.labels_in_shares or table.clock is not None) and binned.labels is not None,
             ordered=tuple(column.name for column in table.columns if column.ordered),
             clock=table.clock,
         )

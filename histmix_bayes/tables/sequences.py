@@ -87,7 +87,9 @@ def realised(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.Da
     """Tabulate the shares among the very rows that were fitted.
 
     `summary` has the shares that the chain would give on average, from which one series or panel
-    differs by chance. With rows labelled at random, this table does not rest on the model.
+    differs by chance. Labelled rows are taken here for a random sample, so that this table does not
+    rest on the model, unless the data or `labels_in_shares=False` say otherwise. The report says
+    which.
 
     Parameters
     ----------

@@ -190,12 +190,55 @@ def test_random_labels_give_the_realised_shares_of_a_wrong_model(rng):
     """The columns follow another chain than the labels do."""
     task, truth = tasks.series("normal", 2000, rng), np.arange(2000) % 400 < 40
     names = pd.Series(np.where(truth, "rare", "usual"))
-    fit = hb.hidden_markov(task.rows, labels=names.where(rng.random(2000) < 0.15), **QUICK)
+    labels = names.where(rng.permutation(2000) < 300)
+    fit = hb.hidden_markov(task.rows, labels=labels, **QUICK)
     assert fit.populations == ("usual", "rare")
     assert_near(fit.realised(), [0.9, 0.1])
     assert fit.realised()["sd"].max() < 0.03
+    assert "taken to be a random sample" in fit.report()
+    declared = hb.hidden_markov(task.rows, labels=labels, labels_in_shares=True, **QUICK)
+    assert_near(declared.summary(), [0.9, 0.1])
+    assert abs(declared.shares()[1] - 0.1) < 0.1
+    denied = hb.hidden_markov(task.rows, labels=labels, labels_in_shares=False, **QUICK)
+    assert "not taken for a random sample" in denied.report()
     in_runs = hb.hidden_markov(task.rows, labels=names.where(names.index < 300), **QUICK)
     assert "not taken for a random sample" in in_runs.report()
+
+
+@pytest.mark.parametrize(
+    ("chances", "length"),
+    [([0, 0.5], 1), ([0.02, 0.4], 1), ([0.05, 0.6], 100)],
+    ids=["one state", "mostly one state", "episodes"],
+)
+def test_labels_that_are_picked_for_their_state_bias_nothing(chances, length, rng):
+    task = tasks.series("normal", 4000, rng)
+    picked = rng.random(4000 // length).repeat(length) < np.take(chances, task.states)
+    labels = pd.Series(np.array(["low", "high"])[task.states]).where(picked)
+    fit = hb.hidden_markov(task.rows, 2, 8, labels=labels, repair=False, **QUICK)
+    fit = fit.reordered([1, 0] if fit.populations[0] == "high" else [0, 1])
+    assert "not taken for a random sample" in fit.report()
+    assert "among all 4,000" in fit.report()
+    assert_near(fit.realised(), np.bincount(task.states) / 4000)
+    assert_near(fit.summary(), [2 / 3, 1 / 3])
+    assert_near(fit.stationary(), [2 / 3, 1 / 3])
+    assert_near(fit.transitions(), tasks.USUAL)
+    assert fit.realised()["sd"].max() < 0.025
+
+
+def test_labels_identify_one_column_at_two_waves(rng):
+    states = tasks.paths(tasks.USUAL, 2000, 2, rng, [0.5, 0.5]).ravel()
+    rows = pd.DataFrame({"x": tasks.normal(states, rng), "id": np.arange(4000) // 2})
+    labels = pd.Series(states).where(rng.random(4000) < 0.1 + 0.3 * states)
+    fit = hb.hidden_markov(rows, sequence="id", labels=labels, repair=False, **QUICK)
+    assert_near(fit.transitions().sort_index(key=lambda level: level.astype(int)), tasks.USUAL)
+    assert fit.transitions()["sd"].max() < 0.06
+
+
+def test_the_work_is_planned_for_the_moves_that_are_made(rng):
+    """Clear states need a sweep for a draw, and rows with no memory a long Hamiltonian path."""
+    clear = 10 * tasks.series("normal", 1000, rng).states + rng.normal(size=1000)
+    costs = [hb.build_model(x, 2, time=True).definition.cost for x in (clear, rng.random(1000))]
+    assert costs[1] > 4 * costs[0]
 
 
 def test_one_labelled_wave_is_no_random_sample(rng):
@@ -233,15 +276,21 @@ def test_select_k_finds_the_number_of_states(rng):
         atol=0.1,
     )
     assert "Recommended" in repr(found)
+    assert "rank bound" not in repr(found)
     found.plot()
 
 
-def test_the_pymc_model_has_the_gradient_of_its_likelihood(rng):
+@pytest.mark.parametrize("in_shares", [False, True])
+def test_the_pymc_model_has_the_likelihood_and_its_gradient(in_shares, rng):
     rows = tasks.panel("three items, four waves", 30, rng).rows.drop(index=[0, 6])
     labels = pd.Series([0, 1, 1], rows.index[:3])
     options = PANEL | {"homogeneous": False, "counts": 1 + rows["id"] % 2, "labels": labels}
-    model = hb.build_model(rows, 2, sampler="nuts", **options)
+    model = hb.build_model(rows, 2, sampler="nuts", labels_in_shares=in_shares, **options)
+    definition, markov = model.definition, model.definition.label_model
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        assert model.compile_logp(model.observed_RVs)(model.initial_point()) == pytest.approx(
+            markov.likelihood(definition.binned).expect(markov.mode(definition))[0]
+        )
         point = {name: value + 0.3 for name, value in model.initial_point().items()}
         logp, gradient = model.compile_logp(), model.compile_dlogp()(point)
         steps = {v.name: 1e-6 * rng.normal(size=point[v.name].shape) for v in model.value_vars}

@@ -1,5 +1,7 @@
 """How rows are put in time order, and which tables are refused."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,6 +124,61 @@ def test_the_report_counts_individuals_and_not_their_patterns(rng):
     assert "120 sequences" in sequences_used(table.clock)
 
 
+def year_codes(years, n_parts, scale):
+    return np.array(
+        [scale * (2001 + y) + 1 + part for y in range(years) for part in range(n_parts)]
+    )
+
+
+WEEKDAYS = pd.bdate_range("2024-01-01", periods=120)
+FALSE_GAPS = {
+    "quarters": (year_codes(6, 4, 10), "new year"),
+    "one new year": (year_codes(2, 4, 10)[2:], "from 20014 to 20021"),
+    "quarters after a point": (year_codes(3, 4, 10) / 10, "from 2001.4 to 2002.1"),
+    "quarters that look like months": (year_codes(2, 4, 100), "from 200104 to 200201"),
+    "weeks": (np.delete(year_codes(3, 53, 100), [7, 52, 158]), "from 200152 to 200201"),
+    "weeks as text": (year_codes(2, 52, 100).astype(str), "new year"),
+    "short years": (year_codes(5, 12, 100) % 10_000, "every 100,"),
+    "weekdays": (WEEKDAYS, "every 7,"),
+    "weekdays and holidays": (WEEKDAYS.delete([5, 17, 44, 45, 81]), "every 7,"),
+    "office hours": (
+        pd.to_datetime([24 * d + h for d in range(5) for h in range(8)], unit="h"),
+        "24",
+    ),
+}
+
+
+@pytest.mark.parametrize(("times", "cause"), FALSE_GAPS.values(), ids=FALSE_GAPS)
+def test_gaps_that_may_not_be_steps_are_refused_and_ranks_close_them(times, cause, rng):
+    rows = pd.DataFrame({"t": times, "x": rng.normal(size=len(times))})
+    with pytest.raises(ValueError, match=f"{cause}.*rank"):
+        read(rows, time="t")
+    ranked = rows.assign(t=rows["t"].rank(method="dense"))
+    assert_array_equal(read(ranked, time="t").steps, range(len(rows)))
+
+
+def test_recurring_gaps_may_be_missing_rows_or_lie_between_sequences(rng):
+    rows = pd.DataFrame({"x": rng.normal(size=120)}, WEEKDAYS.rename("t"))
+    assert read(rows.asfreq("D"), time="t").clock.steps[:7].tolist() == [0, 1, 2, 3, 4, 7, 8]
+    assert read(rows.assign(week=np.arange(120) // 5), "week", "t").steps.max() == 4
+
+
+@pytest.mark.parametrize("lost", [0.02, 0.2, 0.6])
+def test_times_that_are_lost_at_random_are_skipped_steps(lost, rng):
+    for _ in range(10):
+        years = 1850 + np.flatnonzero(rng.random(300) > lost)
+        assert_array_equal(read(rng.normal(size=len(years)), time=years).steps, years - years[0])
+
+
+def test_a_repeating_identifier_is_never_called_a_cluster(rng):
+    rows = panel(rng, 200)
+    rows["id"] = [f"person {number}" for number in rows["id"]]
+    with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match="`sequence=`"):
+        read(rows.drop(columns="wave"))
+    with pytest.warns(hb.TableWarning, match="'name' is left out.*`sequence=`"):
+        read(rows.assign(name=rows["id"]), "id", "wave")
+
+
 def backwards(rows):
     return rows[["x"]].set_axis(pd.date_range("2024", periods=len(rows), name="day"))[::-1]
 
@@ -166,7 +223,16 @@ REFUSED = {
     "two waves": (lambda r: r[r["wave"] < 3], BOTH, "not identified"),
     "never three waves": (lambda r: r[(r["wave"] + r["id"]) % 4 < 2], BOTH, "not identified"),
     "too few levels": (lambda r: r.assign(x=r["x"] > 0), BOTH | {"k": 4}, "not identified"),
-    "a reference": (lambda r: r, BOTH | {"labels_in_shares": False}, "always count"),
+    "a minus sign": (
+        lambda r: r.assign(wave=["t-4", "t-3", "t-2", "t-1"] * 40),
+        BOTH,
+        "minus sign",
+    ),
+    "a countdown": (
+        lambda r: r.assign(wave=[f"lag {5 - w}" for w in r["wave"]]),
+        BOTH,
+        "count down",
+    ),
 }
 
 

@@ -24,7 +24,7 @@ from histmix_bayes.kernels.chain import Moves
 from histmix_bayes.kernels.constants import TRANSITION_CONCENTRATION
 from histmix_bayes.kernels.layout import Floats, Ints
 from histmix_bayes.kernels.markov import MarkovLikelihood
-from histmix_bayes.kernels.markov_chain import markov_chains
+from histmix_bayes.kernels.markov_chain import markov_chains, transition_cost
 from histmix_bayes.kernels.markov_search import markov_starts
 from histmix_bayes.kernels.priors import Prior
 from histmix_bayes.kernels.relabel import relabel
@@ -41,15 +41,16 @@ class MarkovShares(DirichletShares):
     """The Dirichlet weights are the `initial` distribution, and `transition` follows the state."""
 
     start: ByPair  # (matrices, k, k): the transition matrices at the mode
+    poststratify: bool = True  # whether labelled rows may be taken for a random sample
 
     kind: ClassVar[str] = "markov"
     weights: ClassVar[str] = "initial"
     independent: ClassVar[bool] = False
 
     @classmethod
-    def of(cls, k: int, n_matrices: int) -> "MarkovShares":
+    def of(cls, k: int, n_matrices: int, poststratify: bool) -> "MarkovShares":
         """The model before its mode is known."""
-        return cls(np.full((n_matrices, k, k), 1 / k))
+        return cls(np.full((n_matrices, k, k), 1 / k), poststratify)
 
     @property
     def one_step(self) -> bool:
@@ -190,8 +191,9 @@ class MarkovShares(DirichletShares):
         observe_sequences(model.binned, variables["initial"], transitions, variables["omega"])
 
     def cost(self, model: Model) -> float:
-        """That of a few passes, which is between a sweep and a Hamiltonian move."""
-        return 3 * self.likelihood(model.binned).cost
+        """That of the moves that the chains will make."""
+        likelihood = self.likelihood(model.binned)
+        return transition_cost(likelihood, likelihood.prior(model.concentrations), self.mode(model))
 
     def chains(
         self, model: Model, starts: Sequence[Floats], rngs: Sequence[Generator], moves: Moves
