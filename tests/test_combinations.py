@@ -158,6 +158,7 @@ def calls(fit, rows):
         "shares_at": lambda: fit.shares_at("age", sample=sample),
         "plot_profiles": fit.plot_profiles,
         "plot_priors": fit.plot_priors,
+        "covariances": fit.covariances,
         "criteria": lambda: repr(fit.criteria()),
         "outcome": lambda: fit.outcome(rows, "income").summary()[["mean", "lower", "upper"]],
         "repair": lambda: [repr(fit.repair), fit.repair and fit.repair.plot()],
@@ -167,6 +168,8 @@ def calls(fit, rows):
     found |= {name: partial(getattr(fit, name), rows) for name in OF_PATHS}
     if samples:
         found["difference"] = lambda: fit.difference(*samples[:2])
+        found |= {"overall": fit.overall, "between": fit.between}
+        found["exceeds"] = lambda: fit.exceeds(0.3)
         found["plot"] = lambda: fit.plot(samples[0])
     return found
 
@@ -182,11 +185,13 @@ def may_refuse(name, options):
     """Whether a method can lack what it needs, when it is given the fitted table."""
     if name in ("effects", "shares_at"):
         return "covariates" not in options
+    if name == "between":  # only pooled samples have a distribution
+        return bool(options.keys() & {"weight_prior", "clusters"})
     if name == "outcome":  # rows of `labelled` that count in the shares have none
         return bool("labelled" in options and options["labels_in_shares"])
     if name in ("linear_combinations", *OF_THE_CHAIN, *OF_PATHS):  # the first needs a repair
         return True
-    return name in ("accuracy", "roc", "plot_priors", "plot_profiles", "criteria")
+    return name in ("accuracy", "covariances", "roc", "plot_priors", "plot_profiles", "criteria")
 
 
 class Refusal(str):

@@ -62,7 +62,7 @@ def compare(
         As in `fit`. The range also spans shifts between the samples.
     weight_prior : float, k floats, or a mapping from sample to those, optional
         By default the samples draw their shares from one distribution, which is learned. With a
-        prior as in `fit`, such as 1 for a flat one, the samples' shares are independent.
+        prior as in `fit`, such as 1 for a flat one, or with `clusters`, they are independent.
     bins, columns, missing, tied, blocks, scheme, bin_prior
         As in `fit`.
     covariates, survey_weights, clusters, strata

@@ -102,13 +102,15 @@ class Request:
     def run(self, table: Table, **choices: Any) -> Record:
         """Take the rows through the pipeline. `choices` replace fields of the `Plan`."""
         k, in_shares = populations_in(table, self.k), self.labels_in_shares
-        prior = choices.get("prior", self.prior)
+        prior = choices.pop("prior", self.prior)
+        if self.design.clusters is not None:  # pooling takes each sample's rows to be independent
+            prior = replace(prior, hierarchical=False)
         pooled = prior.hierarchical and are_many_and_small(table.sample_sizes)
         table, covariates = with_design(table, self.design, k, bool(in_shares), pooled)
         plan = Plan(
             k,
             self.bins,
-            self.prior,
+            prior,
             self.tied,
             self.blocks,
             self.scheme,

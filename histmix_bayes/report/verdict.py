@@ -7,7 +7,6 @@ import numpy as np
 
 from histmix_bayes.checks.shifts import Shifts
 from histmix_bayes.kernels.separation import column_information
-from histmix_bayes.model.labels.hierarchical import are_many_and_small
 from histmix_bayes.reading.columns import abridged
 from histmix_bayes.report.constants import LEAST_IN_COMMON, WIDE_INTERVAL
 from histmix_bayes.report.latent_classes import latent_class_report
@@ -65,13 +64,10 @@ def undetermined(fit: Record) -> Iterator[str]:
     """Signs that the data leave a share open, in the model's interval or in the reported one."""
     setup = fit.setup
     lower, upper = interval(setup.overall(fit.kinds["corrected"].shares))
-    shares, names = fit.of_kind(None).shares, setup.samples
-    if are_many_and_small(setup.sizes):  # one of those has a wide interval under any tests
-        shares, names = setup.overall(shares)[:, None], ()
-    too_wide = np.ptp(interval(shares), axis=0) > WIDEST_USEFUL
+    too_wide = np.ptp(interval(fit.of_kind(None).shares), axis=0) > WIDEST_USEFUL
     unlabelled = setup.n_classes < len(lower) and not setup.needs_priors
     overlap = fit.overlap & (upper - lower > WIDE_INTERVAL)
-    samples = [name for name, wide in zip(names, too_wide, strict=False) if wide.any()]
+    samples = [name for name, wide in zip(setup.samples, too_wide, strict=False) if wide.any()]
     where = f" in {len(samples):,} of the samples ({abridged(samples)})" * bool(samples)
     doubts = {
         "may be absent, since the interval reaches 0": (lower <= 1e-12) & unlabelled,
@@ -80,10 +76,10 @@ def undetermined(fit: Record) -> Iterator[str]:
     }
     for doubt, applies in doubts.items():
         repeated = bool(setup.tests) and applies.all()  # of a prevalence, as "negative"
-        if which := [
+        if names := [
             str(setup.populations[j]) for j in np.flatnonzero(applies[: 1 if repeated else None])
         ]:
-            yield f"population{'s' * (len(which) > 1)} {', '.join(which)} {doubt}"
+            yield f"population{'s' * (len(names) > 1)} {', '.join(names)} {doubt}"
 
 
 def _misspecification(fit: Record) -> Iterator[str]:

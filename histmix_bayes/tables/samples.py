@@ -56,7 +56,7 @@ def between(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.Dat
     if "alpha" not in posterior:
         raise ValueError(
             "This fit did not learn a distribution of the samples' shares. Fit it without "
-            "`weight_prior`."
+            "`weight_prior` or `clusters`."
         )
     k = len(fit.setup.populations)
     alpha = posterior["alpha"].values.reshape(-1, k)

@@ -51,15 +51,13 @@ def test_the_correction_keeps_the_pooling_and_a_free_herd_reaches_zero(study):
     assert np.allclose(fit.draws().sum(axis=2), 1)
 
 
-def test_each_herds_range_encloses_its_interval_and_tiny_herds_raise_no_alarm(rng):
+def test_each_herds_range_encloses_its_interval(rng):
     table = herds(rng.beta(1, 3, 150), 4, rng)[0].drop(columns="d")
     fit = hb.prevalence(table, by="herd", **QUICK)
     assert fit.kind == "sensitivity"
     wide, narrow = fit.summary(), fit.summary(kind="corrected")
     assert (wide["lower"] <= narrow["lower"] + 0.005).all()
     assert (wide["upper"] >= narrow["upper"] - 0.005).all()
-    assert (wide["upper"] - wide["lower"]).max() > 0.5
-    assert not any("very different shares" in note for note in fit.notes)
 
 
 def test_between_has_the_dirichlets_moments(study):

@@ -18,10 +18,10 @@ QUICK = {"repair": False, "draws": 100, "chains": 2, "random_seed": 0, "progress
 QUICK |= {"columns": COLUMNS, "clusters": "well", "bins": {c: [-9, -1, 10, 29] for c in COLUMNS}}
 
 
-def arms(n_wells):
-    """Rows, and the (arms, wells) shares. Wells lie evenly from 0.33 to 0.37."""
+def arms(n_wells, spread=0.02):
+    """Rows, and the (arms, wells) shares. Wells lie evenly within `spread` of 0.35."""
     frame, _ = wells(n_wells, np.random.default_rng(0), gap=0, size=500)
-    shares = np.tile(np.linspace(0.33, 0.37, n_wells), (ARMS, 1))
+    shares = np.tile(0.35 + np.linspace(-spread, spread, n_wells), (ARMS, 1))
     small = np.arange(len(frame)) % 500 < np.rint(500 * shares.ravel())[frame["well"]]
     frame[COLUMNS] += 20 * small[:, None]
     return frame.assign(y=small * (10 + frame["well"] % n_wells)), shares
@@ -55,11 +55,10 @@ def test_zero_weights_leave_only_the_clusters_that_have_weight(strata):
 
 
 def test_an_arm_as_a_covariate_has_the_degrees_of_freedom_of_a_difference():
-    frame, shares = arms(3)
+    frame, shares = arms(3, spread=0.1)  # well beyond the posterior's, which adds to the residuals
     effects = hb.fit(frame[frame["arm"] < 4], 2, covariates="C(arm)", **QUICK).effects().iloc[1:]
     error = stats.sem(shares[0]) * 2**0.5 / (0.35 * 0.65)
-    # The residuals are taken at posterior draws, which here adds up to a quarter to the width.
-    assert 0.95 < half_width(effects) / (stats.t(4).ppf(0.975) * error) < 1.35
+    assert half_width(effects) == pytest.approx(stats.t(4).ppf(0.975) * error, rel=0.15)
 
 
 def test_a_sample_in_one_cluster_is_refused():

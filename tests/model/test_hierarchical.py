@@ -48,7 +48,7 @@ def moments(model, draws):
 
 @pytest.fixture(scope="module")
 def by_nuts():
-    return moments(replace(model(DirichletShares(), False), sampler="nuts"), 2000)
+    return moments(replace(model(DirichletShares(), False), sampler="nuts"), 3000)
 
 
 @pytest.mark.parametrize(
@@ -59,4 +59,4 @@ def by_nuts():
 def test_the_step_matches_nuts(by_nuts, within, many_and_small):
     (ours, our_error), (theirs, their_error) = moments(model(within, many_and_small), 5000), by_nuts
     assert (np.abs(ours - theirs) < 4.5 * np.hypot(our_error, their_error)).all()
-    assert their_error[:5].max() < 0.01
+    assert their_error[:5].max() < 0.02  # a seventh of a posterior sd, so that the test has power
