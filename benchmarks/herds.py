@@ -128,13 +128,17 @@ def buffalo(arguments):
     table, tests = pd.read_csv(arguments.folder / "diagnostic/buffalo.csv"), ["SIT", "SICCT", "DST"]
     table = table[table[tests].any(axis=1).groupby(table["herd"]).transform("any")]
     found = {}
-    for name, prior in (("learned", None), ("flat", 1.0)):
-        options = {"columns": tests, "weight_prior": prior, "repair": False, "random_seed": 0}
-        fit = hb.prevalence(table, by="herd", **options)
+    uniform = dict.fromkeys(["sensitivity", "specificity"], dict.fromkeys(tests, (1, 1)))
+    for name, priors, kind in [
+        ("learned", {}, None),
+        ("flat", {"weight_prior": 1.0}, None),
+        ("all uniform, uncorrected", {"weight_prior": 1.0} | uniform, "posterior"),
+    ]:
+        fit = hb.prevalence(table, by="herd", columns=tests, repair=False, random_seed=0, **priors)
         print(name, *fit.notes, sep="\n")
-        widths = fit.summary().eval("upper - lower").describe()[["min", "50%", "max"]]
+        widths = fit.summary(kind=kind).eval("upper - lower").describe()[["min", "50%", "max"]]
         print("widths of the herds' intervals:", widths.round(2).to_dict())
-        found[name] = fit.accuracy().query("measure in ['sensitivity', 'specificity']")
+        found[name] = fit.accuracy(kind=kind).query("measure in ['sensitivity', 'specificity']")
     return pd.concat(found)
 
 

@@ -94,7 +94,7 @@ class BinSelection:
         chosen, least = table[table["chosen"]].iloc[0], table.loc[table["criterion"].idxmin()]
         error = (chosen["se"] ** 2 + least["se"] ** 2) ** 0.5
         if chosen["criterion"] - least["criterion"] <= 2 * error:
-            return "The paper's criterion agrees: no candidate is lower by two standard errors."
+            return "The paper's criterion has no candidate that is lower by two standard errors."
         return (
             f"The paper's criterion is lower with {least.name}. It judges blocks of at most a "
             "quarter of the rows, so it tends to prefer coarser bins."

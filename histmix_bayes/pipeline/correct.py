@@ -1,7 +1,7 @@
 """From the exact posterior's draws to the corrected ones.
 
 The label model says what is estimated and where the correction starts, and the design of the rows
-gives the variance. docs/intervals.md explains each step.
+gives the variance. docs/method/correction.md explains each step.
 """
 
 from dataclasses import replace

@@ -266,8 +266,8 @@ def _checks(fit: Record) -> Iterator[str]:
         yield from finding.methods(fit)
     if fit.is_descriptive:
         yield "The estimand is the best-fitting model's shares, whether or not that model is true."
-    if any(undetermined(fit)):
-        yield "The data did not determine the shares well."
+    if doubts := list(undetermined(fit)):
+        yield f"The data did not determine every share well: {'; '.join(doubts)}."
 
 
 def _range(fit: Record) -> Iterator[str]:
@@ -275,7 +275,7 @@ def _range(fit: Record) -> Iterator[str]:
         return
     yield "We report sensitivity ranges, which are not credible intervals."
     others = list(zip(repair.names, repair.weights, strict=True))[1:]
-    if models := [f"{name} (weight {weight:.2f})" for name, weight in others if weight >= 0]:
+    if models := [f"{name} (weight {weight:.2g})" for name, weight in others if weight >= 0]:
         yield (
             "They average the fitted model with alternative models, and are extended to enclose "
             f"its credible interval. The alternatives were: {'; '.join(models)}."

@@ -129,7 +129,13 @@ def _headline(fit: Record) -> list[str]:
     """The first lines of a verdict that has no reason for doubt."""
     if fit.kind == "sensitivity":
         return ["Report the range, not only the mean."]
-    if fit.setup.needs_priors or not (fit.dependence is None or fit.dependence.testable):
+    shifts = fit.finding(Shifts)
+    unchecked = shifts is not None and shifts.reference and not shifts.is_testable(fit.setup)
+    if (
+        unchecked
+        or fit.setup.needs_priors
+        or not (fit.dependence is None or fit.dependence.testable)
+    ):
         return ["The shares rest on assumptions that could not be checked."]
     priors = "" if fit.setup.user_prior is None else " and your priors"
     return [

@@ -11,6 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
+import histmix_bayes as hb
+
 NUMBERS = ["x0", "x1", "x2", "x3"]
 
 
@@ -87,3 +89,11 @@ def test_a_classifier_that_does_not_suit_the_table_is_refused_with_the_cause(qui
     ]:
         with pytest.raises(ValueError, match=cause):
             quick(new[NUMBERS], labelled=old, labels="type", classifier=classifier)
+
+
+def test_a_predicted_class_alone_is_not_said_to_have_no_problem(rng):
+    labels = rng.integers(2, size=600)
+    predicted = np.where((labels == 1) ^ (rng.random(600) < 0.1), "yes", "no")[:, None]
+    options = {"repair": False, "draws": 500, "random_seed": 0, "progressbar": False}
+    fit = hb.fit(predicted[200:], labelled=predicted[:200], labels=labels[:200], **options)
+    assert "No problem was found" not in fit.report() and "could not be checked" in fit.report()
