@@ -70,7 +70,10 @@ def replicate(name, n, replication):
     """A row for the whole correction, and for it without each adjustment."""
     rng = np.random.default_rng([zlib.crc32(name.encode()), n, replication])
     if name == "herds":
-        (data, labels, shares), call = herds(n, rng), partial(hb.compare, by="herd")
+        (data, labels, shares), call = (
+            herds(n, rng),
+            partial(hb.compare, by="herd", weight_prior=1.0),
+        )
     else:
         data, labels = POPULATIONS[name].sample_with_labels(n, rng)
         shares, call = np.atleast_2d(POPULATIONS[name].weights), hb.fit

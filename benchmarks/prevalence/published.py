@@ -5,7 +5,13 @@ import pandas as pd
 
 import histmix_bayes as hb
 
-OPTIONS = {"counts": "count", "repair": False, "draws": 10_000, "random_seed": 0}
+OPTIONS = {
+    "weight_prior": 1.0,
+    "counts": "count",
+    "repair": False,
+    "draws": 10_000,
+    "random_seed": 0,
+}
 OPTIONS |= {"progressbar": False}
 # Joseph, Gyorkos and Coupal's (1995) priors, and a public JAGS run's medians and intervals.
 STRONGYLOIDES = {

@@ -38,7 +38,8 @@ def observe_sequences(binned: Binned, initial: Any, transitions: Any, omega: Any
         if binned.labels is not None and binned.labels_in_shares:
             emissions *= np.vstack([np.eye(k), np.ones(k)])[binned.labels]
         elif binned.labels is not None:
-            by_row = peaks + pt.where(binned.labels < 0, 0, logs[np.arange(n_rows), binned.labels])
+            of_labels = logs[pt.arange(n_rows), pt.constant(binned.labels)]
+            by_row = peaks + pt.where(binned.labels < 0, 0, of_labels)
         emissions = pt.concatenate([np.ones((1, k)), emissions])
         root = pt.concatenate([initial[None], np.zeros((k - 1, k))])
         matrices = pt.concatenate([root, transitions.reshape((-1, k))])

@@ -118,7 +118,8 @@ def observe_rows(
             cells = Cells.count(sources, binned.codes, binned.counts, source)
         dim, codes, source, counts = "cell", cells.codes, cells.samples, cells.counts
     pm.modelcontext(None).add_coord(dim, length=len(codes))
-    weights = weights if weights.ndim == 1 else weights[source]
+    # PyTensor would inspect a NumPy index one entry at a time.
+    weights = weights if weights.ndim == 1 else weights[pt.constant(source)]
     weights = weights if of_rows is None else of_rows(weights, rows)
     weights, omega = model.emission_model.as_mixture_variables(binned.layout, weights, variables)
     HistogramMixture("bins", weights, omega, counts, observed=codes, dims=(dim, "column"))

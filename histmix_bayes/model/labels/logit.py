@@ -151,12 +151,11 @@ class LogitShares(DirichletShares):
         beta = pm.Normal("beta", 0, SLOPE_SD, dims=("term", "population"))
         baseline, dims = pt.atleast_2d(variables["baseline"]), weight_dims(model.binned)
         sizes = subcells.sizes / np.bincount(subcells.samples, subcells.sizes)[subcells.samples]
-        weights = _row_weights(baseline[subcells.samples], subcells.covariates, beta)
-        shares = pt.zeros_like(baseline)[subcells.samples].inc(sizes[:, None] * weights)
+        samples = pt.constant(subcells.samples)
+        weights = _row_weights(baseline[samples], subcells.covariates, beta)
+        shares = pt.zeros_like(baseline)[samples].inc(sizes[:, None] * weights)
         if subcells.known.any():  # the baseline's part of the labels' chances is in its own law
-            pm.Potential(
-                "labels", (subcells.known * pt.log(weights / baseline[subcells.samples])).sum()
-            )
+            pm.Potential("labels", (subcells.known * pt.log(weights / baseline[samples])).sum())
         pm.Deterministic("theta", shares if len(dims) == 2 else shares[0], dims=dims)
         return variables | {"beta": beta}
 
