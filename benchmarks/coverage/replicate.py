@@ -83,4 +83,4 @@ def quick_draws(binned, rng):
     start = find_modes(cells, binned.k, rng, prior, 6, 1e-2)[0].state
     states = GibbsChain(cells, prior, start, rng, "gibbs").draw(110, thin=10)[10:]
     relabel(cells.layout, states, start)
-    return corrected_draws(cells, states, rng, n_bases=10)[:, 0], states.mean(axis=0)
+    return corrected_draws(cells, states, rng)[:, 0], states.mean(axis=0)

@@ -79,7 +79,7 @@ def compare(name, n, draws=10_000, **nutpie_options):
 
 def explicit_labels():
     """Effective draws a second of plain PyMC, on simulation 3 with 500 rows."""
-    codes = hb.build_model(k=2, **table("p3", 500)).binned.codes
+    codes = hb.build_model(k=2, **table("p3", 500)).definition.binned.codes
     clock = []
     with peers.explicit_label_model(codes, 2, N_BINS):
         idata = pm.sample(
