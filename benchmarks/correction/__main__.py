@@ -1,14 +1,15 @@
-"""python -m benchmarks.correction {batteries,adjustments,clusters,specific} [--replications 100]"""
+"""python -m benchmarks.correction PART [--replications 100]"""
 
 import argparse
 
-from benchmarks.correction import adjustments, batteries, clusters, specific
+from benchmarks.correction import adjustments, batteries, clusters, specific, wide
 
 PARTS = {
     "batteries": batteries,
     "adjustments": adjustments,
     "clusters": clusters,
     "specific": specific,
+    "wide": wide,
 }
 
 if __name__ == "__main__":

@@ -54,6 +54,8 @@ VAGUE_SLOPE = 0.5
 
 # Posterior draws. With far fewer, the variance's own noise widens the intervals.
 SANDWICH_DRAWS = 1000
+# How far its ratio to the model's variance is from 1, a priori. A noisier ratio is mostly ignored.
+SANDWICH_RATIO_SD = 0.2
 # A table with more occupied cells is sampled, and so is one with this many values in 100 columns.
 SANDWICH_CELLS = 4000
 

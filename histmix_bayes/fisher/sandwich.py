@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from histmix_bayes.fisher.constants import SANDWICH_CELLS, SANDWICH_DRAWS
+from histmix_bayes.fisher.constants import SANDWICH_CELLS, SANDWICH_DRAWS, SANDWICH_RATIO_SD
 from histmix_bayes.kernels.cells import Cells
 from histmix_bayes.kernels.layout import TINY, Floats, Ints
 from histmix_bayes.kernels.responsibilities import responsibilities
@@ -44,12 +44,14 @@ class Sandwich:
         draws = np.linspace(0, len(parameters) - 1, m).astype(int)
         states, slopes = np.split(parameters[draws].transpose(1, 2, 0), [n_rows])
         kept, counts = _some_cells(cells, states.mean(axis=2), rng)
-        logs = np.log(np.maximum(states, TINY))
+        logs = np.maximum(states, TINY, out=states)  # in place, since a wide table's are large
+        np.log(logs, out=logs)
 
         logliks, indicators = np.empty((len(kept), m), np.float32), cells.indicators
         # Single precision is quicker, and enough once each cell's mean has been taken out.
         means = logs.mean(axis=2)
-        deviations = (logs - means[..., None]).reshape(n_rows, -1).astype(np.float32)
+        deviations = np.empty((n_rows, k * m), np.float32)
+        np.subtract(logs, means[..., None], out=deviations.reshape(logs.shape), casting="same_kind")
         for start in range(0, len(kept), _CHUNK):
             part = kept[start : start + _CHUNK]
             uses = indicators[part].astype(np.float32)
@@ -64,10 +66,12 @@ class Sandwich:
         logliks = np.vstack([logliks, deviations.reshape(-1, m)[known > 0]])
         return cls(draws, logliks, np.append(counts, known[known > 0]))
 
-    def variances(self, exact: Floats) -> Floats:
-        """Σ ψᵢ² for each entry of the exact (draws, ...) values of some quantities.
+    def variances(self, exact: Floats) -> tuple[Floats, Floats]:
+        """Σ ψᵢ² for each entry of the exact (draws, ...) values of some quantities, and its noise.
 
-        The two factors come from different chains, or their Monte Carlo error would add to it.
+        The two factors a and b come from different chains, or their Monte Carlo error would add to
+        the sum. The product of their errors leaves a variance of (a − b)⁴ / 12 in each term. That
+        grows with the parameters, and in a wide table its root, the noise, can exceed the sum.
         """
         values = exact[self.draws].reshape(len(self.draws), -1)
         one_half, other_half = (
@@ -75,16 +79,21 @@ class Sandwich:
             @ ((part - part.mean(axis=0)) / max(len(part) - 1, 1)).astype(np.float32)
             for logliks, part in zip(np.hsplit(self.logliks, 2), np.split(values, 2), strict=True)
         )
-        return np.einsum("i,iq,iq->q", self.counts, one_half, other_half).reshape(exact.shape[1:])
+        variances = np.einsum("i,iq,iq->q", self.counts, one_half, other_half)
+        errors = self.counts[:, None] * np.square(one_half - other_half)
+        noise = np.sqrt(np.einsum("iq,iq->q", errors, errors) / 12)
+        return variances.reshape(exact.shape[1:]), noise.reshape(exact.shape[1:])
 
     def widened(self, draws: Floats, exact: Floats, independent: Floats) -> Floats:
         """Corrected `draws`, stretched about their mean to at least the sandwich variance.
 
         `exact` are the posterior draws of the same quantities. A survey's draws are stretched as
-        far as the `independent` ones would be, which were made without its design.
+        far as the `independent` ones would be, which were made without its design. The ratio of
+        the variances is shrunk towards 1 by its noise, as a normal mean is under a normal prior.
         """
-        centre = draws.mean(axis=0)
-        ratios = self.variances(exact) / np.maximum(independent.var(axis=0), TINY)
+        centre, usual = draws.mean(axis=0), np.maximum(independent.var(axis=0), TINY)
+        variances, noise = self.variances(exact)
+        ratios = 1 + (variances / usual - 1) / (1 + (noise / usual / SANDWICH_RATIO_SD) ** 2)
         return centre + (draws - centre) * np.sqrt(np.maximum(ratios, 1))
 
     def widened_shares(

@@ -35,6 +35,8 @@ from histmix_bayes.results.draws import (
 from histmix_bayes.results.record import Record
 from histmix_bayes.results.setup import Setup
 
+_CHUNK = 200  # bins, so that a wide table's draws are not copied all at once
+
 
 def correct_draws(analysis: Analysis) -> Analysis:
     """The stage that adds the corrected draws."""
@@ -164,12 +166,13 @@ def _histograms(
 ) -> Floats:
     """`exact` states that follow these corrected shares, with at least the sandwich variance."""
     assert fit.definition is not None
-    binned, bins = fit.definition.binned, slice(shares.shape[1], None)
+    binned = fit.definition.binned
     states = following(fit.setup, spaced(exact, N_STATES), shares, binned.design_effect)
     if sandwich is not None:  # as square roots, which keeps the histograms positive
-        roots = np.sqrt(states[:, bins])
-        independent = roots / np.sqrt(binned.design_effect)
-        states[:, bins] = sandwich.widened(roots, np.sqrt(exact[:, bins]), independent) ** 2
+        for first in range(shares.shape[1], states.shape[1], _CHUNK):
+            roots = np.sqrt(states[:, (bins := slice(first, first + _CHUNK))])
+            independent = roots / np.sqrt(binned.design_effect)
+            states[:, bins] = sandwich.widened(roots, np.sqrt(exact[:, bins]), independent) ** 2
     states = normalised(binned.partition, states)
     return with_jeffreys_prior(states, binned.cells, fit.definition.concentrations, rng)
 

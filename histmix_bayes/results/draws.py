@@ -107,8 +107,10 @@ def with_jeffreys_prior(
     simplexes, short = layout.simplexes(prior.shape[1]), shortfall > 0
     counts = run_em(cells, states.mean(axis=0), prior, max_cycles=0).counts
     totals = np.bincount(simplexes.ravel(), counts.ravel())
-    scales = rng.standard_gamma(totals, (len(states), len(totals)))[:, simplexes[short]]
-    states[:, short] += rng.standard_gamma(shortfall[short], scales.shape) / (scales + 1e-100)
+    all_scales = rng.standard_gamma(totals, (len(states), len(totals))) + 1e-100
+    for start in range(0, len(states), _CHUNK):
+        scales = all_scales[(part := slice(start, start + _CHUNK)), simplexes[short]]
+        states[part, short] += rng.standard_gamma(shortfall[short], scales.shape) / scales
     return normalise_each(layout, states)
 
 

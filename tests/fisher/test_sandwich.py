@@ -89,6 +89,15 @@ def test_a_difference_does_not_get_the_doubt_that_its_samples_share(trait):
     assert fit.ellipsoid().draws[:, 0].std() == pytest.approx(sds[0], rel=TOLERANCE)
 
 
+def test_the_sandwichs_noise_does_not_widen_a_wide_tables_intervals():
+    """Every label is certain, so the shares are multinomial. A short run makes the noise large."""
+    labels = np.arange(80) % 4
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(80, 150)) + 3 * rng.normal(size=(4, 150))[labels]
+    fit = hb.fit(data, 4, bins=8, draws=50, repair=False, random_seed=0, progressbar=False)
+    assert fit.summary()["sd"].max() < (1 + TOLERANCE) * np.sqrt(0.25 * 0.75 / 80)
+
+
 def test_a_design_multiplies_the_sandwich(trait):
     """Each individual is recorded twice, which must change nothing."""
     table, sds, _ = trait
