@@ -46,7 +46,7 @@ def ours(old, classes, new, seed, **options):
     options |= {"labels": classes, "random_seed": seed, "progressbar": False}
     fit = hb.fit(new, labelled=old, columns=list(new), missing=[], **options)
     ends = fit.summary().sort_index()[["mean", "lower", "upper"]].to_numpy().T
-    return *ends, not fit.shifts.ok
+    return *ends, not fit.check().shifts.ok
 
 
 def standardised(old, new):

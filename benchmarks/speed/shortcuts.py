@@ -33,6 +33,7 @@ def main():
     warnings.simplefilter("ignore")
     normal = "3,000 × 40 normals", {"data": tables.normal(3000, 40, 3), "k": 3}
     even_sweeps = patch.object(chain.GibbsChain, "_paths_for_a_sweep", lambda _: chain.SWEEP_EVERY)
+    fine = simulated("p3", 5000, bins=12)
     large = "100,000 × 9 normals", {"data": tables.normal(10**5, 9, 3), "k": 3}
     aged = (
         "20,000 × 5 and age",
@@ -40,7 +41,7 @@ def main():
     )
     for part, switch, (name, options) in [
         ("fewer base states", patch.object(correction, "MONTE_CARLO_ERROR", 0), normal),
-        ("pooled cells", patch.object(bootstrap, "SKEWED_CELLS", 10**6), simulated("p3", 5000)),
+        ("pooled cells", patch.object(bootstrap, "SKEWED_CELLS", 10**6), fine),
         ("transfers", patch.object(chain, "LIGHT_THINNING", 10**6), simulated("overlap", 1000)),
         ("fewer sweeps", even_sweeps, simulated("p3", 10**5, bins=8, draws=10_000)),
         ("delayed acceptance", patch.object(chain, "surrogate_cost", lambda *_: np.inf), large),

@@ -57,6 +57,7 @@ class _Work(NamedTuple):
     samples: Ints
     covariates: Floats
     least: float
+    mean_size: float  # of a sample
     n_steps: int  # of α, in a sweep
     fixed: Floats  # flattened (groups + bins, k): known labels, and the bins' prior
     state: Floats  # the same shape: each group's weights, and the histograms
@@ -95,12 +96,13 @@ class CollapsedChain:
         )
         # The steps of α get about a tenth of the time.
         step_cost = (k + 1) * (groups.n_samples + 25 * min(tabulated, groups.n_samples))
-        n_steps = int(np.clip(groups.sweep_cost(k) / step_cost / 10, 2, 8 * k))
+        n_steps = int(np.clip(groups.sweep_cost(k) / step_cost / 10, 3, 8 * k))
         self._work = _Work(
             workspace(groups.cells, k),
             groups.samples.astype(np.int64),
             np.ascontiguousarray(groups.covariates),
             float(least),
+            max(float(groups.cells.sizes.sum()) / groups.n_samples, 1.0),
             n_steps,
             fixed.ravel(),
             np.empty(fixed.size),
@@ -139,7 +141,7 @@ def update_given_weights(
     """Moves the (k,) `alpha` in place, given the (samples, k) weights. `proposal` is scratch."""
     current = _given_weights(alpha, weights) + _log_prior(alpha, least)
     for step in range(6 * len(alpha)):  # enough for nearly independent draws
-        _propose(alpha, least, len(weights), step % 2 == 0, proposal, rng)
+        _propose(alpha, least, len(weights), 1 / TINY, step % 2 == 0, proposal, rng)
         proposed = _given_weights(proposal, weights) + _log_prior(proposal, least)
         if proposed - current > -rng.standard_exponential():
             current = proposed
@@ -172,19 +174,25 @@ def _propose(
     alpha: Floats,
     least: float,
     n_samples: int,
-    together: bool,
+    size: float,
+    spread: bool,
     proposal: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Scales all of α − least, which changes the spread; or one entry, which moves the centre.
+    """Scales all of α − least, to change the `spread`; or one entry, at a fixed sum A of them.
 
-    The step's sd is mostly near the 1/√samples that the data can give, but reaches the prior's 2.
+    A sample of `size` rows says as much of the centre as (1 + A) / (1 + A / size) independent rows.
+    The step's sd is mostly near what the samples can give, but reaches the prior's 2.
     """
-    sd = 2.0 * (5.0 * n_samples) ** (-0.5 * math.sqrt(rng.random()))
+    total = _sum(alpha) - len(alpha) * least
+    information = n_samples * (1.0 if spread else (1.0 + total) / (1.0 + total / size))
+    sd = 2.0 * information ** (-0.5 * math.sqrt(rng.random()))
     factor = math.exp(sd * rng.standard_normal())
     chosen = int(rng.random() * len(alpha))
+    others = factor if spread else total / (total + (factor - 1.0) * (alpha[chosen] - least))
     for j in range(len(alpha)):
-        proposal[j] = least + (alpha[j] - least) * factor if together or j == chosen else alpha[j]
+        moved = factor if j == chosen and not spread else 1.0
+        proposal[j] = least + (alpha[j] - least) * others * moved
 
 
 @subkernel
@@ -287,8 +295,9 @@ def _update_given_labels(work: _Work, alpha: Floats, rng: np.random.Generator) -
             if work.sample_counts[s, j] < work.frequencies.shape[1]:
                 work.frequencies[j, int(work.sample_counts[s, j])] += 1.0
     current = _given_labels(work, alpha) + _log_prior(alpha, work.least)
+    n_samples = len(work.exposures)
     for step in range(work.n_steps):
-        _propose(alpha, work.least, len(work.exposures), step % 3 == 0, work.proposal, rng)
+        _propose(alpha, work.least, n_samples, work.mean_size, step % 3 == 0, work.proposal, rng)
         proposed = _given_labels(work, work.proposal) + _log_prior(work.proposal, work.least)
         if proposed - current > -rng.standard_exponential():
             current = proposed
