@@ -16,6 +16,7 @@ from histmix_bayes.fisher.functionals import Expansion
 from histmix_bayes.fisher.sandwich import Sandwich
 from histmix_bayes.fisher.small_samples import allow_for_overlap, allow_for_small_counts
 from histmix_bayes.kernels.layout import Floats
+from histmix_bayes.model.base import Model
 from histmix_bayes.model.learned_prior import learns
 from histmix_bayes.model.sampling import parameters_of
 from histmix_bayes.pipeline.analysis import Analysis
@@ -82,10 +83,21 @@ def _of_independent_rows(fit: Record, rng: Generator, show: bool, one_step: bool
         draws = replace(draws, states=_histograms(fit, states, draws.shares, None, rng))
 
     unbiased = None  # for a ROC curve's area, which yes/no tests lack
-    scoring = label_model.full_likelihood and all(part.one_step for part in model.parts)
-    if one_step and scoring and not setup.needs_priors and max(layout.levels) > 2:
-        unbiased = unbiased_state(design.cells, states, expansion.pseudo_counts, rng.spawn(1)[0])
+    scoring = one_step and label_model.full_likelihood and label_model.one_step
+    if scoring and not setup.needs_priors and max(layout.levels) > 2:
+        unbiased = _without_default_prior(model, design, states, expansion, rng)
     return replace(fit, kinds={"posterior": posterior, "corrected": draws}, unbiased=unbiased)
+
+
+def _without_default_prior(
+    model: Model, design: SamplingDesign, states: Floats, expansion: Expansion, rng: Generator
+) -> Floats | None:
+    """A (rows, k) state: one scoring step from the posterior mean, or else the nearest maximum."""
+    if model.emission_model.one_step:
+        return unbiased_state(design.cells, states, expansion.pseudo_counts, rng.spawn(1)[0])
+    if model.binned.user_prior is not None:  # which a maximum of the likelihood would drop too
+        return None
+    return model.emission_model.maximum(model, states.mean(axis=0)).parameters[: states.shape[1]]
 
 
 def needs_correcting(setup: Setup) -> bool:

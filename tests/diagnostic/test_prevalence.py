@@ -120,6 +120,15 @@ def test_neither_coarse_nor_fine_bins_bias_the_auc(bins, n):
     assert bins == 4 or fit.accuracy(kind="posterior").loc["x", "auc"]["mean"] < auc["mean"] - 0.03
 
 
+def test_the_prior_of_a_random_effects_model_does_not_bias_the_auc():
+    frame = coverage.draw("mixed", 0.3, 2000, np.random.default_rng(0))[0]
+    fit = hb.prevalence(frame, random_seed=0, progressbar=False)
+    assert "rho" in fit.idata["posterior"]
+    auc, exact = (fit.accuracy(kind=kind).loc["x", "auc"] for kind in ("corrected", "posterior"))
+    assert abs(auc["mean"] - coverage.truth("x", "auc")) < 4 * auc["sd"]
+    assert auc["mean"] > exact["mean"] + 0.5 * exact["sd"]
+
+
 @pytest.mark.parametrize("rows", [True, False])
 def test_a_saved_fit_keeps_its_tests(mixed, tmp_path, rows):
     frame, fit = mixed
