@@ -9,6 +9,7 @@ import pandas as pd
 from histmix_bayes.plots.comparison import plot_samples
 from histmix_bayes.plots.style import (
     axes_or_new,
+    intervals_of,
     name_of,
     outer_legend,
     palette,
@@ -21,7 +22,7 @@ from histmix_bayes.plots.style import (
 def plot_shares_at(table: pd.DataFrame, ax: Any = None) -> Any:
     """Curves along a number, with a style for each value of the other columns; or else points."""
     *names, _ = table.index.names
-    frame, title = pd.DataFrame(table).reset_index(), f"{table.columns.name} intervals"
+    frame, title = pd.DataFrame(table).reset_index(), intervals_of(table)
     populations = list(dict.fromkeys(frame["population"]))
     if held := table.attrs.get("held"):
         title += "\nat " + ", ".join(
@@ -60,7 +61,7 @@ def plot_outcome(table: pd.DataFrame, column: Hashable, ax: Any = None) -> Any:
     """Each population's mean of an outcome, or its probability of each category."""
     populations = list(table.index.unique("population"))
     values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(populations), -1, 3)
-    title = f"{table.columns.name} intervals"
+    title = intervals_of(table)
     if table.index.nlevels == 2:
         names, label = list(table.index.unique("category")), f"probability of {column}"
         return plot_samples(names, populations, values.swapaxes(0, 1), label, title, ax)

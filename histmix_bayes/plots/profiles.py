@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from histmix_bayes.plots.style import MOST_TICKS, name_of, outer_legend, palette
+from histmix_bayes.plots.style import MOST_TICKS, intervals_of, name_of, outer_legend, palette
 
 _MARKERS = "os^Dv<>PX*"
 
@@ -39,6 +39,6 @@ def plot_profiles(table: pd.DataFrame, shares: Mapping[Hashable, float]) -> Any:
         ax.set(ylabel=measure, xlim=(-0.5, len(items) - 0.5))
         if measure == "probability":
             ax.set_ylim(-0.02, 1.02)
-    figure.suptitle(f"Profiles, with {table.columns.name} intervals", fontsize="medium")
+    figure.suptitle(f"Profiles, with {intervals_of(table)}", fontsize="medium")
     outer_legend(axes[-1], axes[-1].get_legend_handles_labels())
     return axes

@@ -79,3 +79,9 @@ def outer_legend(ax: Any, key: tuple[list[Any], list[str]] | None = None) -> Non
         legend = ax.legend(handles, labels, **place, **style)
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def intervals_of(table: Any) -> str:
+    """What a table's header says its intervals are, such as "95% sensitivity ranges"."""
+    header = str(table.columns.name)
+    return f"{header} {'ranges' if header.endswith('sensitivity') else 'intervals'}"

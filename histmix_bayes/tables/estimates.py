@@ -43,7 +43,8 @@ def captioned(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     plain, kind = pd.DataFrame(table), table.attrs.get("kind")
     if kind not in _KINDS or not str(table.columns.name).endswith(kind):
         return "", plain
-    caption = f"Estimates with {100 * table.attrs['prob']:g}% {_KINDS[kind]}"
+    words = _KINDS["posterior" if table.attrs.get("exact") else kind]
+    caption = f"Estimates with {100 * table.attrs['prob']:g}% {words}"
     if "sampling_lower" in table:
         caption += ", and intervals for sampling error alone"
     if (shown := table.attrs.get("shown")) is not None and "population" in table.index.names:

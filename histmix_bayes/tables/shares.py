@@ -44,6 +44,8 @@ def summary(fit: Record, prob: float = 0.95, kind: Kind | None = None) -> pd.Dat
         table[["sampling_lower", "sampling_upper"]] = summary(fit, prob, "corrected")[
             ["lower", "upper"]
         ]
+    if kind == "corrected" and not fit.is_corrected:  # as where only priors identify the shares
+        table.attrs["exact"] = True
     table["ess"], table["r_hat"] = (values.ravel() for values in fit.convergence_by_sample)
     return of_prevalence(table, setup)
 
@@ -136,6 +138,7 @@ def plot(
     matplotlib.axes.Axes
     """
     from histmix_bayes.plots.comparison import MOST_UNSORTED, plot_forest, plot_samples
+    from histmix_bayes.plots.style import intervals_of
 
     names = [name for name in fit.setup.samples if name != baseline]
     if baseline is None:
@@ -143,7 +146,7 @@ def plot(
     else:
         table = pd.concat([difference(fit, name, baseline, prob, kind) for name in names])
         label = f"share, minus that in {baseline}"
-    title = f"{100 * prob:g}% {fit.resolve_kind(kind)} intervals"
+    title = intervals_of(table)
     values = table[["mean", "lower", "upper"]].to_numpy().reshape(len(names), -1, 3)
     populations = fit.setup.populations
     if fit.setup.tests:
