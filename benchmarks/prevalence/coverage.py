@@ -27,11 +27,14 @@ DESIGNS = {
     "mixed": (["a", "b", "grade", "x"], [0.25]),
     "three continuous": (["x", "y", "z"], [0.3]),
     "two tests, two samples": (["a", "c"], [0.1, 0.5]),
+    "few cases": (["x", "y", "z"], [0.1]),
 }
+USUAL = [design for design in DESIGNS if design != "few cases"]
 CELLS = [
-    *product(DESIGNS, [0.0], [200, 1000, 5000], ["auto"]),
-    *product(DESIGNS, [0.3], [200, 5000], ["auto"]),
+    *product(USUAL, [0.0], [200, 1000, 5000], ["auto"]),
+    *product(USUAL, [0.3], [200, 5000], ["auto"]),
     ("three continuous", 0.0, 1000, 50),
+    *product(["few cases"], [0.0], [300, 1000], ["auto"]),
 ]
 
 
