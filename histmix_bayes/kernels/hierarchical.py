@@ -126,10 +126,17 @@ class CollapsedChain:
         return draws
 
     def given_histograms(self, states: Floats, n_sweeps: int) -> Floats:
-        """(n, rows, k) parameters: each state after so many sweeps that leave its histograms."""
-        draws = np.empty((len(states), *self._parameters.shape))
+        """(n, rows, k) parameters: each state after so many sweeps that leave its histograms.
+
+        α keeps its sum from one state to the next, but its centre starts at the state's mean
+        weights. Where samples are alike it moves slowly, and would lag behind the histograms.
+        """
+        draws, alpha = np.empty((len(states), *self._parameters.shape)), self._parameters[-1]
+        n_samples, least = len(self._work.exposures), self._work.least
         for state, draw in zip(states, draws, strict=True):
             self._parameters[: len(state)] = state
+            excess = (alpha - least).sum() * state[:n_samples].mean(axis=0)
+            alpha[:] = np.maximum(least + excess, np.nextafter(least, np.inf))
             _advance(self._work, None, self._parameters, draw[None], n_sweeps, False, self._rng)
         return draws
 

@@ -251,3 +251,26 @@ def test_an_outcome_follows_a_score_beside_a_design_and_counts_of_zero(quick, ta
     fit = quick(new, counts="n", survey_weights="w", **options)
     means = fit.outcome(new, "y").summary()
     assert fit.setup.scored and (means["mean"].abs() < 4.5 * means["sd"]).all()
+
+
+def test_the_mean_share_of_like_samples_follows_each_draw_of_the_histograms(quick):
+    """Given a cut posterior's histograms, it is centred on the likeliest share of all the rows."""
+    rng = np.random.default_rng(0)
+
+    def rows(n):
+        labels = rng.integers(3, size=n)
+        return pd.DataFrame({"x": np.rint(rng.normal(1.5 * labels)).clip(-1, 4), "type": labels})
+
+    new, old = rows(12 * 3000).assign(sample=np.arange(12).repeat(3000)), rows(300)
+    options = {"by": "sample", "columns": ["x"], "labelled": old, "labels": old["type"]}
+    drawn = quick(new, method=hb.compare, repair=False, **options).idata["posterior"]
+    shares = drawn["theta"].mean("group").values.reshape(-1, 3)
+    omega = drawn["omega"].values.reshape(len(shares), 3, -1)
+    frequencies = new["x"].value_counts(normalize=True).sort_index().to_numpy()
+    likeliest = shares.copy()
+    for _ in range(1000):  # EM
+        likeliest *= np.einsum(
+            "mjb,mb->mj", omega, frequencies / np.einsum("mj,mjb->mb", likeliest, omega)
+        )
+    line = stats.linregress(likeliest[:, 1], shares[:, 1])
+    assert abs(line.slope - 1) < 4 * line.stderr
