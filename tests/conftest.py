@@ -22,6 +22,12 @@ if BASE_SEED := int(os.environ.get("BASE_SEED", 0)):
     np.random.default_rng = rebased_rng
 
 
+@pytest.fixture(autouse=True)
+def no_progress_bars(monkeypatch):
+    """A bar appears once work is slow, so what a test prints would depend on the machine."""
+    monkeypatch.setattr("histmix_bayes.progress._PATIENCE_SECONDS", np.inf)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
